@@ -1,0 +1,1 @@
+# libjobmeter, its header, its Fortran module and its pkg-config file.

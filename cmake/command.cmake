@@ -1,0 +1,11 @@
+# The jobmeter command.
+file(GLOB cli_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cli/*.c)
+add_executable(jobmeter ${cli_sources})
+target_link_libraries(jobmeter PRIVATE ${JOBMETER_TOP_LAYER})
+jobmeter_sanitize(jobmeter)
+
+# The command finds its wrappers relative to itself, so an installed tree can be moved.
+file(RELATIVE_PATH wrapper_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/jobmeter)
+add_compile_definitions(JM_VERSION="${PROJECT_VERSION}" JM_WRAPPER_DIR="${wrapper_dir}")
+
+install(TARGETS jobmeter)

@@ -1,0 +1,78 @@
+#include "job/scheduler.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/text.h"
+#include "job/env.h"
+
+#define BYTES_PER_MIB 1048576.0
+
+/* The names of each scheduler's variables; NULL where it has none. */
+struct scheduler {
+    const char *name, *id, *partition, *cluster, *cpus, *gpus;
+};
+
+/* Flux is last: inside another scheduler's job, its own jobs are steps of that one. */
+static const struct scheduler schedulers[] = {
+    {"slurm", "SLURM_JOB_ID", "SLURM_JOB_PARTITION", "SLURM_CLUSTER_NAME", "SLURM_CPUS_ON_NODE",
+     "SLURM_GPUS_ON_NODE"},
+    {"pbs", "PBS_JOBID", "PBS_QUEUE", NULL, "NCPUS", NULL},
+    {"lsf", "LSB_JOBID", "LSB_QUEUE", NULL, NULL, NULL},
+    {"flux", "FLUX_JOB_ID", NULL, NULL, NULL, NULL},
+};
+
+static const char *text_of(char *const *env, const char *variable)
+{
+    return variable ? jm_env_text(env, variable) : NULL;
+}
+
+static double amount_of(char *const *env, const char *variable)
+{
+    int32_t number = variable ? jm_env_number(env, variable) : 0;
+    return number > 0 ? number : 0;
+}
+
+static int find_slurm_details(char *const *env, struct jm_identity *identity)
+{
+    double mib = amount_of(env, "SLURM_MEM_PER_NODE");
+    if (mib == 0)
+        mib = amount_of(env, "SLURM_MEM_PER_CPU") * identity->allotted_cpus;
+    identity->allotted_memory_bytes = mib * BYTES_PER_MIB;
+    /* Under mpirun, remote ranks inherit a step that is only its daemons'. */
+    if (identity->place.launcher != JM_LAUNCHER_SLURM &&
+        jm_env_number(env, "SLURM_STEP_NUM_TASKS") != identity->place.size)
+        return 0;
+    return jm_set_text(&identity->step, jm_env_text(env, "SLURM_STEP_ID"));
+}
+
+int jm_scheduler_find(char *const *env, struct jm_identity *identity, struct jm_buffer *job_id)
+{
+    const struct scheduler *found = NULL;
+    const char *id = NULL;
+    for (size_t i = 0; i < JM_COUNT(schedulers) && !id; i++) {
+        found = &schedulers[i];
+        id = jm_env_text(env, found->id);
+    }
+    if (!id)
+        return 0;
+    jm_buffer_add(job_id, id);
+    /* Array tasks have ids of their own, except under LSF, where 0 means no array. */
+    if (strcmp(found->name, "lsf") == 0 && jm_env_number(env, "LSB_JOBINDEX") > 0)
+        jm_buffer_printf(job_id, "[%d]", jm_env_number(env, "LSB_JOBINDEX"));
+    identity->allotted_cpus = amount_of(env, found->cpus);
+    identity->allotted_gpus = amount_of(env, found->gpus);
+    if (job_id->failed || jm_set_text(&identity->scheduler, found->name) < 0 ||
+        jm_set_text(&identity->scheduler_id, job_id->data) < 0 ||
+        jm_set_text(&identity->partition, text_of(env, found->partition)) < 0 ||
+        jm_set_text(&identity->cluster, text_of(env, found->cluster)) < 0)
+        return -ENOMEM;
+    return strcmp(found->name, "slurm") == 0 ? find_slurm_details(env, identity) : 0;
+}
+
+int jm_scheduler_restarts(char *const *env)
+{
+    /* LSF only says that there was one. */
+    return jm_env_text(env, "LSB_RESTART") ? 1 : (int)amount_of(env, "SLURM_RESTART_COUNT");
+}

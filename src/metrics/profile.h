@@ -1,0 +1,150 @@
+/* A profile holds the totals of one part of a job: one launch, on one node. A job is the merge of
+ * its parts. Times are Unix seconds, and NAN is a value that is not known. */
+#ifndef JM_METRICS_PROFILE_H
+#define JM_METRICS_PROFILE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "job/identity.h"
+#include "job/place.h"
+#include "job/process.h"
+#include "job/usage.h"
+#include "metrics/series.h"
+#include "metrics/tally.h"
+
+/* A part that has not beaten for this long is missing. */
+#define JM_SILENCE_SECONDS 30.0
+
+enum jm_run_end {
+    JM_RUN_GOING,
+    JM_RUN_EXITED,    /* `status` is the exit code. */
+    JM_RUN_SIGNALLED, /* `status` is the signal. */
+    JM_RUN_LOST,      /* `run` itself was killed, so the command's end was not seen. */
+};
+
+/* One `jobmeter run`, and the processes below it. */
+struct jm_run {
+    struct jm_process_id supervisor; /* The `run` process. It adopts the job's orphans. */
+    struct jm_place place;
+    bool nested; /* It lies below another run of this part, whose usage includes it. */
+    double start_time;
+    double end_time; /* NAN while it is going. */
+    enum jm_run_end end;
+    int status;
+    /* Exact, from wait4: the processes that the supervisor has reaped, with all that they had. */
+    struct jm_usage reaped;
+    double reaped_peak_rss_bytes; /* The largest single process among them. */
+    struct jm_usage usage;        /* Reaped and living; set by the process tracker. */
+};
+
+/* Wall seconds, as the kernel saw a group of processes. They sum to at most `alive`; the rest was
+ * spent asleep. */
+struct jm_activity {
+    double alive;   /* At least one of them existed. */
+    double running; /* On a CPU, inside MPI too. */
+    double waiting; /* Runnable, but waiting for a CPU. NAN if the kernel does not say. */
+    double blocked; /* Waiting for storage. NAN if that cannot be seen. */
+};
+
+/* The processes that held one place. JM_LAUNCHER_NONE has those that are no rank: the whole of a
+ * serial job, or the script and launcher around the ranks of a parallel one. */
+struct jm_rank {
+    struct jm_place place;
+    int32_t pid; /* Of its topmost process. */
+    double start_time;
+    double end_time; /* When it was last known to be alive. */
+    struct jm_usage usage;
+    double peak_rss_bytes;
+    struct jm_activity activity;
+    /* The part of `activity` from times when no rank of a launcher further in was alive on this
+     * node: a script's work before and after its mpirun. */
+    struct jm_activity alone;
+};
+
+enum jm_io_method {
+    JM_IO_UNSEEN,
+    JM_IO_STATES,           /* Process states were sampled. */
+    JM_IO_DELAY_ACCOUNTING, /* The kernel counted. */
+};
+
+/* Something that could not be measured. All three are for people. */
+struct jm_gap {
+    char *what;    /* "energy", "MPI calls". One gap is kept for each. */
+    char *why;     /* A clause with no capital or full stop: "no permission to read RAPL". */
+    char *command; /* One that would see it, ready to paste; or NULL. */
+};
+
+/* The gap whose presence means that idle time may really be I/O. */
+#define JM_GAP_NETWORK_IO "network I/O time"
+
+struct jm_param {
+    char *name;
+    char *value;
+};
+
+/* The strings and arrays are allocated, and any string may be NULL in a damaged file. */
+struct jm_profile {
+    struct jm_identity identity; /* `place`, `shared` and `inherited` are not stored. */
+    bool pushes_only; /* Holds `jobmeter push` from outside any run, and is no attempt. */
+    char *command;    /* Quoted for a shell, with secrets masked. */
+    char *user;
+    char *run_dir;
+    char *mpi_library;
+    struct jm_param *params;
+    size_t param_count;
+
+    /* Set where the command starts ranks that may lie out of sight, as srun does. */
+    char *inside_command; /* The same, with `jobmeter run` inside the launcher. */
+    int expected_size;    /* The ranks that it asks for; 0 if unknown. */
+
+    double start_time;
+    double beat_time;   /* When the totals below were taken. */
+    double usable_cpus; /* How many the job may run on here, granted or not. */
+    double node_memory_bytes;
+
+    struct jm_run *runs;
+    size_t run_count;
+
+    /* From the process tracker. */
+    struct jm_usage usage; /* All of the part's processes, each once. */
+    double peak_rss_bytes; /* Of all together. */
+    struct jm_rank *ranks;
+    size_t rank_count;
+    enum jm_io_method io_method;
+
+    struct jm_tally tally;
+    /* Node and cgroup series. Counters hold their increase since the part began. */
+    struct jm_series_set node;
+
+    struct jm_gap *gaps;
+    size_t gap_count;
+};
+
+/* An empty profile, with every measurement unknown. Freeing leaves it so again. */
+void jm_profile_init(struct jm_profile *profile);
+void jm_profile_free(struct jm_profile *profile);
+
+/* Each finds its item or adds one with nothing known, which may move the others. NULL without
+ * memory. */
+struct jm_run *jm_profile_run(struct jm_profile *profile, struct jm_process_id supervisor);
+struct jm_rank *jm_profile_rank(struct jm_profile *profile, struct jm_place place);
+
+/* These copy their texts, and return 0 or -ENOMEM. The first gap about `what` stays. */
+int jm_profile_add_gap(struct jm_profile *profile, const char *what, const char *why,
+                       const char *command);
+int jm_profile_set_param(struct jm_profile *profile, const char *name, const char *value);
+
+void jm_profile_remove_gap(struct jm_profile *profile, const char *what);
+
+enum jm_part_state {
+    JM_PART_RUNNING,
+    JM_PART_ENDED,  /* Every run has its end. */
+    JM_PART_SILENT, /* It stopped beating, or its runs are known to be gone. */
+};
+
+/* `is_gone` is jm_process_is_gone, or NULL to judge by the heartbeat alone. */
+enum jm_part_state jm_profile_state(const struct jm_profile *profile, double now,
+                                    bool (*is_gone)(struct jm_process_id));
+
+#endif

@@ -1,0 +1,34 @@
+/* Merges a job's parts into its report: one JSON value, from which every other form is rendered. */
+#ifndef JM_REPORT_REPORT_H
+#define JM_REPORT_REPORT_H
+
+#include <json.h>
+#include <stdbool.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "metrics/profile.h"
+
+enum jm_report_detail {
+    JM_REPORT_BRIEF, /* Enough for the one-screen text, in memory that does not grow with ranks. */
+    JM_REPORT_WHOLE,
+};
+
+struct jm_report_source {
+    const char *state_dir; /* NULL to read no archive. */
+    const char *job_id;
+    /* A part that is newer in memory than in the archive, or missing there; both may be NULL. */
+    const char *own_part;
+    const struct jm_profile *own_profile;
+};
+
+/* Release `*out` with json_object_put(). -ENOENT if there is no such job. With `own_profile`, an
+ * archive that cannot be read is no failure. Blocks if the archive does. */
+int jm_report_build(const struct jm_report_source *source, enum jm_report_detail detail, double now,
+                    struct json_object **out, struct jm_error *err);
+
+/* Both append to `out`. The text is one screen, unless `full`. */
+void jm_report_text(struct json_object *report, bool full, struct jm_buffer *out);
+void jm_report_json(struct json_object *report, struct jm_buffer *out);
+
+#endif

@@ -1,0 +1,55 @@
+/* The job archive: STATE/jobs/JOB/PART.profile and PART.trace. Each file has one writer at a time,
+ * and is appended to or replaced by rename, which is safe on NFS and Lustre. Any call may block.
+ *
+ * `part` is a file name that starts with its launch and a dot. */
+#ifndef JM_STORE_ARCHIVE_H
+#define JM_STORE_ARCHIVE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/error.h"
+#include "metrics/profile.h"
+
+#define JM_PROFILE_SUFFIX ".profile"
+#define JM_TRACE_SUFFIX ".trace"
+
+/* The job's folder, which need not exist. */
+int jm_archive_job_dir(const char *state_dir, const char *job_id, char *path, size_t size);
+
+/* Replaces a part's profile with bytes from jm_profile_encode(), and makes the folders if need be.
+ */
+int jm_archive_save(const char *state_dir, const char *job_id, const char *part, const void *bytes,
+                    size_t size, struct jm_error *err);
+
+/* Returns as jm_profile_decode() does, or -ENOENT. */
+int jm_archive_load(const char *state_dir, const char *job_id, const char *part,
+                    struct jm_profile *out, struct jm_error *err);
+
+/* Whether the job has parts, and none of them is of this launch. */
+bool jm_archive_is_another_job(const char *state_dir, const char *job_id, const char *launch);
+
+struct jm_archive_visitor {
+    /* The profile lasts only for the call. A negative return ends the reading. */
+    int (*part)(void *context, const char *part, const struct jm_profile *profile);
+    /* `path` could be read only in part, or not at all. May be NULL. */
+    void (*damage)(void *context, const char *path, const char *why);
+    void *context;
+};
+
+/* Visits a job's parts one at a time, sorted by name; only those of `launch` unless it is NULL.
+ * -ENOENT if there is no such job. */
+int jm_archive_read(const char *state_dir, const char *job_id, const char *launch,
+                    const struct jm_archive_visitor *visitor, struct jm_error *err);
+
+struct jm_archive_entry {
+    char *job_id;
+    double written_time; /* When any of its files last changed. */
+};
+
+/* Every job, the most recently written first. A missing state folder has none. */
+int jm_archive_list(const char *state_dir, struct jm_archive_entry **entries, size_t *count,
+                    struct jm_error *err);
+void jm_archive_list_free(struct jm_archive_entry *entries, size_t count);
+
+#endif
