@@ -12,6 +12,9 @@
 #include "job/process.h"
 
 #define JM_SEGMENT_SUFFIX ".segment"
+/* A segment is made under a hidden name with this suffix, and renamed once it is whole. */
+#define JM_SEGMENT_DRAFT_SUFFIX ".draft"
+#define JM_SEGMENT_BODY_MAX ((size_t)1 << 30)
 
 enum jm_segment_kind {
     JM_SEGMENT_VALUES = 1, /* Counters, gauges and histograms. */
@@ -25,11 +28,19 @@ struct jm_segment {
     bool shared; /* False for private memory, which no agent sees. */
     void *mapping;
     size_t mapping_size;
+    /* Set only on a file system where a mapping does not hold a lock, such as overlayfs. */
+    int lock_fd; /* Above 2, or 0 for none. */
+    uint64_t lock_device;
+    uint64_t lock_inode;
 };
 
+/* Notes where the environment sends segments, so that a later clearenv or chdir changes nothing.
+ * Call it before there are other threads, as from a constructor. */
+void jm_segment_remember_environment(void);
+
 /* Makes a segment, allocated in full, locked and mapped. Where that cannot be done safely, gives
- * private memory instead and leaves no file. Keeps no descriptor open, keeps errno, and does not
- * call malloc. Fails only with -ENOMEM. */
+ * private memory instead and leaves no file. Keeps no descriptor open but `lock_fd`, keeps errno,
+ * is no cancellation point, and does not call malloc. Fails only with -ENOMEM. */
 int jm_segment_create(enum jm_segment_kind kind, size_t body_size, struct jm_segment *out);
 
 /* For the child of a fork: puts zeroed private memory at the same address, so that the child
@@ -42,6 +53,8 @@ struct jm_segment_info {
     struct jm_process_id process;
     struct jm_place place; /* From the writer's environment. */
     int64_t created_ns;    /* CLOCK_MONOTONIC. */
+    size_t job_offset;     /* Where the file holds the text of JOBMETER_JOB, with no NUL. */
+    size_t job_size;       /* 0 if that was unset, or too long to keep. */
     size_t body_offset;
     size_t body_size;
 };

@@ -1,0 +1,81 @@
+#include "segment/origin.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "job/env.h"
+#include "job/paths.h"
+#include "segment/file.h"
+#include "segment/header.h"
+
+static struct {
+    uint64_t settings; /* 0 if nothing is remembered. */
+    struct jm_place place;
+    char part[NAME_MAX + 2];
+    char runtime[PATH_MAX];
+    char job[JM_SEGMENT_JOB_MAX + 2]; /* One that is too long stays too long. */
+} remembered;
+
+static const char *variable(const char *name)
+{
+    const char *value = jm_env_text(environ, name);
+    return value ? value : "";
+}
+
+/* A hash of the variables that choose the folder; 0 if neither is set. */
+static uint64_t settings(void)
+{
+    const char *runtime = variable("JOBMETER_RUNTIME_DIR"), *part = variable(JM_ENV_PART);
+    return *runtime || *part ? jm_hash_text(part, jm_hash_text(runtime, 0)) | 1 : 0;
+}
+
+void jm_segment_remember_environment(void)
+{
+    int saved_errno = errno;
+    remembered.settings = 0;
+    if (settings() && jm_runtime_dir(remembered.runtime, sizeof remembered.runtime) == 0 &&
+        jm_make_absolute(remembered.runtime, sizeof remembered.runtime) == 0) {
+        jm_copy_text(remembered.part, sizeof remembered.part, variable(JM_ENV_PART));
+        jm_copy_text(remembered.job, sizeof remembered.job, variable("JOBMETER_JOB"));
+        remembered.place = jm_place_from_env(environ);
+        remembered.settings = settings();
+    }
+    errno = saved_errno;
+}
+
+static int open_folder(const char *runtime, const char *part)
+{
+    if (part[0] == '.' || strchr(part, '/'))
+        return -EINVAL;
+    int top = jm_runtime_dir_open(runtime, NULL);
+    if (top < 0 || !*part)
+        return top;
+    int folder = openat(top, part, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (folder < 0)
+        folder = -errno;
+    close(top);
+    return folder;
+}
+
+int jm_origin_open(struct jm_origin *out)
+{
+    /* A set-user-id program must not leave its owner's files where its caller likes. */
+    if (getauxval(AT_SECURE))
+        return -EPERM;
+    uint64_t now = settings();
+    if (remembered.settings && !now)
+        *out = (struct jm_origin){remembered.place, remembered.job};
+    else
+        *out = (struct jm_origin){jm_place_from_env(environ), variable("JOBMETER_JOB")};
+    if (remembered.settings && (!now || now == remembered.settings))
+        return open_folder(remembered.runtime, remembered.part);
+    char runtime[PATH_MAX];
+    int rc = jm_runtime_dir(runtime, sizeof runtime);
+    return rc < 0 ? rc : open_folder(runtime, variable(JM_ENV_PART));
+}
