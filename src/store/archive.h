@@ -14,6 +14,9 @@
 #define JM_PROFILE_SUFFIX ".profile"
 #define JM_TRACE_SUFFIX ".trace"
 
+/* A larger profile is not saved, and only this much of a larger file is read. */
+#define JM_PROFILE_MAX_BYTES ((size_t)256000000)
+
 /* The job's folder, which need not exist. */
 int jm_archive_job_dir(const char *state_dir, const char *job_id, char *path, size_t size);
 
@@ -35,15 +38,18 @@ struct jm_archive_visitor {
     /* `path` could be read only in part, or not at all. May be NULL. */
     void (*damage)(void *context, const char *path, const char *why);
     void *context;
+    /* Called in place of `damage`, unless NULL, for a file from a newer jobmeter. */
+    void (*newer)(void *context, const char *path, const char *why);
 };
 
 /* Visits a job's parts one at a time, sorted by name; only those of `launch` unless it is NULL.
- * -ENOENT if there is no such job. */
+ * A file from which nothing can be read is damage and no part. -ENOENT if there is no such job. */
 int jm_archive_read(const char *state_dir, const char *job_id, const char *launch,
                     const struct jm_archive_visitor *visitor, struct jm_error *err);
 
 struct jm_archive_entry {
-    char *job_id;
+    char *job_id; /* Where damage took a long id, the folder's name, which can be read too. */
+    char *folder; /* Its name in STATE/jobs. */
     double written_time; /* When any of its files last changed. */
 };
 

@@ -1,0 +1,210 @@
+/* Every name here is stored in users' archives, and so never changes. */
+#include "formats/profile_records.h"
+
+static const char *const id_sources[] = {
+    [JM_ID_USER] = "",
+    [JM_ID_SCHEDULER] = "scheduler",
+    [JM_ID_LAUNCHER] = "launcher",
+    [JM_ID_GENERATED] = "generated",
+    NULL,
+};
+
+static const char *const run_ends[] = {
+    [JM_RUN_GOING] = "going",
+    [JM_RUN_EXITED] = "exited",
+    [JM_RUN_SIGNALLED] = "signalled",
+    [JM_RUN_LOST] = "lost",
+    NULL,
+};
+
+static const char *const io_methods[] = {
+    [JM_IO_UNSEEN] = "",
+    [JM_IO_STATES] = "states",
+    [JM_IO_DELAY_ACCOUNTING] = "delay_accounting",
+    NULL,
+};
+
+/* These describe the struct that OWNER names where they are used. */
+#define FIELD(name, member, type) JM_FIELD(OWNER, name, member, type)
+#define SAME(member, type) FIELD(#member, member, type)
+#define WORD(name, member, words) JM_FIELD_WITH(words, OWNER, name, member, WORD)
+#define USAGE(field, series, help) FIELD(#field, usage.field, DOUBLE),
+#define REAPED(field, series, help) FIELD("reaped_" #field, reaped.field, DOUBLE),
+#define PLACE FIELD("launcher", place.launcher, INDEX), FIELD("rank", place.rank, INDEX)
+
+const struct jm_field jm_profile_frame_fields[] = {
+    JM_FIELD(struct jm_profile_frame, "version", version, UNSIGNED),
+    JM_FIELD(struct jm_profile_frame, "records", records, UNSIGNED),
+    {0},
+};
+
+static const struct jm_field no_keys[] = {{0}};
+
+#define OWNER struct jm_profile
+static const struct jm_field job_values[] = {
+    FIELD("id", identity.job_id, TEXT),
+    WORD("id_source", identity.id_source, id_sources),
+    FIELD("attempt", identity.attempt, TEXT),
+    FIELD("scheduler", identity.scheduler, TEXT),
+    FIELD("scheduler_id", identity.scheduler_id, TEXT),
+    FIELD("step", identity.step, TEXT),
+    FIELD("partition", identity.partition, TEXT),
+    FIELD("cluster", identity.cluster, TEXT),
+    SAME(user, TEXT),
+    {0},
+};
+
+static const struct jm_field part_values[] = {
+    FIELD("launch", identity.launch, CHARS),
+    FIELD("node", identity.node, TEXT),
+    FIELD("node_count", identity.node_count, INDEX),
+    SAME(pushes_only, FLAG),
+    SAME(start_time, DOUBLE),
+    SAME(beat_time, DOUBLE),
+    FIELD("allotted_cpus", identity.allotted_cpus, AMOUNT),
+    FIELD("allotted_memory_bytes", identity.allotted_memory_bytes, AMOUNT),
+    FIELD("allotted_gpus", identity.allotted_gpus, AMOUNT),
+    SAME(usable_cpus, DOUBLE),
+    SAME(node_memory_bytes, DOUBLE),
+    {0},
+};
+
+static const struct jm_field command_values[] = {
+    FIELD("line", command, TEXT),          SAME(run_dir, TEXT),        SAME(mpi_library, TEXT),
+    FIELD("inside", inside_command, TEXT), SAME(expected_size, INDEX), {0},
+};
+
+static const struct jm_field usage_values[] = {
+    JM_USAGE_FIELDS(USAGE) SAME(peak_rss_bytes, DOUBLE),
+    WORD("io_method", io_method, io_methods),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct jm_run
+static const struct jm_field run_keys[] = {
+    FIELD("pid", supervisor.pid, INT),
+    FIELD("start_ticks", supervisor.start_ticks, UNSIGNED),
+    FIELD("space", supervisor.space, UNSIGNED),
+    {0},
+};
+
+static const struct jm_field run_values[] = {
+    FIELD("parent_pid", supervisor.parent_pid, INT),
+    PLACE,
+    FIELD("size", place.size, INDEX),
+    SAME(nested, FLAG),
+    SAME(start_time, DOUBLE),
+    SAME(end_time, DOUBLE),
+    WORD("end", end, run_ends),
+    SAME(status, INT),
+    JM_USAGE_FIELDS(USAGE) JM_USAGE_FIELDS(REAPED) SAME(reaped_peak_rss_bytes, DOUBLE),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct jm_rank
+static const struct jm_field rank_keys[] = {PLACE, {0}};
+
+static const struct jm_field rank_values[] = {
+    FIELD("size", place.size, INDEX),
+    SAME(pid, INT),
+    SAME(start_time, DOUBLE),
+    SAME(end_time, DOUBLE),
+    JM_USAGE_FIELDS(USAGE) SAME(peak_rss_bytes, DOUBLE),
+    FIELD("alive", activity.alive, DOUBLE),
+    FIELD("running", activity.running, DOUBLE),
+    FIELD("waiting", activity.waiting, DOUBLE),
+    FIELD("blocked", activity.blocked, DOUBLE),
+    FIELD("alone_alive", alone.alive, DOUBLE),
+    FIELD("alone_running", alone.running, DOUBLE),
+    FIELD("alone_waiting", alone.waiting, DOUBLE),
+    FIELD("alone_blocked", alone.blocked, DOUBLE),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct jm_rank_mpi
+static const struct jm_field mpi_keys[] = {PLACE, {0}};
+
+static const struct jm_field mpi_values[] = {
+    FIELD("size", place.size, INDEX),
+    FIELD("seconds", time.mpi_seconds, DOUBLE),
+    FIELD("cpu_seconds", time.mpi_cpu_seconds, DOUBLE),
+    FIELD("file_seconds", time.file_seconds, DOUBLE),
+    FIELD("file_cpu_seconds", time.file_cpu_seconds, DOUBLE),
+    SAME(last_call, CHARS),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct jm_call
+static const struct jm_field call_keys[] = {SAME(name, CHARS), {0}};
+static const struct jm_field call_values[] = {
+    SAME(calls, DOUBLE), SAME(seconds, DOUBLE), SAME(bytes, DOUBLE), {0}};
+#undef OWNER
+
+#define OWNER struct jm_param
+static const struct jm_field param_keys[] = {SAME(name, TEXT), {0}};
+static const struct jm_field param_values[] = {SAME(value, TEXT), {0}};
+#undef OWNER
+
+#define OWNER struct jm_gap
+static const struct jm_field gap_keys[] = {SAME(what, TEXT), {0}};
+static const struct jm_field gap_values[] = {SAME(why, TEXT), SAME(command, TEXT), {0}};
+#undef OWNER
+
+#define OWNER struct jm_series
+static const struct jm_field series_keys[] = {SAME(key, TEXT), SAME(help, TEXT), {0}};
+static const struct jm_field counter_values[] = {SAME(total, DOUBLE), {0}};
+
+static const struct jm_field gauge_values[] = {
+    FIELD("last", gauge.last, DOUBLE),
+    FIELD("last_time", gauge.last_time, DOUBLE),
+    FIELD("min", gauge.min, DOUBLE),
+    FIELD("max", gauge.max, DOUBLE),
+    FIELD("sum", gauge.sum, DOUBLE),
+    FIELD("count", gauge.count, AMOUNT),
+    {0},
+};
+
+/* The buckets' member holds the sum too, so it goes first. */
+static const struct jm_field histogram_values[] = {
+    FIELD("buckets", histogram, BUCKETS), FIELD("sum", histogram.sum, DOUBLE), {0}};
+#undef OWNER
+
+#define ONE(type) .name = #type, .home = JM_HOME_PROFILE, .keys = no_keys, .values = type##_values
+#define ARRAY(type, items, count)                                                       \
+    .name = #type, .home = JM_HOME_ARRAY, .keys = type##_keys, .values = type##_values, \
+    .offset = offsetof(struct jm_profile, items),                                       \
+    .count_offset = offsetof(struct jm_profile, count),                                 \
+    .item_size = sizeof *((struct jm_profile *)0)->items
+#define SERIES(prefix, type, series_kind, set)                                                  \
+    .name = prefix #type, .home = JM_HOME_SERIES, .keys = series_keys, .values = type##_values, \
+    .offset = offsetof(struct jm_profile, set), .kind = series_kind
+
+enum {
+    MPI_RECORD = 6
+};
+
+const struct jm_record_type jm_profile_records[] = {
+    {ONE(job), .twice = true},
+    {ONE(part), .twice = true},
+    {ONE(command), .twice = true},
+    {ARRAY(run, runs, run_count), .twice = true},
+    {ONE(usage), .twice = true},
+    {ARRAY(rank, ranks, rank_count), .twice = true},
+    [MPI_RECORD] = {ARRAY(mpi, tally.ranks, tally.rank_count), .twice = true},
+    {ARRAY(param, params, param_count)},
+    {ARRAY(gap, gaps, gap_count)},
+    {SERIES("", counter, JM_COUNTER, tally.series)},
+    {SERIES("", gauge, JM_GAUGE, tally.series)},
+    {SERIES("", histogram, JM_HISTOGRAM, tally.series)},
+    {.name = "call", .home = JM_HOME_CALL, .keys = call_keys, .values = call_values},
+    {SERIES("node_", counter, JM_COUNTER, node)},
+    {SERIES("node_", gauge, JM_GAUGE, node)},
+    {SERIES("node_", histogram, JM_HISTOGRAM, node)},
+    {0},
+};
+
+const struct jm_record_type *const jm_profile_mpi_record = &jm_profile_records[MPI_RECORD];
