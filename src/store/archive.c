@@ -87,9 +87,9 @@ static int read_profile(const char *path, struct jm_profile *out, struct jm_erro
     int rc = -ESTALE;
     for (int i = 0; i < STALE_TRIES && rc == -ESTALE; i++)
         rc = read_once(path, &bytes);
-    int decoded = rc == 0 || bytes.size ? jm_profile_decode(bytes.data, bytes.size, out, why) : rc;
+    int decoded = jm_profile_decode(bytes.data, bytes.size, out, why);
     jm_buffer_free(&bytes);
-    if (rc == 0 || (rc != decoded && (decoded == -ENOTSUP || decoded == -ENOMEM)))
+    if (rc == 0 || decoded == -ENOTSUP || decoded == -ENOMEM)
         return decoded;
     if (rc == -EFBIG)
         return jm_fail(why, -EBADMSG, "damaged: larger than the limit of %zu MB",
@@ -172,9 +172,9 @@ struct reading {
 static void tell(const struct jm_archive_visitor *visitor, int rc, const char *path,
                  const char *why)
 {
-    if (rc == -ENOTSUP && visitor->newer)
-        visitor->newer(visitor->context, path, why);
-    else if (visitor->damage)
+    if (visitor->failure)
+        visitor->failure(visitor->context, path, rc);
+    if (visitor->damage)
         visitor->damage(visitor->context, path, why);
 }
 

@@ -38,8 +38,8 @@ struct jm_archive_visitor {
     /* `path` could be read only in part, or not at all. May be NULL. */
     void (*damage)(void *context, const char *path, const char *why);
     void *context;
-    /* Called in place of `damage`, unless NULL, for a file from a newer jobmeter. */
-    void (*newer)(void *context, const char *path, const char *why);
+    /* Likewise, for those that need the cause: as from jm_profile_decode(), or from the system. */
+    void (*failure)(void *context, const char *path, int code);
 };
 
 /* Visits a job's parts one at a time, sorted by name; only those of `launch` unless it is NULL.
@@ -50,7 +50,8 @@ int jm_archive_read(const char *state_dir, const char *job_id, const char *launc
 struct jm_archive_entry {
     char *job_id; /* Where damage took a long id, the folder's name, which can be read too. */
     char *folder; /* Its name in STATE/jobs. */
-    double written_time; /* When any of its files last changed. */
+    size_t profile_count; /* Files, readable or not. */
+    double written_time;  /* When any of its files last changed. */
 };
 
 /* Every job, the most recently written first. A missing state folder has none. */

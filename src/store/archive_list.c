@@ -25,7 +25,7 @@ static double changed_time(int at, const char *name, int flags)
 }
 
 /* NAN if the folder holds no job. */
-static double written_time(int jobs, const char *folder)
+static double written_time(int jobs, const char *folder, size_t *profile_count)
 {
     struct jm_names names;
     int fd = jm_folder_read(jobs, folder, 0, &names);
@@ -35,7 +35,9 @@ static double written_time(int jobs, const char *folder)
     double latest = NAN;
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];
-        if (jm_is_part_file(name, JM_PROFILE_SUFFIX) || jm_is_part_file(name, JM_TRACE_SUFFIX))
+        bool profile = jm_is_part_file(name, JM_PROFILE_SUFFIX);
+        *profile_count += profile;
+        if (profile || jm_is_part_file(name, JM_TRACE_SUFFIX))
             latest = fmax(latest, changed_time(fd, name, AT_SYMLINK_NOFOLLOW));
     }
     close(fd);
@@ -60,7 +62,8 @@ static int add_entry(const char *state_dir, int jobs, const char *folder,
     if (!shortened &&
         !(jm_percent_decode(id, sizeof id, folder, strlen(folder)) && jm_folder_is_of(folder, id)))
         return 0;
-    double time = written_time(jobs, folder);
+    size_t profile_count = 0;
+    double time = written_time(jobs, folder, &profile_count);
     if (isnan(time))
         return 0;
     struct jm_archive_entry *entry = JM_ARRAY_PUSH(*entries, *count);
@@ -68,6 +71,7 @@ static int add_entry(const char *state_dir, int jobs, const char *folder,
         jm_set_text(&entry->job_id, shortened ? folder : id) < 0)
         return -ENOMEM;
     entry->written_time = time;
+    entry->profile_count = profile_count;
     struct jm_archive_visitor visitor = {.part = take_job_id, .context = entry};
     if (shortened && jm_archive_read(state_dir, folder, NULL, &visitor, NULL) == -ENOMEM)
         return -ENOMEM;
