@@ -45,10 +45,18 @@ struct jm_calls {
     int64_t usage_ns; /* CLOCK_MONOTONIC. */
     struct jm_usage usage;
     double peak_rss_bytes;
+
+    /* The reader's own. A dead thread's CPU time cannot be read, so a call that never ends keeps
+     * the share of a CPU that it was last seen to use. That needs one jm_calls for each segment. */
+    struct {
+        uint64_t entered;
+        double cpu_share;
+    } seen;
 };
 
 /* For a segment that is no longer `live`, a call in progress counts up to `now_ns` too, so pass the
- * best guess at when the process ended. -EBADMSG if it is damaged. */
+ * best guess at when the process ended. -EBADMSG if it is damaged, -ENOTSUP if a newer jobmeter
+ * wrote it. */
 int jm_calls_read(int fd, const struct jm_segment_info *info, int64_t now_ns, struct jm_calls *out,
                   struct jm_error *err);
 void jm_calls_free(struct jm_calls *calls);
