@@ -193,7 +193,7 @@ static void numbers(struct jm_buffer *out, const void *doubles, size_t size)
 #define NUMBERS(value) numbers(out, &(value), sizeof(value))
 #define LIST(...) numbers(out, (double[]){__VA_ARGS__}, sizeof((double[]){__VA_ARGS__}))
 
-void describe_series(const struct jm_series *series, struct jm_buffer *out)
+static void describe_series(const struct jm_series *series, struct jm_buffer *out)
 {
     LIST(series->kind);
     text(out, series->key);

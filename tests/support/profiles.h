@@ -15,6 +15,5 @@ void random_profile(uint64_t *seed, struct jm_profile *out);
 /* Appends one line for each thing in the profile, with doubles in full. The lines are those that
  * the file has records for, so that a test can tell which were lost. */
 void describe_profile(const struct jm_profile *profile, struct jm_buffer *out);
-void describe_series(const struct jm_series *series, struct jm_buffer *out);
 
 #endif

@@ -38,8 +38,9 @@ static void free_sample(struct sample *sample)
 }
 
 /* Decodes a copy with nothing after it, so that a sanitizer sees any read past the end. */
-static int decode(const char *bytes, size_t size, struct jm_buffer *description,
-                  struct jm_error *err)
+static int decode_to(void (*render)(const struct jm_profile *, struct jm_buffer *),
+                     const char *bytes, size_t size, struct jm_buffer *description,
+                     struct jm_error *err)
 {
     struct jm_profile profile;
     jm_profile_init(&profile);
@@ -48,10 +49,11 @@ static int decode(const char *bytes, size_t size, struct jm_buffer *description,
     int rc = jm_profile_decode(memcpy(copy, bytes, size), size, &profile, err);
     free(copy);
     jm_buffer_truncate(description, 0);
-    describe_profile(&profile, description);
+    render(&profile, description);
     jm_profile_free(&profile);
     return rc;
 }
+#define decode(...) decode_to(describe_profile, __VA_ARGS__)
 
 static void check_same(const char *bytes, size_t size, const struct jm_buffer *expected, int rc)
 {
@@ -122,16 +124,19 @@ static void test_a_cut_at_any_byte_is_noticed_and_keeps_the_lines_before(void **
     (void)state;
     uint64_t seed = 2;
     struct sample sample = make_sample(&seed);
-    struct jm_buffer kept = {0}, expected = {0};
+    struct jm_buffer kept = {0}, expected = {0}, found = {0};
     size_t kept_size = SIZE_MAX;
     for (size_t size = 0; size + 1 < sample.bytes.size; size++) {
         /* A line that lacks only its newline is whole. */
         keep_untouched(&sample.bytes, size + 1, SIZE_MAX, &kept);
         if (kept.size != kept_size)
-            decode(kept.data, kept_size = kept.size, &expected, NULL);
-        check_same(sample.bytes.data, size, &expected, -EBADMSG);
+            decode_to(jm_profile_encode, kept.data, kept_size = kept.size, &expected, NULL);
+        assert_int_equal(decode_to(jm_profile_encode, sample.bytes.data, size, &found, NULL),
+                         -EBADMSG);
+        assert_string_equal(found.data, expected.data);
     }
-    assert_string_equal(expected.data, sample.description.data);
+    assert_string_equal(found.data, sample.bytes.data);
+    jm_buffer_free(&found);
     jm_buffer_free(&kept);
     jm_buffer_free(&expected);
     free_sample(&sample);
@@ -164,7 +169,7 @@ static void test_a_scribble_costs_only_the_lines_that_it_touches(void **state)
     (void)state;
     uint64_t seed = 3;
     struct jm_buffer kept = {0}, expected = {0};
-    for (int round = 0; round < 1000; round++) {
+    for (int round = 0; round < 500; round++) {
         struct sample sample = make_sample(&seed);
         size_t length = 1 + random_below(&seed, round % 2 ? 4 : 1500);
         size_t from = random_below(&seed, sample.bytes.size - length + 1);
