@@ -15,32 +15,52 @@ static const double powers[MAX_PLACES + 1] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,
                                               1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
                                               1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
 
-/* Writes digits / 10^places. */
-static char *put_scaled(char *to, uint64_t digits, int places)
+/* Writes `value` backwards from `end`, four digits for each slow division. Returns its start. */
+static char *put_digits(char *end, uint64_t value)
 {
-    for (; places > 0 && digits % 10 == 0; places--)
-        digits /= 10;
-    char text[JM_DECIMAL_MAX];
-    char *end = text + sizeof text, *at = end;
     do {
-        *--at = (char)('0' + digits % 10);
-        digits /= 10;
-        if (--places == 0)
-            *--at = '.';
-    } while (digits || places >= 0);
-    return mempcpy(to, at, (size_t)(end - at));
+        unsigned four = (unsigned)(value % 10000), high = four / 100, low = four % 100;
+        value /= 10000;
+        end -= 4;
+        end[0] = (char)('0' + high / 10);
+        end[1] = (char)('0' + high % 10);
+        end[2] = (char)('0' + low / 10);
+        end[3] = (char)('0' + low % 10);
+        if (!value)
+            end += (four < 1000) + (four < 100) + (four < 10);
+    } while (value);
+    return end;
 }
 
 char *jm_put_unsigned(char *to, uint64_t value)
 {
-    return put_scaled(to, value, 0);
+    char text[JM_DECIMAL_MAX], *end = text + sizeof text, *start = put_digits(end, value);
+    return mempcpy(to, start, (size_t)(end - start));
+}
+
+/* Writes digits / 10^places, which is not whole. */
+static char *put_scaled(char *to, uint64_t digits, int places)
+{
+    for (; places > 4 && digits % 10000 == 0; places -= 4)
+        digits /= 10000;
+    char text[JM_DECIMAL_MAX], *end = text + sizeof text, *point = end - places;
+    memset(text, '0', sizeof text);
+    char *start = put_digits(end, digits);
+    if (start >= point)
+        start = point - 1;
+    while (end[-1] == '0')
+        end--;
+    to = mempcpy(to, start, (size_t)(point - start));
+    *to++ = '.';
+    return mempcpy(to, point, (size_t)(end - point));
 }
 
 /* `value` is mantissa / 2^shift. Seventeen digits always read back, but fifteen are tried first, so
  * that 0.1 stays 0.1. */
 static char *put_fraction(char *to, double value, uint64_t mantissa, int shift)
 {
-    int places = 16 - (int)floor((52 - shift) * 0.30102999566398120);
+    /* The decimal exponent, rounded down; the offset keeps what is truncated positive. */
+    int places = 16 - ((int)((52 - shift) * 0.30102999566398120 + 10) - 10);
     int low_places = places / 2;
     __uint128_t scaled = (__uint128_t)mantissa * (uint64_t)powers[low_places] *
                          (uint64_t)powers[places - low_places];

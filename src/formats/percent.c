@@ -21,6 +21,9 @@ char *jm_percent_encode(char *to, const char *text, size_t length)
     const char *end = text + length;
     for (; end - text > 8 && all_plain(text); text += 8, to += 8)
         memcpy(to, text, 8);
+    /* The last eight bytes overlap some that are already copied. */
+    if (length >= 8 && end - text <= 8 && all_plain(end - 8) && end[-1] != ' ')
+        return mempcpy(to + (end - text) - 8, end - 8, 8);
     while (text < end) {
         unsigned char c = (unsigned char)*text++;
         if (c >= ' ' + (text == end) && c < 0x7f && c != '%' && c != '@') {
