@@ -4,17 +4,11 @@
 
 #include <stddef.h>
 
-#include "base/buffer.h"
 #include "base/error.h"
-#include "metrics/series.h"
+#include "metrics/trace_capture.h"
 
 /* All of a job's traces together stay below this. */
 #define JM_TRACE_JOB_BYTES ((size_t)32000000)
-
-/* Appends the sets' present values to `batch`, for jm_trace_writer_append(). No I/O and no state,
- * so the sampling thread can do this while another thread writes. */
-void jm_trace_capture(struct jm_buffer *batch, double time, const struct jm_series_set *const *sets,
-                      size_t set_count);
 
 struct jm_trace_writer;
 
@@ -24,7 +18,8 @@ int jm_trace_writer_open(const char *state_dir, const char *job_id, const char *
                          int node_count, size_t job_bytes, struct jm_trace_writer **out,
                          struct jm_error *err);
 
-/* Adds one or more captures. After a failure, such as a full disk, the writer can be used again. */
+/* Adds the captures that jm_trace_capture() made. After a failure, such as a full disk, the writer
+ * can be used again, and has lost no total or extreme. */
 int jm_trace_writer_append(struct jm_trace_writer *writer, const void *batch, size_t size,
                            struct jm_error *err);
 
