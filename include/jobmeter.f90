@@ -1,0 +1,186 @@
+! libjobmeter for Fortran 2003 and later. Compile this file with your program, since a .mod file
+! suits only the compiler that made it. jobmeter.h says what each procedure does.
+module jobmeter
+  use, intrinsic :: iso_c_binding, only: c_char, c_double, c_float, c_int32_t, c_int64_t, &
+                                         c_null_char, c_null_ptr, c_ptr, c_size_t
+  implicit none
+  private
+
+  public :: jobmeter_counter, jobmeter_counter_get, jobmeter_counter_add
+  public :: jobmeter_gauge, jobmeter_gauge_get, jobmeter_gauge_set
+  public :: jobmeter_histogram, jobmeter_histogram_get, jobmeter_histogram_observe
+
+  type :: jobmeter_counter
+    type(c_ptr) :: handle = c_null_ptr
+  end type
+
+  type :: jobmeter_gauge
+    type(c_ptr) :: handle = c_null_ptr
+  end type
+
+  type :: jobmeter_histogram
+    type(c_ptr) :: handle = c_null_ptr
+  end type
+
+  ! Each takes a real or an integer of 4 or 8 bytes.
+  interface jobmeter_counter_add
+    module procedure add_double, add_float, add_int32, add_int64
+  end interface
+
+  interface jobmeter_gauge_set
+    module procedure set_double, set_float, set_int32, set_int64
+  end interface
+
+  interface jobmeter_histogram_observe
+    module procedure observe_double, observe_float, observe_int32, observe_int64
+  end interface
+
+  abstract interface
+    type(c_ptr) function c_get(name, help) bind(c)
+      import :: c_char, c_ptr
+      character(kind=c_char), intent(in) :: name(*), help(*)
+    end function
+
+    subroutine c_update(handle, amount) bind(c)
+      import :: c_double, c_ptr
+      type(c_ptr), value :: handle
+      real(c_double), value :: amount
+    end subroutine
+  end interface
+
+  procedure(c_get), bind(c, name="jobmeter_counter_get") :: c_counter_get
+  procedure(c_get), bind(c, name="jobmeter_gauge_get") :: c_gauge_get
+  procedure(c_get), bind(c, name="jobmeter_histogram_get") :: c_histogram_get
+  procedure(c_update), bind(c, name="jobmeter_counter_add") :: c_add
+  procedure(c_update), bind(c, name="jobmeter_gauge_set") :: c_set
+  procedure(c_update), bind(c, name="jobmeter_histogram_observe") :: c_observe
+
+  interface
+    type(c_ptr) function c_histogram_get_with_bounds(name, help, bounds, count) &
+      bind(c, name="jobmeter_histogram_get_with_bounds")
+      import :: c_char, c_double, c_ptr, c_size_t
+      character(kind=c_char), intent(in) :: name(*), help(*)
+      real(c_double), intent(in) :: bounds(*)
+      integer(c_size_t), value :: count
+    end function
+  end interface
+
+contains
+
+  ! Not a function, whose length gfortran would keep in a variable that threads share.
+  subroutine to_c(text, out)
+    character(*), intent(in), optional :: text
+    character(:, c_char), allocatable, intent(out) :: out
+    if (present(text)) then
+      out = text(:len_trim(text))//c_null_char
+    else
+      out = c_null_char
+    end if
+  end subroutine
+
+  type(jobmeter_counter) function jobmeter_counter_get(name, help) result(counter)
+    character(*), intent(in) :: name
+    character(*), intent(in), optional :: help
+    character(:, c_char), allocatable :: c_name, c_help
+    call to_c(name, c_name)
+    call to_c(help, c_help)
+    counter%handle = c_counter_get(c_name, c_help)
+  end function
+
+  type(jobmeter_gauge) function jobmeter_gauge_get(name, help) result(gauge)
+    character(*), intent(in) :: name
+    character(*), intent(in), optional :: help
+    character(:, c_char), allocatable :: c_name, c_help
+    call to_c(name, c_name)
+    call to_c(help, c_help)
+    gauge%handle = c_gauge_get(c_name, c_help)
+  end function
+
+  type(jobmeter_histogram) function jobmeter_histogram_get(name, help, bounds) result(histogram)
+    character(*), intent(in) :: name
+    character(*), intent(in), optional :: help
+    real(c_double), intent(in), optional :: bounds(:)
+    character(:, c_char), allocatable :: c_name, c_help
+    call to_c(name, c_name)
+    call to_c(help, c_help)
+    if (present(bounds)) then
+      histogram%handle = c_histogram_get_with_bounds(c_name, c_help, bounds, &
+                                                     size(bounds, kind=c_size_t))
+    else
+      histogram%handle = c_histogram_get(c_name, c_help)
+    end if
+  end function
+
+  subroutine add_double(counter, amount)
+    type(jobmeter_counter), intent(in) :: counter
+    real(c_double), intent(in) :: amount
+    call c_add(counter%handle, amount)
+  end subroutine
+
+  subroutine add_float(counter, amount)
+    type(jobmeter_counter), intent(in) :: counter
+    real(c_float), intent(in) :: amount
+    call c_add(counter%handle, real(amount, c_double))
+  end subroutine
+
+  subroutine add_int32(counter, amount)
+    type(jobmeter_counter), intent(in) :: counter
+    integer(c_int32_t), intent(in) :: amount
+    call c_add(counter%handle, real(amount, c_double))
+  end subroutine
+
+  subroutine add_int64(counter, amount)
+    type(jobmeter_counter), intent(in) :: counter
+    integer(c_int64_t), intent(in) :: amount
+    call c_add(counter%handle, real(amount, c_double))
+  end subroutine
+
+  subroutine set_double(gauge, value)
+    type(jobmeter_gauge), intent(in) :: gauge
+    real(c_double), intent(in) :: value
+    call c_set(gauge%handle, value)
+  end subroutine
+
+  subroutine set_float(gauge, value)
+    type(jobmeter_gauge), intent(in) :: gauge
+    real(c_float), intent(in) :: value
+    call c_set(gauge%handle, real(value, c_double))
+  end subroutine
+
+  subroutine set_int32(gauge, value)
+    type(jobmeter_gauge), intent(in) :: gauge
+    integer(c_int32_t), intent(in) :: value
+    call c_set(gauge%handle, real(value, c_double))
+  end subroutine
+
+  subroutine set_int64(gauge, value)
+    type(jobmeter_gauge), intent(in) :: gauge
+    integer(c_int64_t), intent(in) :: value
+    call c_set(gauge%handle, real(value, c_double))
+  end subroutine
+
+  subroutine observe_double(histogram, value)
+    type(jobmeter_histogram), intent(in) :: histogram
+    real(c_double), intent(in) :: value
+    call c_observe(histogram%handle, value)
+  end subroutine
+
+  subroutine observe_float(histogram, value)
+    type(jobmeter_histogram), intent(in) :: histogram
+    real(c_float), intent(in) :: value
+    call c_observe(histogram%handle, real(value, c_double))
+  end subroutine
+
+  subroutine observe_int32(histogram, value)
+    type(jobmeter_histogram), intent(in) :: histogram
+    integer(c_int32_t), intent(in) :: value
+    call c_observe(histogram%handle, real(value, c_double))
+  end subroutine
+
+  subroutine observe_int64(histogram, value)
+    type(jobmeter_histogram), intent(in) :: histogram
+    integer(c_int64_t), intent(in) :: value
+    call c_observe(histogram%handle, real(value, c_double))
+  end subroutine
+
+end module

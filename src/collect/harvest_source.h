@@ -1,0 +1,33 @@
+/* One segment as the harvest knows it: its last good values, of either kind. */
+#ifndef JM_COLLECT_HARVEST_SOURCE_H
+#define JM_COLLECT_HARVEST_SOURCE_H
+
+#include "collect/sighting.h"
+#include "metrics/tally.h"
+#include "segment/values_reader.h"
+
+struct jm_source {
+    int fd;         /* -1 while the file is not open. */
+    bool inspected; /* `info` and `sighting` are set. */
+    bool ended;
+    bool damaged; /* The user has been told. */
+    bool foreign; /* A newer jobmeter's: neither read nor deleted. */
+    struct jm_segment_info info;
+    struct jm_sighting sighting;
+    struct jm_values values;
+    struct jm_calls calls; /* The latest read, good or not. */
+    struct jm_rank_mpi mpi;
+    size_t rank_hint; /* Where `mpi` last went in a tally. */
+    char name[];
+};
+
+/* NULL without memory. */
+struct jm_source *jm_source_create(const char *name);
+void jm_source_destroy(struct jm_source *source);
+
+/* Reads the open file, and sets `ended` if that read was the last. Fails with -EBADMSG, -ENOTSUP or
+ * -ENOMEM, and then keeps what was good. */
+int jm_source_read(struct jm_source *source, int64_t now_ns, struct jm_buffer *scratch,
+                   struct jm_error *err);
+
+#endif
