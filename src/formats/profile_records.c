@@ -179,8 +179,8 @@ static const struct jm_field histogram_values[] = {
     .offset = offsetof(struct jm_profile, items),                                       \
     .count_offset = offsetof(struct jm_profile, count),                                 \
     .item_size = sizeof *((struct jm_profile *)0)->items
-#define SERIES(prefix, type, series_kind, set)                                                  \
-    .name = prefix #type, .home = JM_HOME_SERIES, .keys = series_keys, .values = type##_values, \
+#define SERIES(record, type, series_kind, set)                                             \
+    .name = #record, .home = JM_HOME_SERIES, .keys = series_keys, .values = type##_values, \
     .offset = offsetof(struct jm_profile, set), .kind = series_kind
 
 enum {
@@ -197,13 +197,13 @@ const struct jm_record_type jm_profile_records[] = {
     [MPI_RECORD] = {ARRAY(mpi, tally.ranks, tally.rank_count), .twice = true},
     {ARRAY(param, params, param_count)},
     {ARRAY(gap, gaps, gap_count)},
-    {SERIES("", counter, JM_COUNTER, tally.series)},
-    {SERIES("", gauge, JM_GAUGE, tally.series)},
-    {SERIES("", histogram, JM_HISTOGRAM, tally.series)},
+    {SERIES(counter, counter, JM_COUNTER, tally.series)},
+    {SERIES(gauge, gauge, JM_GAUGE, tally.series)},
+    {SERIES(histogram, histogram, JM_HISTOGRAM, tally.series)},
     {.name = "call", .home = JM_HOME_CALL, .keys = call_keys, .values = call_values},
-    {SERIES("node_", counter, JM_COUNTER, node)},
-    {SERIES("node_", gauge, JM_GAUGE, node)},
-    {SERIES("node_", histogram, JM_HISTOGRAM, node)},
+    {SERIES(node_counter, counter, JM_COUNTER, node)},
+    {SERIES(node_gauge, gauge, JM_GAUGE, node)},
+    {SERIES(node_histogram, histogram, JM_HISTOGRAM, node)},
     {0},
 };
 

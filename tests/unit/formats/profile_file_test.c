@@ -245,8 +245,8 @@ static void test_unknown_records_and_fields_are_skipped(void **state)
     (void)state;
     struct jm_profile profile;
     assert_int_equal(
-        decode_records(RECORDS(OPENING "\tzone=x", "gpu\tuuid=1", "counter\tunit=m\ttotal=3\tkey=n",
-                               "end\tversion=1\trecords=2"),
+        decode_records(RECORDS("jobmeter-profile\tversion=1\tzone=x", "gpu\tuuid=1",
+                               "counter\tunit=m\ttotal=3\tkey=n", "end\tversion=1\trecords=2"),
                        &profile, NULL),
         0);
     assert_near(jm_series_find(&profile.tally.series, JM_COUNTER, "n")->total, 3, 0);
