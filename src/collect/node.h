@@ -22,6 +22,10 @@ struct jm_node;
 int jm_node_create(struct jm_roots roots, struct jm_series_set *into, struct jm_node **out);
 void jm_node_destroy(struct jm_node *node);
 
+/* Before the first sample: measures this cgroup, given by its path from the root of the hierarchy,
+ * in place of this process's. Returns 0 or -ENOMEM. */
+int jm_node_set_cgroup(struct jm_node *node, const char *path);
+
 /* Gauges observe their value, and counters add their increase since the last sample. What is slow
  * to read or to change is read less often, unless this is the first sample or the `last`. Never
  * blocks on a file system that may hang. */
@@ -30,9 +34,11 @@ void jm_node_sample(struct jm_node *node, double now, bool last);
 struct jm_collector_status {
     const char *name;   /* "energy". */
     const char *what;   /* For people: "energy", "InfiniBand". */
-    int code;           /* 0, or the last failure. -ENODEV: this node has no such thing. */
+    int code;           /* 0, or the last failure. -ENODEV: this node has no such thing.
+                         * -ECANCELED: the user excluded it. */
     const char *reason; /* A short clause: "no permission". NULL if it works. */
     const char *detail; /* For `doctor`: the file, and what would make it readable. */
+    bool partial;       /* It works, but for what `code`, `reason` and `detail` describe. */
 };
 
 /* The texts last until the next sample. */
