@@ -31,4 +31,11 @@ int jm_report_build(const struct jm_report_source *source, enum jm_report_detail
 void jm_report_text(struct json_object *report, bool full, struct jm_buffer *out);
 void jm_report_json(struct json_object *report, struct jm_buffer *out);
 
+/* {"jobs": [job, ...]}, the one whose latest attempt started last first. */
+int jm_report_jobs(const char *state_dir, double now, struct json_object **out,
+                   struct jm_error *err);
+
+/* The first of those; the caller frees `*job_id`. -ENOENT if there is none. */
+int jm_report_newest(const char *state_dir, double now, char **job_id, struct jm_error *err);
+
 #endif

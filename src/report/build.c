@@ -1,0 +1,207 @@
+/* Reads jobs from the archive. */
+#include <errno.h>
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "job/paths.h"
+#include "report/report.h"
+#include "report/value.h"
+#include "store/archive.h"
+#include "store/trace_store.h"
+
+/* How far a file server's clock may lag behind a node's. */
+#define CLOCK_DOUBT_SECONDS 3600.0
+
+struct reading {
+    const struct jm_report_source *source;
+    double now;
+    struct jm_job job;
+    struct json_object *damage; /* Entries for `unchecked`. */
+    bool archived;
+};
+
+static int add_part(struct reading *reading, const char *part, const struct jm_profile *profile)
+{
+    return jm_job_add(&reading->job, part, profile,
+                      jm_profile_state(profile, reading->now, jm_process_is_gone));
+}
+
+static int on_part(void *context, const char *part, const struct jm_profile *profile)
+{
+    struct reading *reading = context;
+    const struct jm_report_source *source = reading->source;
+    if (source->own_profile && source->own_part && strcmp(part, source->own_part) == 0)
+        return 0;
+    return add_part(reading, part, profile);
+}
+
+static void on_damage(void *context, const char *path, const char *why)
+{
+    struct reading *reading = context;
+    struct json_object *value = jm_json_put_object(reading->damage, NULL);
+    jm_json_put_text(value, "what", jm_base_name(path));
+    jm_json_put_text(value, "why", why ? why : "it is damaged");
+    jm_json_put_text(value, "file", path);
+}
+
+/* Call end_reading() whatever this returns. */
+static int read_job(struct reading *reading, const struct jm_report_source *source,
+                    enum jm_job_depth depth, double now, struct jm_error *err)
+{
+    *reading = (struct reading){.source = source, .now = now, .damage = json_object_new_array()};
+    jm_job_init(&reading->job, depth);
+    struct jm_archive_visitor visitor = {on_part, on_damage, reading};
+    int rc = source->state_dir
+                 ? jm_archive_read(source->state_dir, source->job_id, NULL, &visitor, err)
+                 : jm_fail(err, -ENOENT, "there is no state folder");
+    reading->archived = rc == 0;
+    if (source->own_profile && rc != -ENOMEM)
+        rc = add_part(reading, source->own_part ? source->own_part : "", source->own_profile);
+    if (rc == 0)
+        rc = jm_job_settle(&reading->job);
+    return rc;
+}
+
+static int end_reading(struct reading *reading, int rc, struct jm_error *err)
+{
+    jm_job_free(&reading->job);
+    json_object_put(reading->damage);
+    if (jm_json_status() < 0 || rc == -ENOMEM)
+        return jm_fail(err, -ENOMEM, "no memory for the report");
+    return rc;
+}
+
+/* What it takes to ask for this report again. */
+static void put_whereabouts(struct json_object *report, const struct reading *reading)
+{
+    char usual[PATH_MAX];
+    const char *state_dir = reading->source->state_dir;
+    if (!reading->archived)
+        jm_json_put(report, "archived", json_object_new_boolean(false));
+    else if (jm_state_dir(NULL, usual, sizeof usual, NULL) < 0 || strcmp(usual, state_dir) != 0)
+        jm_json_put_text(report, "state_dir", state_dir);
+}
+
+static void put_report(struct json_object *report, const struct reading *reading)
+{
+    const struct jm_job *job = &reading->job;
+    jm_json_put_number(report, "format", JM_REPORT_FORMAT);
+    jm_put_job(jm_json_put_object(report, "job"), reading->source->job_id, job);
+    jm_put_history(report, job);
+    jm_put_measurements(report, job);
+    jm_put_series(report, &job->series);
+    jm_json_put_array(report, "findings");
+    struct json_object *unchecked = jm_json_put_array(report, "unchecked");
+    jm_put_gaps(unchecked, job);
+    for (size_t i = 0; i < jm_json_length(reading->damage); i++)
+        jm_json_put(unchecked, NULL, json_object_get(jm_json_at(reading->damage, i)));
+    jm_json_drop_if_empty(report, "unchecked");
+    put_whereabouts(report, reading);
+}
+
+int jm_report_build(const struct jm_report_source *source, enum jm_report_detail detail, double now,
+                    struct json_object **out, struct jm_error *err)
+{
+    struct reading reading;
+    struct json_object *report = NULL;
+    int rc = read_job(&reading, source, detail == JM_REPORT_WHOLE ? JM_JOB_RANKS : JM_JOB_TOTALS,
+                      now, err);
+    if (rc == 0) {
+        /* A `run` does not hold up its job's end to read up to 32 MB that are still being written.
+         */
+        if (reading.archived && !source->own_profile)
+            jm_trace_check(source->state_dir, source->job_id, on_damage, &reading);
+        report = json_object_new_object();
+        put_report(report, &reading);
+    }
+    if ((rc = end_reading(&reading, rc, err)) < 0)
+        json_object_put(report);
+    else
+        *out = report;
+    return rc;
+}
+
+static double last_start(struct json_object *job)
+{
+    return fmax(fmax(jm_json_number(job, "start_time"), jm_json_number(job, "last_start_time")), 0);
+}
+
+static int newest_first(const void *left, const void *right)
+{
+    struct json_object *a = *(struct json_object *const *)left;
+    struct json_object *b = *(struct json_object *const *)right;
+    if (last_start(a) != last_start(b))
+        return last_start(a) > last_start(b) ? -1 : 1;
+    return strcmp(jm_json_text_or(a, "id", ""), jm_json_text_or(b, "id", ""));
+}
+
+/* Fills `value` with the report's `job`. One that cannot be read keeps its id and says why. */
+static int read_outline(const char *state_dir, const char *job_id, double now,
+                        struct json_object *value, struct jm_error *err)
+{
+    struct jm_report_source source = {.state_dir = state_dir, .job_id = job_id};
+    struct reading reading;
+    struct jm_error why = {""};
+    int rc = read_job(&reading, &source, JM_JOB_OUTLINE, now, &why);
+    if (rc == 0) {
+        jm_put_job(value, job_id, &reading.job);
+    } else {
+        jm_json_put_text(value, "id", job_id);
+        jm_json_put_text(value, "error", why.message);
+    }
+    return end_reading(&reading, rc == -ENOMEM ? rc : 0, err);
+}
+
+int jm_report_jobs(const char *state_dir, double now, struct json_object **out,
+                   struct jm_error *err)
+{
+    struct jm_archive_entry *entries = NULL;
+    size_t count = 0;
+    int rc = jm_archive_list(state_dir, &entries, &count, err);
+    if (rc < 0)
+        return rc;
+    struct json_object *list = json_object_new_object();
+    struct json_object *jobs = jm_json_put_array(list, "jobs");
+    for (size_t i = 0; i < count && rc == 0; i++)
+        rc = read_outline(state_dir, entries[i].job_id, now, jm_json_put_object(jobs, NULL), err);
+    jm_archive_list_free(entries, count);
+    if (jm_json_status() < 0 || rc < 0) {
+        json_object_put(list);
+        return jm_fail(err, -ENOMEM, "no memory for the list of jobs");
+    }
+    json_object_array_sort(jobs, newest_first);
+    *out = list;
+    return 0;
+}
+
+int jm_report_newest(const char *state_dir, double now, char **job_id, struct jm_error *err)
+{
+    struct jm_archive_entry *entries = NULL;
+    size_t count = 0, newest = 0;
+    int rc = jm_archive_list(state_dir, &entries, &count, err);
+    if (rc < 0)
+        return rc;
+    double latest = -1;
+    /* A job is written after it starts, so those written long before `latest` need no reading. */
+    for (size_t i = 0;
+         i < count && rc == 0 && entries[i].written_time > latest - CLOCK_DOUBT_SECONDS; i++) {
+        struct json_object *job = json_object_new_object();
+        rc = read_outline(state_dir, entries[i].job_id, now, job, err);
+        /* A job too damaged to say when it started must not hide behind older ones. */
+        double start = last_start(job) > 0 ? last_start(job) : entries[i].written_time;
+        if (start > latest) {
+            latest = start;
+            newest = i;
+        }
+        json_object_put(job);
+    }
+    if (count == 0)
+        rc = jm_fail(err, -ENOENT, "there are no jobs in %s", state_dir);
+    else if (rc == 0 && !(*job_id = strdup(entries[newest].job_id)))
+        rc = jm_fail(err, -ENOMEM, "no memory");
+    jm_archive_list_free(entries, count);
+    return rc;
+}
