@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/node_names.h"
 #include "base/array.h"
 #include "base/text.h"
-#include "metrics/names.h"
 
 /* Beyond this, a time can only be damage. */
 #define MAX_UNIX_SECONDS 1e11

@@ -161,8 +161,11 @@ int jm_part_ranks_find(const struct jm_profile *profile, enum jm_part_state stat
 {
     *out = (struct jm_part_ranks){0};
     int32_t launcher = innermost_launcher(profile);
-    struct part part = {
-        .profile = profile, .state = state, .host = host, .seconds = seconds, .keep_each = keep_each};
+    struct part part = {.profile = profile,
+                        .state = state,
+                        .host = host,
+                        .seconds = seconds,
+                        .keep_each = keep_each};
     part.outer = split_outer(&part, launcher);
     int rc = 0;
     for (size_t i = 0; i < profile->rank_count && rc == 0; i++)

@@ -104,9 +104,8 @@ static void add_to_attempt(struct jm_job_attempt *attempt, const struct jm_job_l
 {
     attempt->end_time = fmax(attempt->end_time, launch->end_time);
     bool leads = jm_outcome_merge(&attempt->outcome, &launch->outcome);
-    if (attempt->outcome.ending > JM_ENDING_COMPLETED
-            ? leads
-            : duration(launch) > duration(attempt->lead))
+    if (attempt->outcome.ending > JM_ENDING_COMPLETED ? leads
+                                                      : duration(launch) > duration(attempt->lead))
         attempt->lead = launch;
     if (launch->size > attempt->widest->size)
         attempt->widest = launch;

@@ -1,13 +1,40 @@
 #include "cli/cli.h"
+#include "cli/reading.h"
+#include "report/report.h"
 
 static int report_main(const struct jm_args *args)
 {
-    return jm_cli_fail("%s is not implemented", args->command->name);
+    bool full = jm_flag(args, "full"), json = jm_flag(args, "json");
+    if (full && json)
+        return jm_cli_misuse(args, "give either --full or --json");
+    char path[PATH_MAX];
+    const char *state_dir = jm_cli_state_dir(args, path);
+    if (!state_dir)
+        return JM_EXIT_FAILURE;
+    struct json_object *report =
+        jm_cli_report(state_dir, args->operands[0], full || json ? JM_REPORT_WHOLE : JM_REPORT_BRIEF);
+    if (!report)
+        return JM_EXIT_FAILURE;
+    struct jm_buffer out = {0};
+    if (json)
+        jm_report_json(report, &out);
+    else
+        jm_report_text(report, full, &out);
+    json_object_put(report);
+    return jm_cli_print(&out);
 }
 
 const struct jm_command jm_command_report = {
     .name = "report",
-    .usage = "",
-    .summary = "Not implemented",
+    .usage = "[JOB] [--full | --json]",
+    .summary = "Show where a job's time went",
+    .details = "Without JOB, shows the job that started last. `jobmeter jobs` lists them all.",
+    .flags =
+        (const struct jm_flag[]){
+            {"full", 0, NULL, "add every rank, MPI function, metric, step and host"},
+            {"json", 0, NULL, "print everything as JSON"},
+            {0},
+        },
+    .max_operands = 1,
     .main = report_main,
 };

@@ -53,7 +53,7 @@ static int read_job(struct reading *reading, const struct jm_report_source *sour
 {
     *reading = (struct reading){.source = source, .now = now, .damage = json_object_new_array()};
     jm_job_init(&reading->job, depth);
-    struct jm_archive_visitor visitor = {on_part, on_damage, reading};
+    struct jm_archive_visitor visitor = {.part = on_part, .damage = on_damage, .context = reading};
     int rc = source->state_dir
                  ? jm_archive_read(source->state_dir, source->job_id, NULL, &visitor, err)
                  : jm_fail(err, -ENOENT, "there is no state folder");

@@ -134,7 +134,7 @@ struct json_object *jm_json_at(struct json_object *array, size_t index)
     return index < jm_json_length(array) ? json_object_array_get_idx(array, index) : NULL;
 }
 
-const struct lh_entry *jm_json_first(struct json_object *object)
+jm_json_member jm_json_first(struct json_object *object)
 {
     bool is_object = json_object_is_type(object, json_type_object);
     return is_object ? json_object_get_object(object)->head : NULL;

@@ -39,17 +39,16 @@ struct json_object *jm_json_at(struct json_object *array, size_t index);
 /* The member's text, or `otherwise`. */
 const char *jm_json_text_or(struct json_object *value, const char *key, const char *otherwise);
 
-/* The members of an object in order; none for anything else. */
-#define JM_JSON_EACH(entry, object) \
-    for (const struct lh_entry *(entry) = jm_json_first(object); (entry); (entry) = (entry)->next)
-const struct lh_entry *jm_json_first(struct json_object *object);
+/* The first member of an object, whose `next` leads to the others; NULL for anything else. */
+typedef const struct lh_entry *jm_json_member;
+jm_json_member jm_json_first(struct json_object *object);
 
-static inline const char *jm_json_key(const struct lh_entry *entry)
+static inline const char *jm_json_key(jm_json_member entry)
 {
     return entry->k;
 }
 
-static inline struct json_object *jm_json_value(const struct lh_entry *entry)
+static inline struct json_object *jm_json_value(jm_json_member entry)
 {
     return (struct json_object *)entry->v;
 }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "metrics/names.h"
+#include "analysis/node_names.h"
 #include "report/uses.h"
 #include "report/value.h"
 

@@ -1,6 +1,6 @@
-/* Series that one layer writes and another reads by name. */
-#ifndef JM_METRICS_NAMES_H
-#define JM_METRICS_NAMES_H
+/* The node and cgroup series that are read by name. */
+#ifndef JM_ANALYSIS_NODE_NAMES_H
+#define JM_ANALYSIS_NODE_NAMES_H
 
 #define JM_SERIES_ENERGY "jobmeter_node_energy_joules_total"
 #define JM_SERIES_CPU_LIMIT "jobmeter_cgroup_cpu_limit_cores"

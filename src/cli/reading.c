@@ -1,0 +1,31 @@
+#include "cli/reading.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "cli/cli.h"
+
+struct json_object *jm_cli_report(const char *state_dir, const char *job_id,
+                                  enum jm_report_detail detail)
+{
+    struct jm_error err;
+    double now = jm_unix_seconds();
+    char *newest = NULL;
+    int rc = job_id ? 0 : jm_report_newest(state_dir, now, &newest, &err);
+    if (rc < 0) {
+        jm_cli_warn("%s%s", err.message,
+                    rc == -ENOENT ? "; measure one with: jobmeter run -- COMMAND" : "");
+        return NULL;
+    }
+    struct jm_report_source source = {.state_dir = state_dir, .job_id = job_id ? job_id : newest};
+    struct json_object *report = NULL;
+    rc = jm_report_build(&source, detail, now, &report, &err);
+    if (rc == -ENOENT)
+        jm_cli_warn("there is no job \"%.200s\" in %s; list the jobs with: jobmeter jobs",
+                    source.job_id, state_dir);
+    else if (rc < 0)
+        jm_cli_warn("%s", err.message);
+    free(newest);
+    return report;
+}

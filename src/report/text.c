@@ -1,0 +1,113 @@
+/* Puts the sections together, with as many rows as fit on a screen. */
+#include <string.h>
+
+#include "base/array.h"
+#include "base/text.h"
+#include "report/report.h"
+#include "report/text.h"
+
+#define SCREEN_LINES 32
+/* A longer id would crowd out the report. */
+#define MAX_PASTED_ID_BYTES 300
+
+struct rows {
+    size_t functions, attempts, metrics, gaps;
+};
+
+/* A section is set off by an empty line, if it has anything to say. */
+static void add_section(struct jm_buffer *out, struct jm_buffer *section)
+{
+    if (section->size > 0)
+        jm_buffer_printf(out, "\n%s", section->data);
+    jm_drop_scratch(out, section);
+}
+
+static void add_pointer(struct json_object *report, struct jm_buffer *out)
+{
+    struct json_object *archived = jm_json_get(report, "archived");
+    if (archived && !json_object_get_boolean(archived))
+        return;
+    const char *id = jm_json_text_or(jm_json_get(report, "job"), "id", "");
+    /* Bytes that are not UTF-8 did not survive in the report's id. */
+    bool usable = *id && strlen(id) <= MAX_PASTED_ID_BYTES && !strstr(id, "\xef\xbf\xbd");
+    struct jm_buffer command = {0};
+    jm_buffer_add(&command, "jobmeter report ");
+    if (usable && *id != '-') {
+        jm_add_shell_word(&command, id);
+        jm_buffer_add_char(&command, ' ');
+    }
+    jm_buffer_add(&command, "--full");
+    if (jm_json_text(report, "state_dir")) {
+        jm_buffer_add(&command, " --state-dir ");
+        jm_add_shell_word(&command, jm_json_text(report, "state_dir"));
+    }
+    if (usable && *id == '-') {
+        jm_buffer_add(&command, " -- ");
+        jm_add_shell_word(&command, id);
+    }
+    jm_add_pasteable(
+        out, usable ? "More: " : "More, while this is the newest job: ", jm_buffer_text(&command));
+    jm_drop_scratch(out, &command);
+}
+
+static void render(struct json_object *report, struct rows rows, bool full, struct jm_buffer *out)
+{
+    struct jm_buffer section = {0};
+    jm_text_headline(report, out);
+    jm_text_time(report, &section);
+    add_section(out, &section);
+    jm_text_mpi(report, rows.functions, &section);
+    add_section(out, &section);
+    jm_text_resources(report, rows.attempts, &section);
+    add_section(out, &section);
+    jm_text_metrics(report, rows.metrics, &section);
+    add_section(out, &section);
+    if (full) {
+        jm_text_details(report, &section);
+        add_section(out, &section);
+        jm_text_native_series(report, &section);
+        add_section(out, &section);
+    }
+    jm_text_gaps(report, rows.gaps, &section);
+    if (!full)
+        add_pointer(report, &section);
+    add_section(out, &section);
+}
+
+static size_t count_lines(const char *text)
+{
+    size_t count = 0;
+    for (const char *end; (end = strchr(text, '\n')); text = end + 1)
+        count++;
+    return count;
+}
+
+static void add_without_empty_lines(struct jm_buffer *out, const char *text)
+{
+    for (const char *end; (end = strchr(text, '\n')); text = end + 1)
+        if (end > text)
+            jm_buffer_append(out, text, (size_t)(end - text) + 1);
+}
+
+void jm_report_text(struct json_object *report, bool full, struct jm_buffer *out)
+{
+    static const struct rows ever_fewer[] = {
+        {4, 3, 6, 4}, {4, 3, 4, 2}, {4, 2, 3, 2}, {3, 1, 3, 1}, {2, 1, 2, 1},
+    };
+    if (full) {
+        render(report, (struct rows){JM_ALL, JM_ALL, JM_ALL, JM_ALL}, true, out);
+        return;
+    }
+    struct jm_buffer text = {0};
+    bool fits = false;
+    for (size_t i = 0; i < JM_COUNT(ever_fewer) && !fits; i++) {
+        jm_buffer_truncate(&text, 0);
+        render(report, ever_fewer[i], false, &text);
+        fits = count_lines(jm_buffer_text(&text)) <= SCREEN_LINES;
+    }
+    if (fits)
+        jm_buffer_add(out, jm_buffer_text(&text));
+    else
+        add_without_empty_lines(out, jm_buffer_text(&text));
+    jm_drop_scratch(out, &text);
+}
