@@ -20,11 +20,19 @@ else()
   target_link_libraries(libjobmeter PRIVATE jm_segment)
 endif()
 
-# TLS descriptors are nearly as fast as static TLS, and still let dlopen succeed. AArch64 has them
+# TLS descriptors use static TLS while it lasts, and let dlopen succeed after. AArch64 has them
 # by default. Older clang-tidy refuses the flag, and sees these files through jm_client.
 check_c_compiler_flag(-mtls-dialect=gnu2 JOBMETER_HAS_TLS_DESCRIPTORS)
 if(JOBMETER_HAS_TLS_DESCRIPTORS)
   target_compile_options(libjobmeter PRIVATE -mtls-dialect=gnu2)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+    target_compile_definitions(libjobmeter PRIVATE JM_X86_TLS_DESCRIPTORS)
+  endif()
+endif()
+# Skylake and its kin decode a jump slowly if it touches a 32-byte boundary.
+check_c_compiler_flag(-Wa,-mbranches-within-32B-boundaries JOBMETER_CAN_ALIGN_JUMPS)
+if(JOBMETER_CAN_ALIGN_JUMPS)
+  target_compile_options(libjobmeter PRIVATE -Wa,-mbranches-within-32B-boundaries)
 endif()
 set_target_properties(libjobmeter PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 

@@ -15,35 +15,68 @@ jobmeter_counter *jobmeter_counter_get(const char *name, const char *help)
     return series ? (jobmeter_counter *)(uintptr_t)series->id : NULL;
 }
 
-/* Only this thread writes the cell, so a load and a store lose nothing. */
-static inline void add(struct jm_counter_cell *cell, uint64_t amount_bits)
+#ifdef JM_X86_TLS_DESCRIPTORS
+/* Calling a TLS descriptor costs as much as all the rest of an add. Where the loader has put this
+ * library's TLS into the static block, as it does unless that is used up, the lane lies at the same
+ * offset from every thread's pointer, and the call can be skipped. */
+static intptr_t lane_offset;
+/* 0 until `lane_offset` is set, so that one comparison tests both that and the amount. */
+static uint64_t direct_limit;
+
+__attribute__((constructor)) static void find_lane_offset(void)
 {
+    const intptr_t *descriptor;
+    intptr_t thread;
+    __asm__("lea jm_own_lane@TLSDESC(%%rip), %0" : "=a"(descriptor));
+    __asm__("mov %%fs:0, %0" : "=r"(thread));
+    /* A static descriptor's argument is the offset, which is negative; a dynamic one's is a
+     * pointer. */
+    if (descriptor[1] < 0 && thread + descriptor[1] == (intptr_t)&jm_own_lane) {
+        lane_offset = descriptor[1];
+        atomic_signal_fence(memory_order_release);
+        direct_limit = INFINITY_BITS;
+    }
+}
+
+static inline struct jm_counter_cell *direct_cell(size_t id, uint64_t amount_bits)
+{
+    if (amount_bits >= direct_limit)
+        return NULL;
+    size_t size;
+    void **cells;
+    __asm__ volatile("mov %%fs:(%1), %0" : "=r"(size) : "r"(lane_offset));
+    if (id >= size)
+        return NULL;
+    __asm__ volatile("mov %%fs:%c2(%1), %0"
+                     : "=r"(cells)
+                     : "r"(lane_offset), "i"(offsetof(struct jm_lane_view, cells)));
+    return cells[id];
+}
+#else
+static inline struct jm_counter_cell *direct_cell(size_t id, uint64_t amount_bits)
+{
+    return amount_bits < INFINITY_BITS && id < jm_own_lane.size ? jm_own_lane.cells[id] : NULL;
+}
+#endif
+
+/* The amount waits in memory or an integer register during the call. That matters: before glibc
+ * 2.40, a thread's first use of a dynamic TLS descriptor may overwrite the others on x86-64. */
+__attribute__((noinline)) static void add_slowly(size_t id, uint64_t amount_bits)
+{
+    struct jm_counter_cell *cell = amount_bits < INFINITY_BITS ? jm_client_cell(id) : NULL;
     double amount;
     memcpy(&amount, &amount_bits, sizeof amount);
-    double total = atomic_load_explicit(&cell->total, memory_order_relaxed);
-    atomic_store_explicit(&cell->total, total + amount, memory_order_relaxed);
-}
-
-__attribute__((noinline, cold)) static void add_first(size_t id, uint64_t amount_bits)
-{
-    struct jm_counter_cell *cell = jm_client_cell(id);
     if (cell)
-        add(cell, amount_bits);
+        cell->total += amount;
 }
 
-void jobmeter_counter_add(jobmeter_counter *counter, double amount)
+__attribute__((aligned(64))) void jobmeter_counter_add(jobmeter_counter *counter, double amount)
 {
     uint64_t bits;
     memcpy(&bits, &amount, sizeof bits);
-    /* Before glibc 2.40, a thread's first use of a TLS descriptor in a library opened by dlopen may
-     * overwrite the floating-point registers. This keeps the amount in an integer one. */
-    __asm__("" : "+r"(bits));
-    if (__builtin_expect(bits >= INFINITY_BITS, 0))
-        return;
-    size_t id = (uintptr_t)counter;
-    const struct jm_lane_view *lane = &jm_own_lane;
-    if (__builtin_expect(id < lane->size && lane->cells[id], 1))
-        add(lane->cells[id], bits);
+    struct jm_counter_cell *cell = direct_cell((uintptr_t)counter, bits);
+    if (__builtin_expect(cell != NULL, 1))
+        cell->total += amount;
     else
-        add_first(id, bits);
+        add_slowly((uintptr_t)counter, bits);
 }

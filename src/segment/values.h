@@ -49,7 +49,9 @@ struct jm_definition_record {
 };
 
 struct jm_counter_cell {
-    _Atomic double total;
+    /* Not atomic, which compilers route through an integer register at twice the delay. It needs
+     * no order, one aligned store writes it, and only the kernel reads it, for pread. */
+    double total;
 };
 
 struct jm_gauge_cell {
