@@ -12,11 +12,12 @@
 #define FIRST_SURVEY_SECONDS 5.0
 #define PATIENCE_SECONDS 5.0
 
-/* Other types are pseudo file systems, images, or FUSE programs of unknown habits. */
-#define LOCAL_TYPES "ext2,ext3,ext4,xfs,btrfs,zfs,f2fs,bcachefs,jfs,vfat,exfat,ntfs3"
+/* Other types are pseudo file systems, images, or FUSE programs of unknown habits. ZFS counts as
+ * remote because a suspended pool hangs as a dead server does. */
+#define LOCAL_TYPES "ext2,ext3,ext4,xfs,btrfs,f2fs,bcachefs,jfs,vfat,exfat,ntfs3"
 #define REMOTE_TYPES                                                             \
     "nfs,nfs4,lustre,gpfs,beegfs,ceph,panfs,wekafs,pvfs2,cifs,smb3,9p,virtiofs," \
-    "fuse.glusterfs,fuse.ceph-fuse,fuse.daos,fuse.juicefs"
+    "zfs,fuse.glusterfs,fuse.ceph-fuse,fuse.daos,fuse.juicefs"
 /* A path through these never waits for a server. */
 #define MEMORY_TYPES "tmpfs,devtmpfs,ramfs,rootfs,overlay"
 
@@ -116,6 +117,16 @@ static struct volume *get_volume(struct filesystem *filesystem, const struct jm_
     return volume;
 }
 
+/* Checked early, since a login node may have thousands of mounts to compare with each other. */
+static bool has_room_for(struct filesystem *filesystem, const struct jm_mount *mount)
+{
+    for (size_t i = 0; i < filesystem->count; i++)
+        if (strcmp(filesystem->volumes[i].point, mount->point) == 0)
+            return true;
+    filesystem->too_many |= filesystem->count == JM_MAX_FILE_SYSTEMS;
+    return !filesystem->too_many;
+}
+
 static void take_answer(struct jm_sampler *sampler, struct volume *volume, int code,
                         const struct statfs *space)
 {
@@ -177,7 +188,7 @@ static void ask_mounts(struct filesystem *filesystem, struct jm_sampler *sampler
     for (size_t i = 0; i < mounts->count; i++) {
         const struct jm_mount *mount = &mounts->items[i];
         if (!is_wanted(mount) || jm_is_excluded(sampler, mount->point) ||
-            is_redundant(mounts, mount))
+            !has_room_for(filesystem, mount) || is_redundant(mounts, mount))
             continue;
         struct volume *volume = get_volume(filesystem, mount);
         struct statfs space = {0};

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "base/array.h"
 #include "base/text.h"
 #include "collect/node/device_table.h"
@@ -14,10 +16,10 @@ static const struct jm_metric metrics[] = {
 };
 _Static_assert(JM_COUNT(metrics) <= JM_DEVICE_MAX_METRICS, "a device has too few slots");
 
-/* Loopback, and the plumbing of containers and guests, whose traffic also crosses a real link. */
-static const char *const inner_links[] = {"lo",  "veth",   "docker",  "br-",   "cali",
-                                          "cni", "lxc",    "tap",     "virbr", "vnet",
-                                          "ifb", "cilium", "flannel", NULL};
+/* The plumbing of containers and guests, whose traffic also crosses a real link. */
+static const char *const inner_links[] = {"veth",   "docker",  "br-",   "cali", "cni",
+                                          "lxc",    "tap",     "virbr", "vnet", "ifb",
+                                          "cilium", "flannel", NULL};
 
 static bool take_line(struct jm_device_table *table, struct jm_sampler *sampler, const char *at)
 {
@@ -25,7 +27,7 @@ static bool take_line(struct jm_device_table *table, struct jm_sampler *sampler,
     uint64_t column[COLUMN_COUNT];
     if (!jm_take_device_name(&at, ':', name))
         return false;
-    if (jm_starts_with_any(name, inner_links))
+    if (strcmp(name, "lo") == 0 || jm_starts_with_any(name, inner_links))
         return true;
     if (!jm_take_numbers(&at, column, COLUMN_COUNT))
         return false;
