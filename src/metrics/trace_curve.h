@@ -17,7 +17,7 @@ struct jm_trace_reading {
 /* A part's samples, by rising time. */
 struct jm_trace_track {
     struct jm_trace_grid grid;
-    bool lacks_series; /* Its file had no room for some. */
+    bool starts_at_zero; /* A counter stood at 0 until its first value. */
     struct jm_trace_reading *readings;
     size_t count;
 };

@@ -152,6 +152,7 @@ struct family {
     size_t count;
     size_t columns_seen;
     bool is_gauge;
+    bool has_had_value;
 };
 
 static void forget_values(struct query *query)
@@ -176,6 +177,7 @@ static int find_members(struct query *query, const struct jm_trace_columns *colu
         if (!family->is_gauge && !query->found_counter) {
             forget_values(query);
             family->count = 0;
+            family->has_had_value = false;
         }
         *(family->is_gauge ? &query->found_gauge : &query->found_counter) = true;
         struct member *member = JM_ARRAY_PUSH(family->members, family->count);
@@ -198,7 +200,7 @@ static struct jm_trace_value sum_members(struct family *family,
         if (member->column < sample->count && !isnan(sample->values[member->column].value)) {
             value = sample->values[member->column];
             member->total = value.value;
-            has_value = true;
+            has_value = family->has_had_value = true;
         }
         sum.value += value.value;
         sum.min += value.min;
@@ -230,16 +232,18 @@ static int read_track(struct jm_trace_scan *scan, void *context)
         if (track->count == 1 || scan->decoder.grid.period_ms > track->grid.period_ms)
             track->grid = scan->decoder.grid;
     }
-    track->lacks_series = scan->flags & JM_TRACE_LEFT_OUT;
+    /* Zero is no guess at a counter that was left out, or was there but never read. */
+    track->starts_at_zero = !(scan->flags & JM_TRACE_LEFT_OUT) &&
+                            (family.has_had_value || family.count == 0 || family.is_gauge);
     free(family.members);
     return rc;
 }
 
-/* A counter that nobody had made yet stood at 0, unless there was no room for it. */
+/* A counter that nobody had made yet stood at 0. */
 static void start_at_zero(struct jm_trace_track *track)
 {
     for (size_t i = 0;
-         i < track->count && !track->lacks_series && isnan(track->readings[i].value.value); i++)
+         i < track->count && track->starts_at_zero && isnan(track->readings[i].value.value); i++)
         track->readings[i].value = jm_trace_value_of(0, 0);
 }
 

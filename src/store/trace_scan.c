@@ -9,8 +9,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/text.h"
 #include "store/archive.h"
+#include "store/archive_folder.h"
 
 #define READ_BYTES ((size_t)32 << 10)
 
@@ -121,7 +121,7 @@ int jm_trace_open(const char *path, int flags)
 
 size_t jm_trace_part_size(const char *file_name)
 {
-    if (file_name[0] == '.' || !jm_ends_with(file_name, JM_TRACE_SUFFIX))
+    if (!jm_is_part_file(file_name, JM_TRACE_SUFFIX))
         return 0;
     return strlen(file_name) - strlen(JM_TRACE_SUFFIX);
 }
@@ -133,8 +133,10 @@ bool jm_trace_is_live(const struct jm_trace_home *home, const char *file_name, d
     char part[NAME_MAX + 1];
     struct jm_profile profile;
     jm_profile_init(&profile);
-    if (jm_path(part, sizeof part, "%.*s", (int)jm_trace_part_size(file_name), file_name) == 0 &&
-        jm_archive_load(home->state_dir, home->job_id, part, &profile, NULL) == 0)
+    int rc = jm_path(part, sizeof part, "%.*s", (int)jm_trace_part_size(file_name), file_name);
+    if (rc == 0)
+        rc = jm_archive_load(home->state_dir, home->job_id, part, &profile, NULL);
+    if (rc == 0 || (rc == -EBADMSG && profile.run_count > 0))
         live = jm_profile_state(&profile, now, jm_process_is_gone) == JM_PART_RUNNING;
     jm_profile_free(&profile);
     return live;

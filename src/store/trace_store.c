@@ -77,6 +77,7 @@ static int read_back(struct open_trace *trace, struct jm_trace_scan *scan)
             return -ENOMEM;
         trace->encoder.grid = scan->decoder.grid;
         trace->has_origin = true;
+        trace->frame_count++;
     }
     if (rc < 0)
         return rc;
@@ -191,7 +192,7 @@ static int emit(struct open_trace *trace)
 {
     /* Even a short trace has several key frames, so that it can lose one. */
     uint64_t count = ++trace->frame_count;
-    if (count == 4 || count == 16)
+    if ((count == 4 || count == 16) && trace->encoder.grid.period_ms == JM_TRACE_BASE_PERIOD_MS)
         trace->encoder.key_bytes = 0;
     int rc = jm_trace_encode(&trace->encoder, &trace->columns, &trace->pending, &trace->out);
     trace->has_pending = rc < 0;
@@ -206,11 +207,12 @@ static int flush(struct jm_trace_writer *writer, struct jm_error *err)
     if (rc < 0)
         return rc;
     survey_if_due(writer);
-    if (trace->size <= writer->share_bytes)
+    if (trace->size <= writer->share_bytes) {
+        writer->compact_after_ms = 0;
         return 0;
+    }
     /* Columns go only by reading the file back, so nothing may be pending. */
-    bool sheds_columns = trace->columns.bytes > 2 * trace->columns.max_bytes + 1024 ||
-                         trace->columns.bytes > writer->share_bytes / 3;
+    bool sheds_columns = trace->columns.bytes > trace->columns.max_bytes;
     if (sheds_columns && trace->has_pending && !writer->compact_after_ms && emit(trace) == 0 &&
         (rc = write_out(writer, err)) < 0)
         return rc;
