@@ -1,13 +1,46 @@
+#include "report/compare.h"
+
 #include "cli/cli.h"
+#include "cli/reading.h"
+
+static int print_comparison(struct json_object *a, struct json_object *b, bool json)
+{
+    struct json_object *comparison = NULL;
+    if (jm_compare_build(a, b, &comparison) < 0)
+        return jm_cli_fail("no memory for the comparison");
+    struct jm_buffer out = {0};
+    if (json)
+        jm_report_json(comparison, &out);
+    else
+        jm_compare_text(comparison, &out);
+    json_object_put(comparison);
+    return jm_cli_print(&out);
+}
 
 static int compare_main(const struct jm_args *args)
 {
-    return jm_cli_fail("%s is not implemented", args->command->name);
+    char path[PATH_MAX];
+    const char *state_dir = jm_cli_state_dir(args, path);
+    if (!state_dir)
+        return JM_EXIT_FAILURE;
+    struct json_object *a = jm_cli_report(state_dir, args->operands[0], JM_REPORT_BRIEF);
+    struct json_object *b = jm_cli_report(state_dir, args->operands[1], JM_REPORT_BRIEF);
+    int status = a && b ? print_comparison(a, b, jm_flag(args, "json")) : JM_EXIT_FAILURE;
+    json_object_put(a);
+    json_object_put(b);
+    return status;
 }
 
 const struct jm_command jm_command_compare = {
     .name = "compare",
-    .usage = "",
-    .summary = "Not implemented",
+    .usage = "JOB JOB [--json]",
+    .summary = "Show two jobs side by side, with what changed most first",
+    .flags =
+        (const struct jm_flag[]){
+            {"json", 0, NULL, "print every difference as JSON"},
+            {0},
+        },
+    .min_operands = 2,
+    .max_operands = 2,
     .main = compare_main,
 };

@@ -4,6 +4,8 @@
 
 #include "report/report.h"
 
+#define JM_HOW_TO_MEASURE "measure one with: jobmeter run -- COMMAND"
+
 /* The job's report, or the newest job's if `job_id` is NULL. NULL after saying why there is none.
  */
 struct json_object *jm_cli_report(const char *state_dir, const char *job_id,

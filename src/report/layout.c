@@ -210,6 +210,8 @@ static void find_widths(const struct jm_table *table, size_t columns, size_t *wi
         size_t width = jm_width(cell);
         widths[i % columns] = width > widths[i % columns] ? width : widths[i % columns];
     }
+    if (table->first_width > 0 && widths[0] > table->first_width)
+        widths[0] = table->first_width;
     size_t others = 0;
     for (size_t i = 0; i < columns; i++)
         others += i == table->flexible || widths[i] == 0 ? 0 : widths[i] + GUTTER;
@@ -250,8 +252,9 @@ void jm_table_print(struct jm_table *table, struct jm_buffer *out)
     for (size_t i = 0; columns > 0 && cell < end; cell += strlen(cell) + 1, i = (i + 1) % columns) {
         bool apart = table->whole && i == 0 && jm_width(cell) > widths[0];
         if (apart) {
-            jm_buffer_add(&line, cell + strspn(cell, " "));
-            jm_add_wrapped(out, "", 2, &line, 0);
+            size_t indent = strspn(cell, " ");
+            jm_buffer_add(&line, cell + indent);
+            jm_add_wrapped(out, "", indent < GUTTER ? indent : GUTTER, &line, 0);
         }
         if (widths[i] > 0)
             add_cell(&line, apart ? "" : cell, widths[i], table->align[i], table->cut);

@@ -35,6 +35,7 @@ struct jm_table {
     size_t flexible;   /* The column that gives way when the rows are too wide. */
     enum jm_cut cut;
     bool whole; /* A first cell that is too wide gets lines of its own rather than being cut. */
+    size_t first_width; /* The most for the first column, unless 0. */
     struct jm_buffer cells;
 };
 
