@@ -1,13 +1,112 @@
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "agent/supervisor.h"
+#include "agent/wrappers.h"
 #include "cli/cli.h"
+#include "job/paths.h"
+
+static int take_param(const struct jm_args *args, const char *text, struct jm_plan *plan)
+{
+    const char *equals = strchr(text, '=');
+    if (!equals || equals == text)
+        return jm_cli_misuse(args, "--param %s is not like NAME=VALUE", text);
+    char *name = strndup(text, (size_t)(equals - text));
+    int rc = name ? jm_profile_set_param(&plan->known, name, equals + 1) : -1;
+    free(name);
+    return rc < 0 ? jm_cli_fail("no memory") : JM_EXIT_OK;
+}
+
+static bool is_item(const char *at, size_t length, const char *name)
+{
+    return length == strlen(name) && strncmp(at, name, length) == 0;
+}
+
+static int take_wrappers(const struct jm_args *args, const char *list, bool *mpi)
+{
+    for (const char *at = list; *at; at += *at == ',') {
+        size_t length = strcspn(at, ",");
+        if (is_item(at, length, "none") || is_item(at, length, "mpi"))
+            *mpi = *at == 'm';
+        else
+            return jm_cli_misuse(args, "unknown wrapper \"%.*s\"; there are mpi and none",
+                                 (int)length, at);
+        at += length;
+    }
+    return JM_EXIT_OK;
+}
+
+static int take_flags(const struct jm_args *args, struct jm_plan *plan, bool *mpi)
+{
+    int status = JM_EXIT_OK;
+    for (size_t i = 0; i < args->flag_count && status == JM_EXIT_OK; i++) {
+        struct jm_given_flag flag = args->flags[i];
+        if (strcmp(flag.name, "param") == 0)
+            status = take_param(args, flag.value, plan);
+        if (strcmp(flag.name, "enable") == 0)
+            status = take_wrappers(args, flag.value, mpi);
+    }
+    plan->report_path = jm_flag(args, "report");
+    plan->quiet = jm_flag(args, "quiet");
+    return status;
+}
+
+/* None of this may keep the job from starting, and none of it touches jobmeter's folders. */
+static void find_places(const struct jm_args *args, struct jm_plan *plan, bool mpi)
+{
+    if (jm_state_dir(jm_flag(args, "state-dir"), plan->state_dir, PATH_MAX, &plan->warning) < 0)
+        plan->state_dir[0] = '\0';
+    if (jm_runtime_dir(plan->runtime_dir, PATH_MAX) < 0 ||
+        jm_make_absolute(plan->runtime_dir, PATH_MAX) < 0)
+        jm_user_dir("/dev/shm", plan->runtime_dir, PATH_MAX);
+    struct jm_error err;
+    if (mpi && jm_wrapper_find("mpi", plan->mpi_wrapper, PATH_MAX, &err) < 0) {
+        plan->mpi_wrapper[0] = '\0';
+        jm_profile_add_gap(&plan->known, "MPI calls", err.message, NULL);
+    }
+}
 
 static int run_main(const struct jm_args *args)
 {
-    return jm_cli_fail("%s is not implemented", args->command->name);
+    struct jm_plan plan = {
+        .command = args->operands,
+        .clock = jm_steady_clock_start(),
+        .supervisor = jm_process_self(),
+    };
+    jm_profile_init(&plan.known);
+    bool mpi = true;
+    int status = take_flags(args, &plan, &mpi);
+    if (status == JM_EXIT_OK &&
+        jm_identity_find(&plan.known.identity, jm_flag(args, "job"), environ, "/proc") < 0)
+        status = jm_cli_fail("no memory");
+    if (status == JM_EXIT_OK) {
+        find_places(args, &plan, mpi);
+        status = jm_supervise(&plan);
+    }
+    jm_profile_free(&plan.known);
+    return status;
 }
+
+static const struct jm_flag flags[] = {
+    {"job", 'j', "ID", "name the job; an id that is used again continues it"},
+    {"enable", 'e', "LIST", "wrappers to preload: mpi (the default) or none"},
+    {"param", 0, "NAME=VALUE", "record a parameter of this run; may be repeated"},
+    {"report", 0, "FILE", "also write the report to FILE, as JSON"},
+    {"quiet", 'q', NULL, "do not print the report"},
+    {0},
+};
 
 const struct jm_command jm_command_run = {
     .name = "run",
-    .usage = "",
-    .summary = "Not implemented",
+    .usage = "[FLAGS] -- CMD...",
+    .summary = "Run a job and report where its time went",
+    .details = "On one node:   jobmeter run -- mpirun -np 4 ./solver\n"
+               "Across nodes:  srun jobmeter run -- ./solver\n"
+               "The report goes to standard error, and the exit status is the job's.",
+    .flags = flags,
+    .min_operands = 1,
+    .max_operands = INT_MAX,
+    .takes_command = true,
     .main = run_main,
 };

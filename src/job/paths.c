@@ -72,13 +72,17 @@ int jm_runtime_dir(char *path, size_t size)
     return chosen ? jm_path(path, size, "%s", chosen) : jm_user_dir("/dev/shm", path, size);
 }
 
+bool jm_is_user_dir(const char *path)
+{
+    char own_name[32];
+    return jm_user_dir("", own_name, sizeof own_name) == 0 && jm_ends_with(path, own_name);
+}
+
 int jm_runtime_dir_open(const char *path, struct jm_error *err)
 {
     /* Anyone can plant jobmeter-UID in /dev/shm, so that one must be the user's own, and no link.
      */
-    char own_name[32];
-    jm_user_dir("", own_name, sizeof own_name);
-    bool guessable = jm_ends_with(path, own_name);
+    bool guessable = jm_is_user_dir(path);
     int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | (guessable ? O_NOFOLLOW : 0));
     if (fd < 0)
         return jm_fail_errno(err, "cannot open the runtime folder %s", path);

@@ -2,6 +2,7 @@
 #ifndef JM_JOB_PATHS_H
 #define JM_JOB_PATHS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/buffer.h"
@@ -20,6 +21,7 @@ int jm_runtime_dir(char *path, size_t size);
 
 /* parent/jobmeter-UID. */
 int jm_user_dir(const char *parent, char *path, size_t size);
+bool jm_is_user_dir(const char *path);
 
 /* Opens the runtime folder at `path`. Refuses with -EPERM one that another user could tamper with.
  * Returns a descriptor or a negative errno. */

@@ -1,0 +1,28 @@
+/* The end of the run that speaks for a launch: it waits for the other ranks, and makes the report.
+ */
+#ifndef JM_AGENT_CLOSING_H
+#define JM_AGENT_CLOSING_H
+
+#include <stdbool.h>
+
+#include "agent/archiver.h"
+#include "agent/part_folder.h"
+#include "agent/plan.h"
+
+struct jm_closing {
+    const struct jm_plan *plan;
+    int channel;
+    struct jm_archiver *archiver;
+    const char *part;
+    const struct jm_part_folder *folder;
+    const struct jm_run *run;
+};
+
+void jm_closing_await_launch(const struct jm_closing *closing);
+
+/* Sends the text to the supervisor and writes --report. `own` is the part's last profile if this
+ * recorder was its holder, else NULL. Returns false if a thread is stuck, and may still read `own`.
+ */
+bool jm_closing_report(const struct jm_closing *closing, const struct jm_profile *own);
+
+#endif

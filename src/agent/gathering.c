@@ -1,0 +1,34 @@
+#include "agent/gathering.h"
+
+#include <math.h>
+
+/* The launcher kills the other ranks only once this one has ended. */
+#define AFTER_FAILURE_SECONDS 2.0
+/* A rank that has not shown itself this long after the others is on no shared archive, or in no
+ * run. */
+#define ARRIVAL_SECONDS 5.0
+
+void jm_roll_call_add(struct jm_roll_call *call, const struct jm_profile *part,
+                      enum jm_part_state state)
+{
+    for (size_t i = 0; i < part->run_count; i++) {
+        const struct jm_run *run = &part->runs[i];
+        call->runs += !run->nested;
+        call->going += run->end == JM_RUN_GOING && state == JM_PART_RUNNING;
+        call->failed |= !run->nested && (run->end == JM_RUN_LOST || run->status != 0);
+    }
+}
+
+bool jm_gathering_is_over(struct jm_gathering *gathering, struct jm_roll_call call, double now)
+{
+    /* Those seen at the first look may have come long ago. */
+    if (gathering->seen_runs && call.runs > gathering->seen_runs)
+        gathering->arrival_time = now;
+    gathering->seen_runs = call.runs;
+    if (call.failed && isnan(gathering->failure_time))
+        gathering->failure_time = now;
+    if (now - gathering->failure_time >= AFTER_FAILURE_SECONDS)
+        return true;
+    return call.going == 0 && (call.runs >= gathering->expected_runs ||
+                               now - gathering->arrival_time >= ARRIVAL_SECONDS);
+}

@@ -1,0 +1,215 @@
+#include "agent/recorder.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "agent/channel.h"
+#include "agent/closing.h"
+#include "agent/keeper.h"
+#include "agent/recovery.h"
+#include "agent/roster.h"
+#include "agent/sampler.h"
+#include "base/text.h"
+#include "loop/worker.h"
+
+/* How often a run that is not the holder sees whether it should take over. */
+#define STANDBY_NS JM_NS_PER_SECOND
+#define RECOVERY_PATIENCE_NS (2 * JM_NS_PER_SECOND)
+/* Only a record that can be neither read nor removed would take more. */
+#define MAX_HANDOVER_ROUNDS 100
+
+struct recorder {
+    struct jm_plan *plan;
+    int channel;
+    char part[NAME_MAX + 1];
+    struct jm_part_folder folder;
+    struct jm_archiver *archiver;
+    struct jm_sampler *sampler; /* Only the holder has one. */
+    struct jm_worker *recovery;
+    bool recovery_is_stuck; /* The worker's. */
+    struct jm_run run;
+    bool has_run;
+    bool nested;
+    bool orphaned; /* The supervisor is gone. */
+    bool warned;
+};
+
+static int join(struct recorder *self, struct jm_error *err)
+{
+    const struct jm_plan *plan = self->plan;
+    const struct jm_identity *identity = &plan->known.identity;
+    /* Without a folder to meet in, each run is a part by itself. */
+    bool alone = !plan->runtime_dir[0];
+    jm_part_name(identity, alone ? (uint64_t)plan->supervisor.pid : plan->supervisor.space,
+                 self->part);
+    if (jm_archiver_create(plan->state_dir, identity, self->part, &self->archiver) < 0)
+        return jm_fail(err, -ENOMEM, "no memory for the recorder");
+    if (alone)
+        return 0;
+    return jm_part_folder_join(plan->runtime_dir, identity->job_id, self->part, &self->folder, err);
+}
+
+static void post_run(struct recorder *self)
+{
+    jm_roster_post(&self->folder, &self->run, &self->plan->known, NULL);
+}
+
+/* Takes what the supervisor has to say, waiting for it until the deadline. */
+static void listen_until(struct recorder *self, int64_t deadline_ns)
+{
+    struct pollfd source = {self->channel, POLLIN, 0};
+    if (poll(&source, 1, jm_ms_until(deadline_ns)) <= 0)
+        return;
+    struct jm_message message;
+    int rc = 0;
+    while (self->run.end == JM_RUN_GOING && (rc = jm_channel_receive(source.fd, &message)) == 0) {
+        if (message.type == JM_MESSAGE_RUN && message.size == sizeof self->run) {
+            memcpy(&self->run, message.body, sizeof self->run);
+            self->run.nested = self->nested;
+            self->has_run = true;
+        }
+    }
+    if (rc == -EPIPE) {
+        self->orphaned = true;
+        self->run.end = JM_RUN_LOST;
+        self->run.end_time = jm_steady_now(self->plan->clock);
+    }
+}
+
+static void recover_others(void *context)
+{
+    struct recorder *self = context;
+    self->recovery_is_stuck = !jm_recover_parts(self->plan->runtime_dir);
+}
+
+static bool take_over(struct recorder *self)
+{
+    if (self->sampler)
+        return true;
+    if (!jm_part_folder_hold(&self->folder, false))
+        return false;
+    jm_recovery_prepare(&self->folder, self->plan->state_dir, self->part);
+    if (jm_sampler_create(self->plan, &self->folder, self->archiver, &self->sampler) < 0) {
+        jm_part_folder_release(&self->folder);
+        return false;
+    }
+    if (!self->recovery && self->folder.fd >= 0 && jm_worker_create(&self->recovery) == 0)
+        jm_worker_submit(self->recovery, recover_others, self);
+    return true;
+}
+
+static void pass_on_trouble(struct recorder *self)
+{
+    const char *trouble = jm_archiver_trouble(self->archiver);
+    if (!trouble || self->warned)
+        return;
+    self->warned = true;
+    struct jm_error warning;
+    jm_error_set(&warning, "%.400s; the job is not being saved", trouble);
+    jm_channel_say(self->channel, JM_MESSAGE_WARNING, warning.message);
+}
+
+static void follow_run(struct recorder *self)
+{
+    post_run(self);
+    while (self->run.end == JM_RUN_GOING) {
+        int64_t wake_ns = take_over(self) ? jm_sampler_advance(self->sampler, &self->run)
+                                          : jm_monotonic_ns() + STANDBY_NS;
+        pass_on_trouble(self);
+        listen_until(self, wake_ns);
+    }
+    post_run(self);
+}
+
+/* A run that finds the part held leaves its end to the holder. So a holder, having let go, looks
+ * for ends that came too late for it. The last profile saved here stays in `*kept`. */
+static struct jm_profile *hand_over(struct recorder *self, struct jm_sampler **kept)
+{
+    struct jm_profile *profile = NULL;
+    for (int round = 0; round < MAX_HANDOVER_ROUNDS && take_over(self); round++) {
+        jm_channel_say(self->channel, JM_MESSAGE_ALIVE, "");
+        jm_sampler_destroy(*kept);
+        *kept = self->sampler;
+        self->sampler = NULL;
+        profile = jm_sampler_finish(*kept, &self->run);
+        jm_part_folder_release(&self->folder);
+        if (!jm_roster_has_unsaved_end(&self->folder))
+            break;
+    }
+    pass_on_trouble(self);
+    return profile;
+}
+
+/* The part as its latest holder left it, which stands in for an archive that cannot be read. */
+static const struct jm_profile *latest_profile(struct recorder *self, const struct jm_profile *held,
+                                               struct jm_profile *checkpoint)
+{
+    if (!self->plan->known.identity.shared)
+        return held;
+    return jm_keeper_read_checkpoint(&self->folder, checkpoint) == 0 ? checkpoint : held;
+}
+
+/* Returns false if a thread is stuck. */
+static bool finish_run(struct recorder *self)
+{
+    struct jm_sampler *kept = NULL;
+    const struct jm_profile *held = hand_over(self, &kept);
+    bool clean = !self->recovery || jm_worker_wait(self->recovery, RECOVERY_PATIENCE_NS);
+    const struct jm_plan *plan = self->plan;
+    struct jm_profile checkpoint;
+    jm_profile_init(&checkpoint);
+    bool speaks = jm_plan_speaks(plan);
+    bool has_own_file = plan->report_path && plan->known.identity.place.rank == 0;
+    if (has_own_file || (speaks && !plan->quiet && !self->orphaned)) {
+        struct jm_closing closing = {plan,       self->channel, self->archiver,
+                                     self->part, &self->folder, &self->run};
+        if (speaks && plan->known.identity.shared)
+            jm_closing_await_launch(&closing);
+        clean &= jm_closing_report(&closing, latest_profile(self, held, &checkpoint));
+    }
+    if (clean) {
+        jm_sampler_destroy(kept);
+        jm_profile_free(&checkpoint);
+    }
+    return clean;
+}
+
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+void jm_recorder_main(int channel, void *plan)
+{
+    /* Static, so that it outlasts this call for a stuck thread. */
+    static struct recorder self;
+    self = (struct recorder){.plan = plan, .channel = channel, .folder = JM_NO_PART_FOLDER};
+    struct jm_error err;
+    if (join(&self, &err) < 0) {
+        jm_channel_say(channel, JM_MESSAGE_UNUSABLE, err.message);
+        return;
+    }
+    jm_channel_say(channel, JM_MESSAGE_READY, jm_base_name(self.folder.path));
+    raise_descriptor_limit();
+    self.nested = self.plan->known.identity.inherited &&
+                  jm_roster_has_ancestor(&self.folder, self.plan->supervisor);
+
+    while (!self.has_run && !self.orphaned)
+        listen_until(&self, INT64_MAX);
+    bool clean = true;
+    if (self.has_run) {
+        follow_run(&self);
+        clean = finish_run(&self);
+    }
+    jm_part_folder_leave(&self.folder, false);
+    jm_remove_idle_runtime_dir(self.plan->runtime_dir);
+    clean &= jm_worker_destroy(self.recovery) && !self.recovery_is_stuck;
+    clean &= jm_archiver_destroy(self.archiver);
+    jm_channel_say(channel, JM_MESSAGE_DONE, clean ? "" : "stuck");
+}

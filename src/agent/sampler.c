@@ -1,0 +1,195 @@
+#include "agent/sampler.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "agent/keeper.h"
+#include "agent/roster.h"
+#include "base/array.h"
+#include "base/text.h"
+#include "collect/coverage.h"
+#include "collect/node.h"
+#include "store/trace_store.h"
+
+#define PERIOD_NS JM_NS_PER_SECOND
+#define TICKS_PER_SAVE 2
+#define TICKS_PER_RUN_CHECK 10
+/* Captures are dropped while this much waits for a hung archive. */
+#define MAX_UNSAVED_TRACE_BYTES ((size_t)1 << 20)
+
+/* Extra looks at the processes alone, so that a short job's are seen. */
+static const int64_t early_looks_ms[] = {50, 200, 500};
+
+struct jm_sampler {
+    const struct jm_plan *plan;
+    struct jm_keeper keeper;
+    struct jm_node *node;
+    struct jm_coverage *coverage;
+    struct jm_series_set usage; /* The profile's usage, for the trace. */
+    struct jm_buffer trace;
+    int64_t start_ns;
+    int64_t next_tick_ns;
+    uint64_t ticks;
+    size_t early_looks;
+};
+
+static void on_program(void *context, int32_t pid, const char *name, struct jm_place place)
+{
+    struct jm_sampler *sampler = context;
+    jm_coverage_check_process(sampler->coverage, pid, name, place, &sampler->keeper.profile);
+}
+
+static int begin_part(struct jm_sampler *sampler)
+{
+    struct jm_profile *profile = &sampler->keeper.profile;
+    int rc = jm_plan_describe(sampler->plan, profile);
+    if (rc == 0)
+        rc = jm_set_text(&profile->identity.job_id, jm_archiver_job_id(sampler->keeper.archiver));
+    if (rc == 0 && sampler->keeper.folder->fd < 0)
+        rc = jm_profile_add_gap(profile, "MPI calls and the job's own metrics",
+                                "no runtime folder could be used", "jobmeter doctor");
+    return rc;
+}
+
+int jm_sampler_create(const struct jm_plan *plan, const struct jm_part_folder *folder,
+                      struct jm_archiver *archiver, struct jm_sampler **out)
+{
+    struct jm_sampler *sampler = calloc(1, sizeof *sampler);
+    if (!sampler)
+        return -ENOMEM;
+    sampler->plan = plan;
+    struct jm_profile *profile = &sampler->keeper.profile;
+    int rc =
+        jm_keeper_open(&sampler->keeper, folder, archiver, plan->clock,
+                       (struct jm_tracker_hooks){on_program, sampler}, plan->known.identity.shared);
+    if (rc == 0 && !profile->identity.job_id)
+        rc = begin_part(sampler);
+    if (rc == 0)
+        rc = jm_node_create(JM_SYSTEM_ROOTS, &profile->node, &sampler->node);
+    if (rc == 0)
+        rc = jm_coverage_create(JM_SYSTEM_ROOTS, plan->command,
+                                plan->mpi_wrapper[0] ? plan->mpi_wrapper : NULL, plan->state_dir,
+                                &sampler->coverage);
+    if (rc < 0) {
+        jm_sampler_destroy(sampler);
+        return rc;
+    }
+    jm_coverage_check_command(sampler->coverage, profile);
+    sampler->start_ns = sampler->next_tick_ns = jm_monotonic_ns();
+    *out = sampler;
+    return 0;
+}
+
+void jm_sampler_destroy(struct jm_sampler *sampler)
+{
+    if (!sampler)
+        return;
+    jm_node_destroy(sampler->node);
+    jm_coverage_destroy(sampler->coverage);
+    jm_keeper_close(&sampler->keeper);
+    jm_series_set_free(&sampler->usage);
+    jm_buffer_free(&sampler->trace);
+    free(sampler);
+}
+
+/* A sensor that the node lacks is no news, except that the report has a line for energy. */
+static void note_unread_collectors(struct jm_sampler *sampler)
+{
+    for (size_t i = 0; i < jm_node_collector_count(); i++) {
+        struct jm_collector_status status = jm_node_status(sampler->node, i);
+        jm_profile_remove_gap(&sampler->keeper.profile, status.what);
+        if (status.code < 0 && (status.code != -ENODEV || strcmp(status.name, "energy") == 0))
+            jm_profile_add_gap(&sampler->keeper.profile, status.what, status.reason, NULL);
+    }
+}
+
+static void set_total(struct jm_series_set *set, const char *key, const char *help, double total)
+{
+    struct jm_series *series = isnan(total) ? NULL : jm_series_get(set, JM_COUNTER, key, help);
+    if (series)
+        series->total = total;
+}
+
+static void capture_trace(struct jm_sampler *sampler)
+{
+    const struct jm_profile *profile = &sampler->keeper.profile;
+#define X(field, key, help) set_total(&sampler->usage, key, help, profile->usage.field);
+    JM_USAGE_FIELDS(X)
+#undef X
+    double rss_bytes = jm_tracker_rss_bytes(sampler->keeper.tracker);
+    struct jm_series *rss =
+        isnan(rss_bytes)
+            ? NULL
+            : jm_series_get(&sampler->usage, JM_GAUGE, "jobmeter_rss_bytes", "Resident memory");
+    if (rss)
+        jm_gauge_observe(&rss->gauge, rss_bytes, profile->beat_time);
+    const struct jm_series_set *const sets[] = {&sampler->usage, &profile->node,
+                                                &profile->tally.series};
+    jm_trace_capture(&sampler->trace, profile->beat_time, sets, JM_COUNT(sets));
+}
+
+static void look(struct jm_sampler *sampler, const struct jm_run *own, bool check_runs)
+{
+    jm_roster_enter(&sampler->keeper.profile, own, &sampler->plan->known);
+    jm_keeper_update(&sampler->keeper, jm_monotonic_ns(), check_runs);
+}
+
+static void tick(struct jm_sampler *sampler, const struct jm_run *own)
+{
+    struct jm_keeper *keeper = &sampler->keeper;
+    uint64_t number = sampler->ticks++;
+    look(sampler, own, keeper->profile.run_count > 1 && number % TICKS_PER_RUN_CHECK == 0);
+    jm_node_sample(sampler->node, keeper->profile.beat_time, false);
+    if (number == 0)
+        note_unread_collectors(sampler);
+    if (sampler->trace.size < MAX_UNSAVED_TRACE_BYTES)
+        capture_trace(sampler);
+    if (number == 0 || number % TICKS_PER_SAVE == 1 || keeper->has_unsaved_end)
+        jm_keeper_save(keeper, &sampler->trace, false);
+}
+
+static int64_t next_early_look_ns(const struct jm_sampler *sampler)
+{
+    if (sampler->early_looks == JM_COUNT(early_looks_ms))
+        return INT64_MAX;
+    return sampler->start_ns + early_looks_ms[sampler->early_looks] * JM_NS_PER_MS;
+}
+
+static int64_t earliest(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+int64_t jm_sampler_advance(struct jm_sampler *sampler, const struct jm_run *own)
+{
+    int64_t now_ns = jm_monotonic_ns();
+    struct jm_tracker *tracker = sampler->keeper.tracker;
+    if (now_ns >= sampler->next_tick_ns) {
+        tick(sampler, own);
+        /* Ticks that were missed, as when the job was suspended, are not made up for. */
+        sampler->next_tick_ns += (1 + (now_ns - sampler->next_tick_ns) / PERIOD_NS) * PERIOD_NS;
+    } else if (now_ns >= next_early_look_ns(sampler)) {
+        look(sampler, own, false);
+    } else if (now_ns >= jm_tracker_next_probe_ns(tracker)) {
+        jm_tracker_probe(tracker, now_ns);
+    }
+    while (now_ns >= next_early_look_ns(sampler))
+        sampler->early_looks++;
+    return earliest(earliest(sampler->next_tick_ns, next_early_look_ns(sampler)),
+                    jm_tracker_next_probe_ns(tracker));
+}
+
+struct jm_profile *jm_sampler_finish(struct jm_sampler *sampler, const struct jm_run *own)
+{
+    struct jm_profile *profile = &sampler->keeper.profile;
+    look(sampler, own, true);
+    jm_node_sample(sampler->node, profile->beat_time, true);
+    note_unread_collectors(sampler);
+    if (jm_profile_state(profile, profile->beat_time, NULL) == JM_PART_ENDED)
+        jm_coverage_conclude(sampler->coverage, profile);
+    capture_trace(sampler);
+    jm_keeper_save(&sampler->keeper, &sampler->trace, true);
+    return profile;
+}
