@@ -172,7 +172,7 @@ static void read_source(struct jm_harvest *harvest, struct jm_source *source, in
     } else if (rc < 0) {
         jm_harvest_gap(&harvest->retired, "the latest counts", "cannot open the segment %s: %s",
                        source->name, strerror(-rc));
-    } else if (jm_source_read(source, now_ns, &harvest->scratch, &err) < 0) {
+    } else if (jm_source_scan(source, now_ns, &harvest->scratch, &err) < 0) {
         jm_harvest_damage(&harvest->retired, source, err.message);
     }
     jm_harvest_news(&harvest->retired, source);

@@ -83,7 +83,7 @@ static int inspect(struct jm_source *source, struct jm_error *err)
     return rc;
 }
 
-int jm_source_read(struct jm_source *source, int64_t now_ns, struct jm_buffer *scratch,
+int jm_source_scan(struct jm_source *source, int64_t now_ns, struct jm_buffer *scratch,
                    struct jm_error *err)
 {
     bool final = !jm_segment_is_live(source->fd);

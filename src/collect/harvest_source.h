@@ -27,7 +27,7 @@ void jm_source_destroy(struct jm_source *source);
 
 /* Reads the open file, and sets `ended` if that read was the last. Fails with -EBADMSG, -ENOTSUP or
  * -ENOMEM, and then keeps what was good. */
-int jm_source_read(struct jm_source *source, int64_t now_ns, struct jm_buffer *scratch,
+int jm_source_scan(struct jm_source *source, int64_t now_ns, struct jm_buffer *scratch,
                    struct jm_error *err);
 
 #endif
