@@ -1,0 +1,143 @@
+#include "intercept/mpi_bytes.h"
+
+/* MPI_DIST_GRAPH, in both ABIs. */
+#define DISTRIBUTED_GRAPH 3
+
+static uint64_t bytes_of(const struct jm_mpi *mpi, int64_t count, jm_word type)
+{
+    /* MPICH's basic types carry their size. */
+    if (mpi->abi == JM_MPI_MPICH && type >> 24 == 0x4c)
+        return (uint64_t)count * (type >> 8 & 0xff);
+    int64_t size;
+    if (!type || type == mpi->null_type || (int)mpi->Type_size_x(type, &size) != 0 || size < 0)
+        return 0;
+    return (uint64_t)count * (uint64_t)size;
+}
+
+static jm_word comm_of(struct jm_arguments call)
+{
+    return jm_argument_handle(call, call.binding->function->rule.comm, JM_HANDLE_COMM);
+}
+
+static int own_rank(struct jm_arguments call)
+{
+    return jm_mpi_ask(call.binding->mpi->Comm_rank, comm_of(call));
+}
+
+/* With a count of 0 the type need not be valid, so it is not looked at. */
+static inline uint64_t block_bytes(struct jm_arguments call, struct jm_block block, int index)
+{
+    int64_t count = block.count == JM_NO_ARGUMENT ? 1
+                    : block.shape == JM_SHAPE_ONE ? jm_argument_count(call, block.count)
+                                                  : jm_argument_count_at(call, block.count, index);
+    if (count <= 0)
+        return 0;
+    jm_word type = block.shape == JM_SHAPE_TYPES
+                       ? jm_argument_handle_at(call, block.type, index, JM_HANDLE_TYPE)
+                       : jm_argument_handle(call, block.type, JM_HANDLE_TYPE);
+    return bytes_of(call.binding->mpi, count, type);
+}
+
+static uint64_t blocks_bytes(struct jm_arguments call, struct jm_block block, int blocks)
+{
+    if (blocks <= 0)
+        return 0;
+    if (block.shape == JM_SHAPE_ONE)
+        return (uint64_t)blocks * block_bytes(call, block, 0);
+    if (block.shape == JM_SHAPE_TYPES) {
+        uint64_t bytes = 0;
+        for (int i = 0; i < blocks; i++)
+            bytes += block_bytes(call, block, i);
+        return bytes;
+    }
+    int64_t count = 0;
+    for (int i = 0; i < blocks; i++)
+        count += jm_argument_count_at(call, block.count, i);
+    if (count <= 0)
+        return 0;
+    return bytes_of(call.binding->mpi, count, jm_argument_handle(call, block.type, JM_HANDLE_TYPE));
+}
+
+/* A grid has two neighbours in each dimension, but none beyond an edge. */
+static uint64_t grid_bytes(struct jm_arguments call, struct jm_block block, jm_word comm)
+{
+    const struct jm_mpi *mpi = call.binding->mpi;
+    uint64_t bytes = 0;
+    int dimensions = jm_mpi_ask(mpi->Cartdim_get, comm);
+    for (int dimension = 0; dimension < dimensions; dimension++) {
+        int ranks[2] = {-1, -1};
+        mpi->Cart_shift(comm, dimension, 1, &ranks[0], &ranks[1]);
+        for (int side = 0; side < 2; side++)
+            if (ranks[side] >= 0)
+                bytes += block_bytes(call, block, 2 * dimension + side);
+    }
+    return bytes;
+}
+
+static uint64_t neighbor_bytes(struct jm_arguments call, struct jm_block block)
+{
+    const struct jm_mpi *mpi = call.binding->mpi;
+    jm_word comm = comm_of(call);
+    int topology = jm_mpi_ask(mpi->Topo_test, comm);
+    int sources, destinations = 0, weighted;
+    if (topology == mpi->cartesian)
+        return grid_bytes(call, block, comm);
+    if (topology == DISTRIBUTED_GRAPH)
+        mpi->Dist_graph_neighbors_count(comm, &sources, &destinations, &weighted);
+    else if (topology > 0)
+        mpi->Graph_neighbors_count(comm, own_rank(call), &destinations);
+    return blocks_bytes(call, block, destinations);
+}
+
+static bool is_intercomm(struct jm_arguments call)
+{
+    return jm_mpi_ask(call.binding->mpi->Comm_test_inter, comm_of(call)) > 0;
+}
+
+static bool sends(struct jm_arguments call, const struct jm_rule *rule)
+{
+    if (rule->peer == JM_NO_ARGUMENT)
+        return true;
+    int peer = jm_argument_int(call, rule->peer);
+    if (!rule->from_root)
+        return peer >= 0;
+    /* In an intercommunicator, a rank names a root in the other group. */
+    return peer == call.binding->mpi->root ||
+           (peer >= 0 && peer == own_rank(call) && !is_intercomm(call));
+}
+
+/* NULL where it cannot be told whether the send arguments matter. */
+static const struct jm_block *choose_block(struct jm_arguments call, const struct jm_rule *rule)
+{
+    const struct jm_binding *binding = call.binding;
+    jm_word buffer = call.words[0], in_place = binding->mpi->in_place;
+    if (jm_form_is_fortran(binding->form)) {
+        in_place = (jm_word)binding->in_place.address;
+        if (in_place && binding->in_place.indirect)
+            in_place = *(const jm_word *)in_place;
+        /* A descriptor begins with its buffer's address. */
+        if (binding->form == JM_FORM_F08_DESCRIPTOR)
+            buffer = *(const jm_word *)buffer;
+    }
+    return !in_place ? NULL : buffer == in_place ? &rule->in_place : &rule->sent;
+}
+
+uint64_t jm_mpi_bytes(struct jm_arguments call)
+{
+    const struct jm_mpi *mpi = call.binding->mpi;
+    const struct jm_rule *rule = &call.binding->function->rule;
+    if (!jm_mpi_is_ready(mpi) || !sends(call, rule))
+        return 0;
+    const struct jm_block *block = rule->has_in_place ? choose_block(call, rule) : &rule->sent;
+    if (!block)
+        return 0;
+    if (rule->fan == JM_FAN_ONCE) {
+        int index = block->shape == JM_SHAPE_OWN ? own_rank(call) : 0;
+        return index < 0 ? 0 : block_bytes(call, *block, index);
+    }
+    if (rule->fan == JM_FAN_NEIGHBORS)
+        return neighbor_bytes(call, *block);
+    bool remote = rule->fan == JM_FAN_PEERS && is_intercomm(call);
+    return blocks_bytes(call, *block,
+                        jm_mpi_ask(remote ? mpi->Comm_remote_size : mpi->Comm_size, comm_of(call)));
+}

@@ -1,0 +1,96 @@
+/* The exported functions. Each gathers its arguments and hands them to jm_mpi_call.
+ *
+ * They are exported under a version that is first but not the default. A call that was linked
+ * against MPI binds to such a symbol, while dlsym does not see it. */
+#include <string.h>
+
+#include "intercept/mpi_call.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+
+#define PARAMETERS_0 void
+#define PARAMETERS_1 jm_word a1
+#define PARAMETERS_2 PARAMETERS_1, jm_word a2
+#define PARAMETERS_3 PARAMETERS_2, jm_word a3
+#define PARAMETERS_4 PARAMETERS_3, jm_word a4
+#define PARAMETERS_5 PARAMETERS_4, jm_word a5
+#define PARAMETERS_6 PARAMETERS_5, jm_word a6
+#define PARAMETERS_7 PARAMETERS_6, jm_word a7
+#define PARAMETERS_8 PARAMETERS_7, jm_word a8
+#define PARAMETERS_9 PARAMETERS_8, jm_word a9
+#define PARAMETERS_10 PARAMETERS_9, jm_word a10
+#define PARAMETERS_11 PARAMETERS_10, jm_word a11
+#define PARAMETERS_12 PARAMETERS_11, jm_word a12
+#define PARAMETERS_13 PARAMETERS_12, jm_word a13
+#define PARAMETERS_14 PARAMETERS_13, jm_word a14
+
+#define ARGUMENTS_0 0
+#define ARGUMENTS_1 a1
+#define ARGUMENTS_2 ARGUMENTS_1, a2
+#define ARGUMENTS_3 ARGUMENTS_2, a3
+#define ARGUMENTS_4 ARGUMENTS_3, a4
+#define ARGUMENTS_5 ARGUMENTS_4, a5
+#define ARGUMENTS_6 ARGUMENTS_5, a6
+#define ARGUMENTS_7 ARGUMENTS_6, a7
+#define ARGUMENTS_8 ARGUMENTS_7, a8
+#define ARGUMENTS_9 ARGUMENTS_8, a9
+#define ARGUMENTS_10 ARGUMENTS_9, a10
+#define ARGUMENTS_11 ARGUMENTS_10, a11
+#define ARGUMENTS_12 ARGUMENTS_11, a12
+#define ARGUMENTS_13 ARGUMENTS_12, a13
+#define ARGUMENTS_14 ARGUMENTS_13, a14
+
+static inline double as_double(jm_word word)
+{
+    double value;
+    memcpy(&value, &word, sizeof value);
+    return value;
+}
+
+/* Only the clocks return a double. Theirs is the one class with a DOUBLE_ macro, which shifts its
+ * own choices into the places that SECOND and THIRD pick. */
+#define DOUBLE_CLOCK ~, double, as_double
+#define SECOND(first, second, ...) second
+#define THIRD(first, second, third, ...) third
+#define APPLY(macro, ...) macro(__VA_ARGS__)
+#define RESULT_TYPE(class) APPLY(SECOND, DOUBLE_##class, jm_word, ~)
+#define CONVERSION(class) APPLY(THIRD, DOUBLE_##class, ~, , ~)
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and parts of names. */
+#define EXPORT(symbol, name, form, arity, class)                                                 \
+    EXPORTED RESULT_TYPE(class) jm_##symbol(PARAMETERS_##arity);                                 \
+    EXPORTED RESULT_TYPE(class) jm_##symbol(PARAMETERS_##arity)                                  \
+    {                                                                                            \
+        jm_word arguments[arity <= JM_NARROW ? JM_NARROW : JM_WIDE] = {ARGUMENTS_##arity};       \
+        return CONVERSION(class)(                                                                \
+            jm_mpi_call(JM_MPI_##name, JM_FORM_##form, arguments, __builtin_return_address(0))); \
+    }                                                                                            \
+    __asm__(".symver jm_" #symbol ", " #symbol "@JOBMETER_MPI");
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#define FORMS_C(name, lower, c, fortran, class) EXPORT(MPI_##name, name, C, c, class)
+#define FORMS_F(name, lower, c, fortran, class)           \
+    FORMS_C(name, lower, c, fortran, class)               \
+    EXPORT(mpi_##lower##_, name, FORTRAN, fortran, class) \
+    EXPORT(mpi_##lower##_f08_, name, F08, fortran, class)
+#define FORM_B(name, lower, c, fortran, class) \
+    EXPORT(mpi_##lower##_f08ts_, name, F08_DESCRIPTOR, fortran, class)
+#define FORM_P(name, lower, c, fortran, class) \
+    EXPORT(mpi_##lower##_cptr_, name, FORTRAN_POINTER, fortran, class)
+#define FORM_L(name, lower, c, fortran, class) EXPORT(MPI_##name##_c, name, C_LARGE, c, class)
+#define FORMS_FB(...) FORMS_F(__VA_ARGS__) FORM_B(__VA_ARGS__)
+#define FORMS_FP(...) FORMS_F(__VA_ARGS__) FORM_P(__VA_ARGS__)
+#define FORMS_FL(...) FORMS_F(__VA_ARGS__) FORM_L(__VA_ARGS__)
+#define FORMS_FBL(...) FORMS_FB(__VA_ARGS__) FORM_L(__VA_ARGS__)
+#define FORMS_FPL(...) FORMS_FP(__VA_ARGS__) FORM_L(__VA_ARGS__)
+
+#define X(name, lower, c, fortran, forms, class, rule) FORMS_##forms(name, lower, c, fortran, class)
+#include "intercept/mpi_table.h"
+
+/* gcc's AddressSanitizer stops a program when any library is loaded ahead of its own. That guards
+ * its malloc, which this library leaves alone. ASAN_OPTIONS still applies on top. */
+EXPORTED const char *__asan_default_options(void);
+EXPORTED const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}
