@@ -50,9 +50,10 @@ int jm_archive_save(const char *state_dir, const char *job_id, const char *part,
     if (size > JM_PROFILE_MAX_BYTES)
         return jm_fail(err, -EFBIG, "cannot write %s: larger than the limit of %zu MB", path,
                        JM_PROFILE_MAX_BYTES / 1000000);
-    rc = jm_replace_file(path, bytes, size, 0666, err);
+    struct jm_error first;
+    rc = jm_replace_file(path, bytes, size, 0666, &first);
     if (rc != -ENOENT && rc != -ESTALE)
-        return rc;
+        return rc < 0 ? jm_fail(err, rc, "%s", first.message) : 0;
     /* The state folder guards all below it, so a user who opens it up shares the whole archive. */
     if ((rc = jm_make_dirs(state_dir, 0700, err)) < 0 || (rc = jm_make_dirs(dir, 0777, err)) < 0)
         return rc;
@@ -105,7 +106,7 @@ static bool holds_anything(const struct jm_profile *profile)
            profile->tally.rank_count || profile->tally.series.count || profile->node.count;
 }
 
-/* Fills in what damage took and the part's name, LAUNCH.NODE, still tells. */
+/* Fills in what damage took and the part's name, LAUNCH.NODE.HASH, still tells. */
 static int recover_identity(struct jm_identity *identity, const char *job_id, const char *part)
 {
     if (!identity->job_id && jm_set_text(&identity->job_id, job_id) < 0)
@@ -116,8 +117,8 @@ static int recover_identity(struct jm_identity *identity, const char *job_id, co
     if (!identity->launch[0])
         jm_copy_text(identity->launch, sizeof identity->launch, part);
     char node[NAME_MAX + 1];
-    const char *name = part + length + 1;
-    if (!identity->node && jm_percent_decode(node, sizeof node, name, strlen(name)))
+    const char *name = part + length + 1, *end = strrchr(name, '.');
+    if (!identity->node && end && jm_percent_decode(node, sizeof node, name, (size_t)(end - name)))
         return jm_set_text(&identity->node, node);
     return 0;
 }

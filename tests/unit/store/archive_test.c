@@ -16,7 +16,7 @@
 #include "store/archive_prune.h"
 
 #define LAUNCH "00000000000000aa"
-#define PART LAUNCH ".n01"
+#define PART LAUNCH ".n01.site.0123abcd"
 
 /* Stands in for NFS, where another host's rename makes an open file stale. */
 static int stale_reads;
@@ -51,7 +51,9 @@ static void save_run(void **state, const char *job_id, const char *part, double 
     profile.beat_time = time;
     jm_profile_run(&profile, supervisor)->end = end;
     jm_profile_encode(&profile, &bytes);
-    assert_int_equal(jm_archive_save(*state, job_id, part, bytes.data, bytes.size, NULL), 0);
+    struct jm_error err = {""};
+    assert_int_equal(jm_archive_save(*state, job_id, part, bytes.data, bytes.size, &err), 0);
+    assert_string_equal(err.message, "");
     jm_buffer_free(&bytes);
     jm_profile_free(&profile);
 }
@@ -134,9 +136,9 @@ static void test_parts_are_read_in_order_and_by_launch(void **state)
     save(state, "j", "b.2");
     save(state, "j", "bb.1");
     assert_true(jm_archive_is_another_job(*state, "j", LAUNCH));
-    save(state, "j", LAUNCH ".n%2F1");
+    save(state, "j", LAUNCH ".n%2F1.0");
     assert_false(jm_archive_is_another_job(*state, "j", LAUNCH));
-    check_reading(state, "j", NULL, LAUNCH ".n%2F1 of j on n/1\nb.2 of j on ?\nbb.1 of j on ?\n");
+    check_reading(state, "j", NULL, LAUNCH ".n%2F1.0 of j on n/1\nb.2 of j on ?\nbb.1 of j on ?\n");
     check_reading(state, "j", "b", "b.2 of j on ?\n");
     check_reading(state, "j", "c", "");
     struct jm_error err;
@@ -198,7 +200,7 @@ static void test_load_names_the_file_and_recovers_what_its_name_gives(void **sta
     assert_contains(err.message, "/jobs/j/" PART ".profile: damaged");
     assert_string_equal(profile.identity.job_id, "j");
     assert_string_equal(profile.identity.launch, LAUNCH);
-    assert_string_equal(profile.identity.node, "n01");
+    assert_string_equal(profile.identity.node, "n01.site");
     jm_profile_free(&profile);
 }
 
