@@ -143,15 +143,17 @@ static void save(void *context)
 {
     struct jm_archiver *archiver = context;
     struct jm_error *err = &archiver->task.save_error;
-    err->message[0] = '\0';
     int rc = jm_archive_save(archiver->state_dir, archiver->identity.job_id, archiver->part,
                              archiver->task.profile.data, archiver->task.profile.size, err);
     if (rc == 0 && archiver->task.trace.size)
         rc = append_trace(archiver, err);
     if (archiver->task.last) {
-        jm_trace_writer_close(archiver->task.trace_writer, rc == 0 ? err : NULL);
+        int closed = jm_trace_writer_close(archiver->task.trace_writer, rc == 0 ? err : NULL);
         archiver->task.trace_writer = NULL;
+        rc = rc < 0 ? rc : closed;
     }
+    if (rc == 0)
+        err->message[0] = '\0';
 }
 
 static void swap_in(struct jm_buffer *ours, struct jm_buffer *callers)

@@ -19,6 +19,7 @@
 #define RECOVERY_PATIENCE_NS (2 * JM_NS_PER_SECOND)
 /* Only a record that can be neither read nor removed would take more. */
 #define MAX_HANDOVER_ROUNDS 100
+#define WARNING_FILE "warning"
 
 struct recorder {
     struct jm_plan *plan;
@@ -100,15 +101,23 @@ static bool take_over(struct recorder *self)
     return true;
 }
 
+/* Only the holder meets trouble with the archive, and the run that prints warnings may be another.
+ */
 static void pass_on_trouble(struct recorder *self)
 {
-    const char *trouble = jm_archiver_trouble(self->archiver);
-    if (!trouble || self->warned)
+    if (self->warned)
         return;
-    self->warned = true;
-    struct jm_error warning;
-    jm_error_set(&warning, "%.400s; the job is not being saved", trouble);
-    jm_channel_say(self->channel, JM_MESSAGE_WARNING, warning.message);
+    struct jm_buffer warning = {0};
+    const char *trouble = jm_archiver_trouble(self->archiver);
+    if (trouble) {
+        jm_buffer_printf(&warning, "%s; the job is not being saved", trouble);
+        jm_part_folder_put(&self->folder, WARNING_FILE, warning.data, warning.size, NULL);
+    } else if (!self->sampler && jm_plan_speaks(self->plan)) {
+        jm_part_folder_get(&self->folder, WARNING_FILE, &warning);
+    }
+    if ((self->warned = warning.size > 0))
+        jm_channel_say(self->channel, JM_MESSAGE_WARNING, warning.data);
+    jm_buffer_free(&warning);
 }
 
 static void follow_run(struct recorder *self)
@@ -134,11 +143,11 @@ static struct jm_profile *hand_over(struct recorder *self, struct jm_sampler **k
         *kept = self->sampler;
         self->sampler = NULL;
         profile = jm_sampler_finish(*kept, &self->run);
+        pass_on_trouble(self);
         jm_part_folder_release(&self->folder);
         if (!jm_roster_has_unsaved_end(&self->folder))
             break;
     }
-    pass_on_trouble(self);
     return profile;
 }
 
@@ -169,6 +178,7 @@ static bool finish_run(struct recorder *self)
             jm_closing_await_launch(&closing);
         clean &= jm_closing_report(&closing, latest_profile(self, held, &checkpoint));
     }
+    pass_on_trouble(self);
     if (clean) {
         jm_sampler_destroy(kept);
         jm_profile_free(&checkpoint);

@@ -59,7 +59,7 @@ static int push_main(const struct jm_args *args)
     struct jm_error err;
     double value;
     if (jm_series_name_canonical(args->operands[0], key, sizeof key, &err) < 0)
-        return jm_cli_misuse(args, "%s", err.message);
+        return jm_cli_misuse(args, "\"%.200s\": %s", args->operands[0], err.message);
     if (!parse_value(args->operands[1], &value))
         return jm_cli_misuse(args, "the value \"%s\" is not a number like 12, 0.5 or 1e6",
                              args->operands[1]);
