@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/node_names.h"
+#include "analysis/names.h"
 #include "base/array.h"
 #include "base/text.h"
 
@@ -163,6 +163,10 @@ static bool name_launch(struct jm_job *job, struct jm_job_launch *launch,
 
 static void expect(struct jm_job_launch *launch, const struct jm_profile *profile)
 {
+    static const char *const out_of_sight[] = {JM_GAPS_OUT_OF_SIGHT};
+    for (size_t i = 0; i < profile->gap_count; i++)
+        for (size_t j = 0; j < JM_COUNT(out_of_sight) && profile->gaps[i].what; j++)
+            launch->out_of_sight |= strcmp(profile->gaps[i].what, out_of_sight[j]) == 0;
     if (profile->expected_size > launch->expected_size)
         launch->expected_size = profile->expected_size;
     for (size_t i = 0; i < profile->run_count && profile->inside_command; i++)

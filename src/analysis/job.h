@@ -43,8 +43,9 @@ struct jm_job_launch {
     const char *attempt_key, *command, *user, *run_dir, *mpi_library;
     const char *scheduler_id, *step, *partition, *cluster, *inside_command;
     int expected_size;
-    int32_t starter; /* The launcher around the `run` that has `inside_command`. */
-    int node_count;  /* Expected; 0 if unknown. */
+    int32_t starter;   /* The launcher around the `run` that has `inside_command`. */
+    bool out_of_sight; /* A gap says that the work went on elsewhere. */
+    int node_count;    /* Expected; 0 if unknown. */
     double start_time, end_time;
     struct jm_functions functions; /* Summed over the ranks. */
 

@@ -57,7 +57,7 @@ static int number_attempts(struct jm_job *job)
 static bool saw_only_launcher(const struct jm_job_launch *launch)
 {
     const struct jm_rank_sum *ranks = &launch->ranks;
-    if (!launch->inside_command && launch->expected_size <= 0)
+    if (!launch->out_of_sight && launch->expected_size <= 0)
         return false;
     if (ranks->launcher == JM_LAUNCHER_NONE)
         return ranks->time.seconds[JM_USE_MPI] == 0;
@@ -81,6 +81,17 @@ static void count_ranks(struct jm_job_launch *launch)
     launch->measured = ranks->count < launch->size ? ranks->count : launch->size;
 }
 
+/* Waiting for work that is out of sight is not the job's idleness. */
+static void fit_to_launch(struct jm_split *time, const struct jm_job_launch *launch)
+{
+    bool seen = launch->measured > 0 && !launch->out_of_sight;
+    if (!seen) {
+        time->seconds[JM_USE_IDLE] = 0;
+        time->known[JM_USE_IDLE] = time->known[JM_USE_MPI] = false;
+    }
+    jm_split_fit(time, duration(launch), seen ? JM_USE_IDLE : JM_USE_UNMEASURED);
+}
+
 static void settle_launch(struct jm_job_launch *launch)
 {
     for (size_t i = 0; i < launch->part_count; i++) {
@@ -92,12 +103,7 @@ static void settle_launch(struct jm_job_launch *launch)
     count_ranks(launch);
     if (launch->ranks.count > 0)
         jm_split_add(&launch->time, &launch->ranks.time, 1 / (double)launch->ranks.count);
-    if (launch->measured == 0) {
-        launch->time.seconds[JM_USE_IDLE] = 0;
-        launch->time.known[JM_USE_IDLE] = launch->time.known[JM_USE_MPI] = false;
-    }
-    jm_split_fit(&launch->time, duration(launch),
-                 launch->measured > 0 ? JM_USE_IDLE : JM_USE_UNMEASURED);
+    fit_to_launch(&launch->time, launch);
 }
 
 static void add_to_attempt(struct jm_job_attempt *attempt, const struct jm_job_launch *launch)
@@ -202,7 +208,7 @@ static int settle_ranks(struct jm_job *job)
         if (part->launch->measured == 0 || part->ranks.sum.launcher != part->launch->ranks.launcher)
             continue;
         for (size_t j = 0; j < part->ranks.each_count && rc == 0; j++) {
-            jm_split_fit(&part->ranks.each[j].time, duration(part->launch), JM_USE_IDLE);
+            fit_to_launch(&part->ranks.each[j].time, part->launch);
             struct ordered_rank *slot = JM_ARRAY_PUSH(all, count);
             if (slot)
                 *slot = (struct ordered_rank){&part->ranks.each[j], count};

@@ -110,8 +110,7 @@ int jm_report_build(const struct jm_report_source *source, enum jm_report_detail
     int rc = read_job(&reading, source, detail == JM_REPORT_WHOLE ? JM_JOB_RANKS : JM_JOB_TOTALS,
                       now, err);
     if (rc == 0) {
-        /* A `run` does not hold up its job's end to read up to 32 MB that are still being written.
-         */
+        /* A `run` does not hold up its job's end to read up to 32 MB of traces. */
         if (reading.archived && !source->own_profile)
             jm_trace_check(source->state_dir, source->job_id, on_damage, &reading);
         report = json_object_new_object();

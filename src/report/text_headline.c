@@ -2,6 +2,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/names.h"
+#include "base/array.h"
 #include "report/text.h"
 
 #define SHORTEST_JUDGED_SECONDS 1.0
@@ -99,15 +101,24 @@ static struct jm_buffer *next(struct jm_buffer *verdict)
     return verdict;
 }
 
+static const char *unseen_work(struct json_object *report)
+{
+    static const char *const gaps[] = {JM_GAPS_OUT_OF_SIGHT};
+    for (size_t i = 0; i < JM_COUNT(gaps); i++)
+        if (jm_gap_about(report, gaps[i]))
+            return gaps[i];
+    return NULL;
+}
+
 static void add_coverage(struct jm_buffer *verdict, struct json_object *report)
 {
     struct json_object *ranks = jm_gap_with(report, "measured_ranks");
     struct json_object *nodes = jm_gap_with(report, "measured_nodes");
-    if (jm_json_get(ranks, "size"))
+    if (ranks)
         jm_buffer_printf(verdict, "Incomplete: measured %.0f of %.0f ranks.",
                          jm_json_number(ranks, "measured_ranks"), jm_json_number(ranks, "size"));
-    else if (ranks)
-        jm_buffer_add(verdict, "Incomplete: measured only the launcher, and none of its ranks.");
+    else if (unseen_work(report))
+        jm_buffer_printf(verdict, "Incomplete: did not measure %s.", unseen_work(report));
     else if (nodes)
         jm_buffer_printf(verdict, "Incomplete: measured %.0f of %.0f nodes.",
                          jm_json_number(nodes, "measured_nodes"), jm_json_number(nodes, "nodes"));
@@ -149,7 +160,7 @@ static const char *reservation(struct json_object *report, double wall)
     if (jm_json_number(resources, "peak_rss_bytes") >
         0.95 * jm_json_number(allotted, "memory_bytes"))
         return "memory was nearly full";
-    if (jm_gap_about(report, JM_GAP_MPI_CALLS))
+    if (jm_gap_about(report, JM_GAP_MPI_CALLS) || jm_gap_about(report, JM_GAP_CONTAINER_MPI))
         return "time in MPI was not seen";
     return NULL;
 }
@@ -196,6 +207,13 @@ static void add_shares(struct jm_buffer *verdict, struct json_object *report, do
     jm_buffer_add_char(verdict, '.');
 }
 
+static const char *why_unjudged(double wall)
+{
+    if (isnan(wall))
+        return "It holds only metrics from jobmeter push.";
+    return wall < SHORTEST_JUDGED_SECONDS ? "Too short to judge." : "Its processes were not seen.";
+}
+
 static void add_description(struct jm_buffer *verdict, struct json_object *report)
 {
     double wall = jm_json_number(jm_json_get(report, "resources"), "wall_seconds");
@@ -203,8 +221,7 @@ static void add_description(struct jm_buffer *verdict, struct json_object *repor
     if (!(wall >= SHORTEST_JUDGED_SECONDS) ||
         largest_use(report, JM_USE_COUNT) == JM_USE_UNMEASURED) {
         if (!remarkable)
-            jm_buffer_add(verdict, isnan(wall) ? "It holds only metrics from jobmeter push."
-                                               : "Too short to judge.");
+            jm_buffer_add(verdict, why_unjudged(wall));
         return;
     }
     size_t said = verdict->size;

@@ -4,11 +4,6 @@
 
 #include "analysis/split.h"
 
-/* The gap whose presence means that time in MPI may pass for computing. */
-#ifndef JM_GAP_MPI_CALLS
-#define JM_GAP_MPI_CALLS "MPI calls"
-#endif
-
 struct jm_use_names {
     const char *key;    /* In `time`. */
     const char *row;    /* In a table. */

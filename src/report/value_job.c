@@ -149,8 +149,6 @@ static struct json_object *put_gap(struct json_object *unchecked, const char *wh
 
 static size_t ranks_unseen(const struct jm_job_launch *launch)
 {
-    if (launch->size == 0)
-        return launch->inside_command ? 1 : 0;
     return launch->size - launch->measured;
 }
 
@@ -175,10 +173,9 @@ static const struct jm_job_launch *worst(const struct jm_job *job,
 
 static void put_unseen_ranks(struct json_object *unchecked, const struct jm_job_launch *launch)
 {
-    char what[64] = "the ranks";
-    if (launch->size > 0)
-        snprintf(what, sizeof what, "%zu of %zu ranks", ranks_unseen(launch), launch->size);
-    const char *why = launch->inside_command ? "they ran out of jobmeter's sight, or too briefly"
+    char what[64];
+    snprintf(what, sizeof what, "%zu of %zu ranks", ranks_unseen(launch), launch->size);
+    const char *why = launch->inside_command ? "they ran where jobmeter could not see them"
                                              : "no record of them reached the state folder";
     put_size(put_gap(unchecked, what, why, launch->inside_command), launch);
 }

@@ -1,0 +1,19 @@
+/* The series and gaps that are known by name. src/collect writes them. */
+#ifndef JM_ANALYSIS_NAMES_H
+#define JM_ANALYSIS_NAMES_H
+
+#define JM_SERIES_ENERGY "jobmeter_node_energy_joules_total"
+#define JM_SERIES_CPU_LIMIT "jobmeter_cgroup_cpu_limit_cores"
+#define JM_SERIES_MEMORY_LIMIT "jobmeter_cgroup_memory_limit_bytes"
+#define JM_SERIES_THROTTLED "jobmeter_cgroup_cpu_throttled_seconds_total"
+#define JM_SERIES_OOM_KILLS "jobmeter_cgroup_oom_kills_total"
+
+/* With these, time in MPI may pass for computing. */
+#define JM_GAP_MPI_CALLS "MPI calls"
+#define JM_GAP_CONTAINER_MPI "MPI calls in the container"
+
+/* With these, what was measured may only have waited for the real work. */
+#define JM_GAPS_OUT_OF_SIGHT \
+    "the launcher's ranks", "the container's processes", "the work started elsewhere"
+
+#endif
