@@ -183,8 +183,8 @@ int jm_forest_place(struct jm_forest *forest, struct jm_member *member)
     }
     /* The environment is behind the process's memory lock, which a page fault may hold for long. */
     bool may_hang = member->stat.state == 'D' && member->stat.own.major_faults > 0;
-    bool started =
-        member->stat.program != member->program && (!may_hang || member->deferrals++ > 3);
+    bool started = member->stat.program != member->program && jm_member_is_alive(member) &&
+                   (!may_hang || member->deferrals++ > 3);
     if (started && read_place(forest, member) < 0)
         return -ENOMEM;
     if (member->follows_parent && jm_forest_join_parent(forest, member) < 0)
