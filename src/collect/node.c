@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "collect/node/collector.h"
+#include "collect/node/space.h"
 
 #define SLOW_SECONDS 10.0
 /* Hardware seldom turns up while a job runs. */
@@ -140,6 +141,11 @@ void jm_node_sample(struct jm_node *node, double now, bool last)
     node->sampler.last = last;
     for (size_t i = 0; i < JM_COUNT(collectors); i++)
         sample_one(&node->entries[i], collectors[i], &node->sampler, slow);
+}
+
+bool jm_node_may_be_stuck(void)
+{
+    return jm_surveys_are_busy();
 }
 
 size_t jm_node_collector_count(void)

@@ -5,15 +5,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "analysis/node_names.h"
 #include "collect/roots.h"
 #include "metrics/series.h"
-
-/* Series that the report reads. */
-#define JM_SERIES_ENERGY "jobmeter_node_energy_joules_total"
-#define JM_SERIES_CPU_LIMIT "jobmeter_cgroup_cpu_limit_cores"
-#define JM_SERIES_MEMORY_LIMIT "jobmeter_cgroup_memory_limit_bytes"
-#define JM_SERIES_THROTTLED "jobmeter_cgroup_cpu_throttled_seconds_total"
-#define JM_SERIES_OOM_KILLS "jobmeter_cgroup_oom_kills_total"
 
 struct jm_node;
 
@@ -30,6 +24,10 @@ int jm_node_set_cgroup(struct jm_node *node, const char *path);
  * to read or to change is read less often, unless this is the first sample or the `last`. Never
  * blocks on a file system that may hang. */
 void jm_node_sample(struct jm_node *node, double now, bool last);
+
+/* Whether a thread of any node in this process, destroyed or not, is waiting for a file system. The
+ * process may then never finish exiting, so its parent must not wait for it. */
+bool jm_node_may_be_stuck(void);
 
 struct jm_collector_status {
     const char *name;   /* "energy". */

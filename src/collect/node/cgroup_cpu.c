@@ -2,9 +2,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/node_names.h"
 #include "base/array.h"
 #include "base/text.h"
-#include "collect/node.h"
 #include "collect/node/cgroup.h"
 #include "collect/node/source.h"
 

@@ -1,9 +1,9 @@
 #include <errno.h>
 #include <string.h>
 
+#include "analysis/node_names.h"
 #include "base/array.h"
 #include "base/text.h"
-#include "collect/node.h"
 #include "collect/node/cgroup.h"
 #include "collect/node/source.h"
 

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/node_names.h"
 #include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "collect/node.h"
 #include "collect/node/source.h"
 
 #define MAX_ZONES 40

@@ -16,11 +16,11 @@ static const char *const line_starts[JM_COUNT(metrics)] = {"some ", "full "};
 static const struct resource {
     const char *file;
     const char *labels;
-    size_t line_count;
+    bool has_full;
 } resources[] = {
-    {"pressure/cpu", "resource=\"cpu\"", 1}, /* "full" is undefined for a whole node. */
-    {"pressure/io", "resource=\"io\"", 2},
-    {"pressure/memory", "resource=\"memory\"", 2},
+    {"pressure/cpu", "resource=\"cpu\"", false}, /* "full" is undefined for a whole node. */
+    {"pressure/io", "resource=\"io\"", true},
+    {"pressure/memory", "resource=\"memory\"", true},
 };
 
 struct pressure {
@@ -45,7 +45,7 @@ static int sample_resource(struct pressure *pressure, struct jm_sampler *sampler
     if (rc < 0)
         return rc;
     const char *line = sampler->text.data;
-    for (size_t i = 0; i < resource->line_count; i++, line = jm_next_line(line)) {
+    for (size_t i = 0; i < (resource->has_full ? 2 : 1); i++, line = jm_next_line(line)) {
         uint64_t total;
         if (!parse_total(line, line_starts[i], &total))
             return jm_garbled(sampler, sampler->roots.proc, resource->file);

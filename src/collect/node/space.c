@@ -30,6 +30,8 @@ struct jm_survey {
     struct question questions[];
 };
 
+static atomic_int busy_threads;
+
 int jm_space_ask(const char *mount_point, struct statfs *space)
 {
     /* statfs() on the path would trigger an automount; O_PATH without O_DIRECTORY does not. */
@@ -82,6 +84,7 @@ static void *ask_all(void *argument)
         atomic_store_explicit(&survey->progress, i + 1, memory_order_release);
     }
     jm_survey_release(survey);
+    atomic_fetch_sub(&busy_threads, 1);
     return NULL;
 }
 
@@ -92,10 +95,13 @@ static int start_thread(struct jm_survey *survey)
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
+    atomic_fetch_add(&busy_threads, 1);
     int rc = -pthread_create(&thread, NULL, ask_all, survey);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (rc == 0)
         pthread_detach(thread);
+    else
+        atomic_fetch_sub(&busy_threads, 1);
     return rc;
 }
 
@@ -115,6 +121,11 @@ int jm_survey_start(const char *const *points, size_t count, struct jm_survey **
     else
         free_survey(survey);
     return rc;
+}
+
+bool jm_surveys_are_busy(void)
+{
+    return atomic_load(&busy_threads) > 0;
 }
 
 size_t jm_survey_progress(const struct jm_survey *survey)

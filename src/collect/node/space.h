@@ -24,4 +24,7 @@ int jm_survey_answer(const struct jm_survey *survey, size_t index, struct statfs
 /* Never blocks. A thread that is stuck asks no further once it wakes, and frees the survey. */
 void jm_survey_release(struct jm_survey *survey);
 
+/* Whether any survey of this process, released or not, is still asking. */
+bool jm_surveys_are_busy(void);
+
 #endif

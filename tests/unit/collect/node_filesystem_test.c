@@ -87,16 +87,22 @@ static void test_too_many_are_capped_aloud(void **state)
     assert_status(fake, "filesystem", -E2BIG);
 }
 
+static void enter_private_mounts(void)
+{
+    if (unshare(CLONE_NEWNS) < 0 || mount("none", "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0) {
+        print_message("skipped: needs root\n");
+        skip();
+    }
+}
+
 /* Nobody serves the mount, so every request waits until the descriptor is closed. */
 static int mount_hung_fuse(const char *point)
 {
     char options[80];
+    enter_private_mounts();
     int fd = open("/dev/fuse", O_RDWR | O_CLOEXEC);
-    if (fd < 0 || unshare(CLONE_NEWNS) < 0 ||
-        mount("none", "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0) {
-        print_message("skipped: needs root and FUSE\n");
-        skip();
-    }
+    if (fd < 0)
+        skip_without("/dev/fuse");
     jm_path(options, sizeof options, "fd=%d,rootmode=40000,user_id=0,group_id=0", fd);
     assert_int_equal(mount("hung", point, "fuse.glusterfs", 0, options), 0);
     return fd;
@@ -119,6 +125,7 @@ static void test_a_hung_mount_costs_one_thread_and_is_named(void **state)
     assert_in_range(count_threads(), 2, threads + 2); /* A sanitizer may start one too. */
     assert_status(fake, "filesystem", -ETIMEDOUT);
     assert_contains(fake_status(fake, "filesystem").detail, point);
+    assert_true(jm_node_may_be_stuck());
     assert_no_series(fake, "hung");
     assert_true(fake_value(fake, SIZE("proc", "xfs")) > 0);
 
@@ -129,6 +136,9 @@ static void test_a_hung_mount_costs_one_thread_and_is_named(void **state)
         fake_sample(fake, 60);
     }
     assert_true(fake_count(fake, "hung") > 0);
+    for (int i = 0; i < 6000 && jm_node_may_be_stuck(); i++)
+        usleep(10000);
+    assert_false(jm_node_may_be_stuck());
 }
 
 static void test_missing_or_garbled_emits_nothing(void **state)
