@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "analysis/node_names.h"
+#include "analysis/names.h"
 #include "collect/roots.h"
 #include "metrics/series.h"
 

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/node_names.h"
+#include "analysis/names.h"
 #include "base/array.h"
 #include "base/text.h"
 #include "collect/node/cgroup.h"

@@ -1,7 +1,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "analysis/node_names.h"
+#include "analysis/names.h"
 #include "base/array.h"
 #include "base/text.h"
 #include "collect/node/cgroup.h"

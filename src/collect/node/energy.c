@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/node_names.h"
+#include "analysis/names.h"
 #include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
