@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "collect/node/mounts.h"
+#include "collect/node/mountinfo.h"
 #include "collect/node/source.h"
 
 void jm_cgroup_free(struct jm_cgroup *cgroup)
@@ -24,7 +24,7 @@ static bool has_controller(const struct jm_mount *mount, const char *controller,
     return strcmp(mount->type, "cgroup") == 0 && jm_has_option(mount->super_options, controller);
 }
 
-static bool is_mounted(const struct jm_mounts *mounts, const char *controller, bool v2)
+static bool is_mounted(const struct jm_mountinfo *mounts, const char *controller, bool v2)
 {
     for (size_t i = 0; i < mounts->count; i++)
         if (has_controller(&mounts->items[i], controller, v2))
@@ -69,7 +69,7 @@ static int list_ancestors(struct jm_cgroup *cgroup, const char *dir, size_t top_
 
 /* A container mounts only its own part of the hierarchy. In a cgroup namespace, both paths start
  * from the namespace's root, and reach what lies outside it through "..". */
-static int locate(struct jm_sampler *sampler, const struct jm_mounts *mounts,
+static int locate(struct jm_sampler *sampler, const struct jm_mountinfo *mounts,
                   const char *controller, const char *path, struct jm_cgroup *cgroup)
 {
     char dir[PATH_MAX];
@@ -94,7 +94,7 @@ static int locate(struct jm_sampler *sampler, const struct jm_mounts *mounts,
     return rc < 0 ? jm_fail(&sampler->err, rc, "no memory for %s", dir) : 0;
 }
 
-static int find_among(struct jm_sampler *sampler, const struct jm_mounts *mounts,
+static int find_among(struct jm_sampler *sampler, const struct jm_mountinfo *mounts,
                       const char *controller, struct jm_cgroup *cgroup)
 {
     /* A controller that is bound to v1 is missing from a hybrid host's v2. */
@@ -112,10 +112,10 @@ int jm_cgroup_find(struct jm_sampler *sampler, const char *controller, struct jm
 {
     if (cgroup->depth > 0)
         return 0;
-    struct jm_mounts mounts;
-    int rc = jm_mounts_read(sampler, &mounts);
+    struct jm_mountinfo mounts;
+    int rc = jm_mountinfo_read(sampler, &mounts);
     if (rc == 0)
         rc = find_among(sampler, &mounts, controller, cgroup);
-    jm_mounts_free(&mounts);
+    jm_mountinfo_free(&mounts);
     return rc;
 }

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "collect/node/mounts.h"
+#include "collect/node/mountinfo.h"
 #include "collect/node/space.h"
 
 /* On Lustre each question goes to every storage server, from every node of the job. */
@@ -66,7 +66,7 @@ static bool is_wanted(const struct jm_mount *mount)
 }
 
 /* Whether the mount is hidden under another, or is a second view of a file system. */
-static bool is_redundant(const struct jm_mounts *mounts, const struct jm_mount *mount)
+static bool is_redundant(const struct jm_mountinfo *mounts, const struct jm_mount *mount)
 {
     for (const struct jm_mount *other = mounts->items; other < mounts->items + mounts->count;
          other++) {
@@ -84,7 +84,7 @@ static bool is_redundant(const struct jm_mounts *mounts, const struct jm_mount *
 
 /* A local disk that is mounted below a dead server's folder cannot be reached either. An overlay
  * passes the question on to a file system that mountinfo does not show. */
-static bool may_hang(const struct jm_mounts *mounts, const struct jm_mount *mount)
+static bool may_hang(const struct jm_mountinfo *mounts, const struct jm_mount *mount)
 {
     for (size_t i = 0; i < mounts->count; i++) {
         const struct jm_mount *above = &mounts->items[i];
@@ -178,7 +178,7 @@ static void start_survey(struct filesystem *filesystem, struct jm_sampler *sampl
 }
 
 static void ask_mounts(struct filesystem *filesystem, struct jm_sampler *sampler,
-                       const struct jm_mounts *mounts)
+                       const struct jm_mountinfo *mounts)
 {
     bool surveying = filesystem->started && !filesystem->survey && !sampler->last, put_off = false;
     if (surveying)
@@ -227,10 +227,10 @@ static int filesystem_sample(void *state, struct jm_sampler *sampler)
     if (filesystem->survey)
         follow_survey(filesystem, sampler);
     if (sampler->last || sampler->now >= filesystem->round_time) {
-        struct jm_mounts mounts;
-        if ((rc = jm_mounts_read(sampler, &mounts)) == 0)
+        struct jm_mountinfo mounts;
+        if ((rc = jm_mountinfo_read(sampler, &mounts)) == 0)
             ask_mounts(filesystem, sampler, &mounts);
-        jm_mounts_free(&mounts);
+        jm_mountinfo_free(&mounts);
     }
     if (rc == 0 && sampler->slow)
         note_gaps(filesystem, sampler);

@@ -1,4 +1,4 @@
-#include "collect/node/mounts.h"
+#include "collect/node/mountinfo.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -47,10 +47,10 @@ static bool parse_mount(char *line, struct jm_mount *mount)
     return tail && mount->point[0] == '/';
 }
 
-int jm_mounts_read(struct jm_sampler *sampler, struct jm_mounts *mounts)
+int jm_mountinfo_read(struct jm_sampler *sampler, struct jm_mountinfo *mounts)
 {
     char path[PATH_MAX];
-    *mounts = (struct jm_mounts){0};
+    *mounts = (struct jm_mountinfo){0};
     jm_path(path, sizeof path, "%s/self/mountinfo", sampler->roots.proc);
     int rc = jm_read_file(path, MAX_MOUNTINFO_BYTES, &mounts->text, &sampler->err);
     if (rc < 0)
@@ -66,7 +66,7 @@ int jm_mounts_read(struct jm_sampler *sampler, struct jm_mounts *mounts)
     return mounts->count ? 0 : jm_garbled(sampler, sampler->roots.proc, "self/mountinfo");
 }
 
-void jm_mounts_free(struct jm_mounts *mounts)
+void jm_mountinfo_free(struct jm_mountinfo *mounts)
 {
     free(mounts->items);
     jm_buffer_free(&mounts->text);

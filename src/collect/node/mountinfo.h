@@ -1,6 +1,6 @@
 /* This process's mounts, from mountinfo. Reading them touches none of them. */
-#ifndef JM_COLLECT_NODE_MOUNTS_H
-#define JM_COLLECT_NODE_MOUNTS_H
+#ifndef JM_COLLECT_NODE_MOUNTINFO_H
+#define JM_COLLECT_NODE_MOUNTINFO_H
 
 #include "collect/node/collector.h"
 
@@ -13,15 +13,15 @@ struct jm_mount {
     const char *super_options;
 };
 
-struct jm_mounts {
+struct jm_mountinfo {
     struct jm_mount *items; /* A later one lies over an earlier one at the same point. */
     size_t count;
     struct jm_buffer text;
 };
 
 /* Free `mounts` whether this fails or not. */
-int jm_mounts_read(struct jm_sampler *sampler, struct jm_mounts *mounts);
-void jm_mounts_free(struct jm_mounts *mounts);
+int jm_mountinfo_read(struct jm_sampler *sampler, struct jm_mountinfo *mounts);
+void jm_mountinfo_free(struct jm_mountinfo *mounts);
 
 /* Whether `word` is in a list with commas between. */
 bool jm_has_option(const char *options, const char *word);
