@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "report/json.h"
 #include "report/report.h"
-#include "store/archive.h"
 #include "store/trace_read.h"
 
 enum form {
@@ -193,14 +193,12 @@ static int trace_main(const struct jm_args *args)
     if (args->operand_count > 0)
         return print_job(args, state_dir, args->operands[0]);
 
-    struct jm_archive_entry *entries;
-    size_t count;
+    char *newest = NULL;
     struct jm_error err;
-    if (jm_archive_list(state_dir, &entries, &count, &err) < 0)
+    if (jm_report_newest(state_dir, jm_unix_seconds(), &newest, &err) < 0)
         return jm_cli_fail("%s", err.message);
-    int status = count ? print_job(args, state_dir, entries[0].job_id)
-                       : jm_cli_fail("no jobs in %s", state_dir);
-    jm_archive_list_free(entries, count);
+    int status = print_job(args, state_dir, newest);
+    free(newest);
     return status;
 }
 
