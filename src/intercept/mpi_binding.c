@@ -60,6 +60,8 @@ void jm_binding_make(enum jm_function_id id, enum jm_form form, const void *call
         .function = function,
         .form = form,
         .wide = (fortran ? function->fortran_arity : function->c_arity) > JM_NARROW,
+        .has_shortcut = form == JM_FORM_C &&
+                        (function->class == JM_CLASS_POLL || function->rule.fan == JM_FAN_ONCE),
     };
     if (!target)
         return;

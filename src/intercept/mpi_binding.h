@@ -16,6 +16,7 @@ struct jm_binding {
     const struct jm_mpi *mpi; /* NULL if the call is only passed on. */
     enum jm_form form;
     bool wide;
+    bool has_shortcut;
     struct jm_sentinel in_place; /* In Fortran forms that can take MPI_IN_PLACE. */
     struct jm_binding *next;
 };

@@ -3,15 +3,26 @@
 /* MPI_DIST_GRAPH, in both ABIs. */
 #define DISTRIBUTED_GRAPH 3
 
-static uint64_t bytes_of(const struct jm_mpi *mpi, int64_t count, jm_word type)
+_Atomic uint64_t jm_type_sizes[JM_TYPE_SLOTS];
+
+static bool is_predefined(const struct jm_mpi *mpi, jm_word type)
 {
-    /* MPICH's basic types carry their size. */
-    if (mpi->abi == JM_MPI_MPICH && type >> 24 == 0x4c)
-        return (uint64_t)count * (type >> 8 & 0xff);
+    if (mpi->abi == JM_MPI_MPICH)
+        return type >> 24 == 0x4c;
+    return jm_object_holds(&mpi->library, type) || jm_object_holds(&mpi->program, type);
+}
+
+uint64_t jm_ask_type_size(const struct jm_mpi *mpi, jm_word type)
+{
     int64_t size;
-    if (!type || type == mpi->null_type || (int)mpi->Type_size_x(type, &size) != 0 || size < 0)
+    if (!type || type == mpi->null_type || !jm_mpi_is_ready(mpi) ||
+        (int)mpi->Type_size_x(type, &size) != 0 || size < 0)
         return 0;
-    return (uint64_t)count * (uint64_t)size;
+    /* The first type keeps its slot, so that threads never fight over one. */
+    _Atomic uint64_t *slot = jm_type_slot(type);
+    if (is_predefined(mpi, type) && size < 1 << JM_TYPE_SIZE_BITS && !*slot)
+        *slot = type << JM_TYPE_SIZE_BITS | (uint64_t)size;
+    return (uint64_t)size;
 }
 
 static jm_word comm_of(struct jm_arguments call)
@@ -35,7 +46,7 @@ static inline uint64_t block_bytes(struct jm_arguments call, struct jm_block blo
     jm_word type = block.shape == JM_SHAPE_TYPES
                        ? jm_argument_handle_at(call, block.type, index, JM_HANDLE_TYPE)
                        : jm_argument_handle(call, block.type, JM_HANDLE_TYPE);
-    return bytes_of(call.binding->mpi, count, type);
+    return jm_bytes_of(call.binding->mpi, count, type);
 }
 
 static uint64_t blocks_bytes(struct jm_arguments call, struct jm_block block, int blocks)
@@ -55,7 +66,8 @@ static uint64_t blocks_bytes(struct jm_arguments call, struct jm_block block, in
         count += jm_argument_count_at(call, block.count, i);
     if (count <= 0)
         return 0;
-    return bytes_of(call.binding->mpi, count, jm_argument_handle(call, block.type, JM_HANDLE_TYPE));
+    return jm_bytes_of(call.binding->mpi, count,
+                       jm_argument_handle(call, block.type, JM_HANDLE_TYPE));
 }
 
 /* A grid has two neighbours in each dimension, but none beyond an edge. */

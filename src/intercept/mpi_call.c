@@ -4,29 +4,26 @@
 #include <string.h>
 
 #include "intercept/mpi_bytes.h"
-#include "intercept/mpi_record.h"
 #include "intercept/mpi_requests.h"
+#include "intercept/mpi_shortcuts.h"
 
 /* MPI_ERR_UNKNOWN in Open MPI; an error in any MPI. */
 #define NO_SUCH_FUNCTION 14
 #define MAX_FOLLOWED_REQUESTS 64
 
-#define INLINE static inline __attribute__((always_inline))
 #define OUT_OF_LINE static __attribute__((noinline))
 
 struct call {
     const struct jm_binding *binding;
     jm_word *words;
+    const void *frame;
     struct jm_mpi_thread *thread;
     struct jm_calls_cell *cell;
 };
 
-INLINE jm_word invoke(const struct jm_binding *binding, const jm_word *a)
+JM_INLINE jm_word invoke(const struct jm_binding *binding, const jm_word *words)
 {
-    if (!binding->wide)
-        return binding->target(a[0], a[1], a[2], a[3], a[4], a[5]);
-    return binding->target(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11],
-                           a[12], a[13]);
+    return jm_invoke(binding->target, words, binding->wide);
 }
 
 OUT_OF_LINE jm_word pass_on(const struct jm_binding *binding, const jm_word *words)
@@ -39,51 +36,36 @@ OUT_OF_LINE jm_word pass_on(const struct jm_binding *binding, const jm_word *wor
     return bits;
 }
 
-INLINE void show_entry(struct call call, uint64_t ticks)
+JM_INLINE uint32_t cell_number(struct call call)
 {
-    struct jm_calls_thread *slot = call.thread->timing.slot;
-    uint32_t index = (uint32_t)(call.cell - call.thread->body->cells);
-    atomic_store_explicit(&slot->cell, index + 1, memory_order_relaxed);
-    /* Whoever sees the entry sees its cell. */
-    atomic_store_explicit(&slot->entered, ticks, memory_order_release);
-    call.thread->frame = (uintptr_t)call.words;
+    return (uint32_t)(call.cell - call.thread->body->cells) + 1;
 }
 
-INLINE void show_exit(struct call call)
+JM_INLINE void show_entry(struct call call, uint64_t ticks)
 {
-    call.thread->frame = 0;
-    atomic_store_explicit(&call.thread->timing.slot->entered, 0, memory_order_relaxed);
+    jm_show_entry(call.thread, cell_number(call), ticks, call.frame);
 }
 
-INLINE uint64_t begin(struct call call)
+JM_INLINE uint64_t begin(struct call call)
 {
-    struct jm_timing *timing = &call.thread->timing;
-    uint64_t began = jm_ticks();
-    if (__builtin_expect(began >= timing->next_mark, 0))
-        began = jm_timing_mark(timing);
+    uint64_t began = jm_timing_mark_if_due(&call.thread->timing, jm_ticks());
     show_entry(call, began);
     return began;
 }
 
-INLINE uint64_t end(struct call call, uint64_t began)
+JM_INLINE uint64_t end(struct call call, uint64_t began)
 {
     uint64_t ended = jm_ticks(), length = jm_ticks_between(began, ended);
     bool file = call.cell->flags & JM_CELL_FILE;
-    show_exit(call);
+    jm_show_exit(call.thread);
     jm_cell_add(call.cell, &call.cell->ticks, length);
     jm_add_alone(&call.thread->timing.slot->ticks[file ? JM_ACCOUNT_FILE : JM_ACCOUNT_MPI], length);
     return ended;
 }
 
-INLINE void mark_if_due(struct call call, uint64_t now)
-{
-    if (__builtin_expect(now >= call.thread->timing.next_mark, 0))
-        jm_timing_mark(&call.thread->timing);
-}
-
 /* Also tells whether the call succeeded. Not for the few functions whose Fortran form has other
  * arguments than C's and `ierror`. */
-INLINE bool invoke_checked(struct call call, jm_word *result)
+JM_INLINE bool invoke_checked(struct call call, jm_word *result)
 {
     if (!jm_form_is_fortran(call.binding->form)) {
         *result = invoke(call.binding, call.words);
@@ -98,28 +80,28 @@ INLINE bool invoke_checked(struct call call, jm_word *result)
     return (given ? *(const int *)given : status[0]) == 0;
 }
 
-INLINE bool time_checked(struct call call, jm_word *result)
+JM_INLINE bool time_checked(struct call call, jm_word *result)
 {
     uint64_t began = begin(call);
     bool succeeded = invoke_checked(call, result);
-    mark_if_due(call, end(call, began));
+    jm_timing_mark_if_due(&call.thread->timing, end(call, began));
     return succeeded;
 }
 
-OUT_OF_LINE jm_word time_plain(struct call call)
+JM_INLINE jm_word time_plain(struct call call)
 {
     uint64_t began = begin(call);
     jm_word result = invoke(call.binding, call.words);
-    mark_if_due(call, end(call, began));
+    jm_timing_mark_if_due(&call.thread->timing, end(call, began));
     return result;
 }
 
-INLINE struct jm_arguments arguments_of(struct call call)
+JM_INLINE struct jm_arguments arguments_of(struct call call)
 {
     return (struct jm_arguments){call.binding, call.words};
 }
 
-INLINE jm_word time_transfer(struct call call)
+JM_INLINE jm_word time_transfer(struct call call)
 {
     jm_word result;
     if (time_checked(call, &result))
@@ -127,12 +109,12 @@ INLINE jm_word time_transfer(struct call call)
     return result;
 }
 
-INLINE bool poll_found(struct call call)
+JM_INLINE bool poll_found(struct call call)
 {
     return *(const int *)call.words[call.binding->function->rule.flag] != 0;
 }
 
-OUT_OF_LINE jm_word sample_poll(struct call call)
+JM_INLINE jm_word sample_poll(struct call call)
 {
     struct jm_timing *timing = &call.thread->timing;
     jm_word result;
@@ -141,34 +123,23 @@ OUT_OF_LINE jm_word sample_poll(struct call call)
     show_entry(call, began);
     bool succeeded = invoke_checked(call, &result);
     uint64_t ended = end(call, began);
-    uint64_t inside = timing->slot->ticks[JM_ACCOUNT_MPI] + timing->slot->ticks[JM_ACCOUNT_FILE];
-    jm_timing_add_estimate(timing, call.cell,
-                           jm_polls_sample(&timing->polls, began, ended, inside));
+    jm_timing_add_sample(timing, call.cell, began, ended);
     if (!succeeded || poll_found(call))
         jm_polls_end_run(&timing->polls);
-    mark_if_due(call, ended);
+    jm_timing_mark_if_due(&call.thread->timing, ended);
     return result;
 }
 
-OUT_OF_LINE void end_spin(struct jm_timing *timing, struct jm_calls_cell *cell)
-{
-    uint64_t now = jm_ticks();
-    uint64_t inside = timing->slot->ticks[JM_ACCOUNT_MPI] + timing->slot->ticks[JM_ACCOUNT_FILE];
-    jm_timing_add_estimate(timing, cell, jm_polls_end_spin(&timing->polls, now, inside));
-    if (now >= timing->next_mark)
-        jm_timing_mark(timing);
-}
-
-INLINE jm_word skip_poll(struct call call)
+JM_INLINE jm_word skip_poll(struct call call)
 {
     struct jm_timing *timing = &call.thread->timing;
     jm_word result;
     timing->polls.to_skip--;
     show_entry(call, timing->polls.sampled_at);
     bool succeeded = invoke_checked(call, &result);
-    show_exit(call);
+    jm_show_exit(call.thread);
     if (timing->polls.spinning && succeeded && poll_found(call))
-        end_spin(timing, call.cell);
+        jm_timing_end_spin(timing, call.cell);
     return result;
 }
 
@@ -242,14 +213,15 @@ static jm_word finalize(struct call call)
 
 static jm_word read_clock(struct call call)
 {
-    call.thread->frame = (uintptr_t)call.words;
+    call.thread->frame = (uintptr_t)call.frame;
     jm_word result = pass_on(call.binding, call.words);
     call.thread->frame = 0;
     return result;
 }
 
-OUT_OF_LINE jm_word measure_special(struct call call)
+OUT_OF_LINE jm_word measure_special(const struct call *given)
 {
+    struct call call = *given;
     switch (call.binding->function->class) {
     case JM_CLASS_CLOCK:
         return read_clock(call);
@@ -271,26 +243,42 @@ OUT_OF_LINE jm_word measure_special(struct call call)
     }
 }
 
-INLINE jm_word measure(struct call call)
+JM_INLINE jm_word measure(struct call call)
 {
     const struct jm_function *function = call.binding->function;
     jm_cell_add(call.cell, &call.cell->calls, 1);
     if (function->class == JM_CLASS_POLL)
         return call.thread->timing.polls.to_skip ? skip_poll(call) : sample_poll(call);
-    if (function->class > JM_CLASS_POLL)
-        return measure_special(call);
+    if (function->class > JM_CLASS_POLL) {
+        struct call copy = call;
+        return measure_special(&copy);
+    }
     return function->rule.fan == JM_FAN_NONE ? time_plain(call) : time_transfer(call);
 }
 
 /* A call from deeper in the stack than one in progress is MPI calling itself: a Fortran binding, or
  * ROMIO. One from higher up means that an error handler threw or jumped out of the other. */
-INLINE bool is_nested(const struct jm_mpi_thread *thread, const jm_word *words)
+JM_INLINE bool is_nested(const struct jm_mpi_thread *thread, const void *frame)
 {
-    return (uintptr_t)words < thread->frame;
+    return (uintptr_t)frame < thread->frame;
+}
+
+JM_INLINE void make_shortcut(struct call call, enum jm_function_id id)
+{
+    const struct jm_binding *binding = call.binding;
+    call.thread->shortcuts[id] = (struct jm_shortcut){
+        .caller_start = binding->caller_start,
+        .caller_size = binding->caller_size,
+        .target = binding->target,
+        .cell = call.cell,
+        .binding = binding,
+        .handle_mask = binding->mpi->abi == JM_MPI_MPICH ? UINT32_MAX : UINTPTR_MAX,
+        .cell_number = cell_number(call),
+    };
 }
 
 OUT_OF_LINE jm_word call_slowly(enum jm_function_id id, enum jm_form form, jm_word *words,
-                                const void *caller)
+                                const void *caller, const void *frame)
 {
     struct jm_binding made;
     const struct jm_binding *binding = jm_binding_find(id, form, caller);
@@ -302,20 +290,24 @@ OUT_OF_LINE jm_word call_slowly(enum jm_function_id id, enum jm_form form, jm_wo
     }
     if (!binding->target)
         return NO_SUCH_FUNCTION;
-    if (!binding->mpi || (jm_mpi_thread && is_nested(jm_mpi_thread, words)) ||
+    if (!binding->mpi || (jm_mpi_thread && is_nested(jm_mpi_thread, frame)) ||
         !jm_record_prepare(id))
         return pass_on(binding, words);
-    return measure((struct call){binding, words, jm_mpi_thread, jm_mpi_thread->cells[id]});
+    return measure((struct call){binding, words, frame, jm_mpi_thread, jm_mpi_thread->cells[id]});
 }
 
 jm_word jm_mpi_call(enum jm_function_id id, enum jm_form form, jm_word *arguments,
-                    const void *caller)
+                    const void *caller, const void *frame)
 {
     const struct jm_binding *binding = jm_binding_find(id, form, caller);
     struct jm_mpi_thread *thread = jm_mpi_thread;
     if (__builtin_expect(!binding || !binding->mpi || !thread || !thread->cells[id], 0))
-        return call_slowly(id, form, arguments, caller);
-    if (is_nested(thread, arguments))
+        return call_slowly(id, form, arguments, caller, frame);
+    if (is_nested(thread, frame))
         return pass_on(binding, arguments);
-    return measure((struct call){binding, arguments, thread, thread->cells[id]});
+    struct call call = {binding, arguments, frame, thread, thread->cells[id]};
+    if (binding->has_shortcut && thread->shortcuts[id].binding != binding &&
+        !(call.cell->flags & JM_CELL_SHARED))
+        make_shortcut(call, id);
+    return measure(call);
 }

@@ -1,10 +1,11 @@
-/* The exported functions. Each gathers its arguments and hands them to jm_mpi_call.
+/* The exported functions. Each takes a shortcut, or hands its arguments to jm_mpi_call.
  *
  * They are exported under a version that is first but not the default. A call that was linked
  * against MPI binds to such a symbol, while dlsym does not see it. */
 #include <string.h>
 
 #include "intercept/mpi_call.h"
+#include "intercept/mpi_shortcuts.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -56,21 +57,46 @@ static inline double as_double(jm_word word)
 #define RESULT_TYPE(class) APPLY(SECOND, DOUBLE_##class, jm_word, ~)
 #define CONVERSION(class) APPLY(THIRD, DOUBLE_##class, ~, , ~)
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and parts of names. */
-#define EXPORT(symbol, name, form, arity, class)                                                 \
-    EXPORTED RESULT_TYPE(class) jm_##symbol(PARAMETERS_##arity);                                 \
-    EXPORTED RESULT_TYPE(class) jm_##symbol(PARAMETERS_##arity)                                  \
-    {                                                                                            \
-        jm_word arguments[arity <= JM_NARROW ? JM_NARROW : JM_WIDE] = {ARGUMENTS_##arity};       \
-        return CONVERSION(class)(                                                                \
-            jm_mpi_call(JM_MPI_##name, JM_FORM_##form, arguments, __builtin_return_address(0))); \
-    }                                                                                            \
-    __asm__(".symver jm_" #symbol ", " #symbol "@JOBMETER_MPI");
-/* NOLINTEND(bugprone-macro-parentheses) */
+/* The shortcut that goes with each rule, if any. */
+#define SHORTCUT_NONE
+#define SHORTCUT_FROM_ROOT(...)
+#define SHORTCUT_GATHER(...)
+#define SHORTCUT_ALL_TO_ALL(...)
+#define SHORTCUT_SPREAD(...)
+#define NO JM_NO_ARGUMENT
+#define SHORTCUT_DATA(count, type) SHORTCUT_TO_PEER(count, type, NO)
+#define SHORTCUT_TO_PEER(count, type, peer)                     \
+    if (class == JM_CLASS_TIMED && jm_has_shortcut(id, caller)) \
+        return jm_shortcut_transfer(id, arguments, arity, count, type, peer, frame);
+#define SHORTCUT_FLAG(flag)                                                 \
+    if (jm_has_shortcut(id, caller) && jm_mpi_thread->timing.polls.to_skip) \
+        return jm_shortcut_poll(id, arguments, arity, flag, frame);
 
-#define FORMS_C(name, lower, c, fortran, class) EXPORT(MPI_##name, name, C, c, class)
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and parts of names. */
+#define WORDS(n)                                    \
+    (jm_word[n <= JM_NARROW ? JM_NARROW : JM_WIDE]) \
+    {                                               \
+        ARGUMENTS_##n                               \
+    }
+#define EXPORT_WITH(shortcut, symbol, name, form, n, kind)                                     \
+    EXPORTED RESULT_TYPE(kind) jm_##symbol(PARAMETERS_##n);                                    \
+    EXPORTED RESULT_TYPE(kind) jm_##symbol(PARAMETERS_##n)                                     \
+    {                                                                                          \
+        const void *caller = __builtin_return_address(0), *frame = __builtin_frame_address(0); \
+        shortcut;                                                                              \
+        return CONVERSION(kind)(                                                               \
+            jm_mpi_call(JM_MPI_##name, JM_FORM_##form, WORDS(n), caller, frame));              \
+    }                                                                                          \
+    __asm__(".symver jm_" #symbol ", " #symbol "@JOBMETER_MPI");
+#define TRY(name, n, kind, rule)                                                                   \
+    __attribute__((unused)) const unsigned id = JM_MPI_##name, arity = n, class = JM_CLASS_##kind; \
+    __attribute__((unused)) const jm_word *arguments = WORDS(n);                                   \
+    SHORTCUT_##rule
+/* NOLINTEND(bugprone-macro-parentheses) */
+#define EXPORT(...) EXPORT_WITH(, __VA_ARGS__)
+
+#define FORMS_C(...)
 #define FORMS_F(name, lower, c, fortran, class)           \
-    FORMS_C(name, lower, c, fortran, class)               \
     EXPORT(mpi_##lower##_, name, FORTRAN, fortran, class) \
     EXPORT(mpi_##lower##_f08_, name, F08, fortran, class)
 #define FORM_B(name, lower, c, fortran, class) \
@@ -84,7 +110,9 @@ static inline double as_double(jm_word word)
 #define FORMS_FBL(...) FORMS_FB(__VA_ARGS__) FORM_L(__VA_ARGS__)
 #define FORMS_FPL(...) FORMS_FP(__VA_ARGS__) FORM_L(__VA_ARGS__)
 
-#define X(name, lower, c, fortran, forms, class, rule) FORMS_##forms(name, lower, c, fortran, class)
+#define X(name, lower, c, fortran, forms, class, rule)                    \
+    EXPORT_WITH(TRY(name, c, class, rule), MPI_##name, name, C, c, class) \
+    FORMS_##forms(name, lower, c, fortran, class)
 #include "intercept/mpi_table.h"
 
 /* gcc's AddressSanitizer stops a program when any library is loaded ahead of its own. That guards

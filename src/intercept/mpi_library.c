@@ -11,7 +11,6 @@
 
 struct known_mpi {
     struct jm_mpi mpi;
-    uintptr_t start; /* Of its library. */
     atomic_bool ready;
     struct known_mpi *next;
 };
@@ -48,6 +47,8 @@ static bool describe_open_mpi(struct jm_mpi *mpi, const struct jm_object *librar
 {
     mpi->world = (jm_word)find_variable(library, "ompi_mpi_comm_world");
     mpi->null_type = (jm_word)find_variable(library, "ompi_mpi_datatype_null");
+    if (!jm_object_at((const void *)mpi->world, &mpi->program))
+        return false;
     mpi->in_place = 1;
     mpi->root = -4;
     mpi->cartesian = 1;
@@ -123,7 +124,7 @@ const struct jm_mpi *jm_mpi_behind(const void *target, const struct jm_object *c
     if (!find_library(target, caller, &library))
         return NULL;
     for (const struct known_mpi *at = atomic_load(&known); at; at = at->next)
-        if (at->start == library.start)
+        if (at->mpi.library.start == library.start)
             return &at->mpi;
 
     /* Two threads may both get here; their descriptions are equal. */
@@ -131,7 +132,7 @@ const struct jm_mpi *jm_mpi_behind(const void *target, const struct jm_object *c
     if (!added)
         return NULL;
     jm_object_pin((const void *)library.start);
-    added->start = library.start;
+    added->mpi.library = library;
     describe(&added->mpi, &library);
     added->next = atomic_load(&known);
     while (!atomic_compare_exchange_weak(&known, &added->next, added))

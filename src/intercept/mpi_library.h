@@ -32,6 +32,7 @@ enum jm_handle_kind {
 struct jm_mpi {
     enum jm_mpi_abi abi;
     char description[128];
+    struct jm_object library, program; /* Open MPI's predefined handles lie in these. */
     jm_word world;
     jm_word null_type;
     jm_word in_place;

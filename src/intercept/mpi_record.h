@@ -7,12 +7,24 @@
 #include "intercept/mpi_timing.h"
 #include "segment/calls.h"
 
+/* What a thread needs to make one C call without jm_mpi_call. Its cell is the thread's own. */
+struct jm_shortcut {
+    uintptr_t caller_start;
+    uintptr_t caller_size; /* 0 if there is no shortcut. */
+    jm_target target;
+    struct jm_calls_cell *cell;
+    const struct jm_binding *binding;
+    jm_word handle_mask;
+    uint32_t cell_number; /* As jm_calls_thread has it. */
+};
+
 struct jm_mpi_thread {
     uintptr_t frame; /* On the stack of the call in progress; 0 outside. */
     struct jm_timing timing;
     struct jm_calls_body *body;
     struct jm_mpi_thread *next_idle;
     struct jm_calls_cell *cells[JM_FUNCTION_COUNT];
+    struct jm_shortcut shortcuts[JM_FUNCTION_COUNT];
     struct jm_calls_thread unseen; /* Its slot, when the segment has no more. */
 };
 

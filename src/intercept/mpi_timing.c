@@ -55,12 +55,30 @@ void jm_timing_stop(struct jm_timing *timing)
     jm_timing_mark(timing);
 }
 
-void jm_timing_add_estimate(struct jm_timing *timing, struct jm_calls_cell *cell, uint64_t ticks)
+static void add_estimate(struct jm_timing *timing, struct jm_calls_cell *cell, uint64_t ticks)
 {
     jm_cell_add(cell, &cell->ticks, ticks);
     jm_add_alone(&timing->slot->ticks[JM_ACCOUNT_MPI], ticks);
     timing->estimated_ticks += ticks;
     timing->poll_cell = cell;
+}
+
+static uint64_t ticks_inside(const struct jm_timing *timing)
+{
+    return timing->slot->ticks[JM_ACCOUNT_MPI] + timing->slot->ticks[JM_ACCOUNT_FILE];
+}
+
+void jm_timing_add_sample(struct jm_timing *timing, struct jm_calls_cell *cell, uint64_t began,
+                          uint64_t ended)
+{
+    add_estimate(timing, cell, jm_polls_sample(&timing->polls, began, ended, ticks_inside(timing)));
+}
+
+void jm_timing_end_spin(struct jm_timing *timing, struct jm_calls_cell *cell)
+{
+    uint64_t now = jm_ticks();
+    add_estimate(timing, cell, jm_polls_end_spin(&timing->polls, now, ticks_inside(timing)));
+    jm_timing_mark_if_due(timing, now);
 }
 
 static double least(double a, double b)
@@ -83,7 +101,7 @@ static void share_window(struct jm_timing *timing, double wall, double cpu, bool
     double untimed = wall - timed[JM_ACCOUNT_MPI] - timed[JM_ACCOUNT_FILE];
     if (polls_cpu > 0 && !slept && untimed * polls_cpu / cpu > polls) {
         double stretched = untimed * polls_cpu / cpu;
-        jm_timing_add_estimate(timing, timing->poll_cell, (uint64_t)(stretched - polls));
+        add_estimate(timing, timing->poll_cell, (uint64_t)(stretched - polls));
         polls = stretched;
     }
     double share = wall > polls ? least(1, (cpu - polls_cpu) / (wall - polls)) : 0;

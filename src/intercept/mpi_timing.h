@@ -40,7 +40,16 @@ void jm_timing_stop(struct jm_timing *timing);
 /* Ends the window now, and returns the time. Keeps errno. */
 uint64_t jm_timing_mark(struct jm_timing *timing);
 
-/* Adds time to a poll's cell that no clock measured. */
-void jm_timing_add_estimate(struct jm_timing *timing, struct jm_calls_cell *cell, uint64_t ticks);
+/* Returns the time again. */
+static inline uint64_t jm_timing_mark_if_due(struct jm_timing *timing, uint64_t now)
+{
+    return __builtin_expect(now < timing->next_mark, 1) ? now : jm_timing_mark(timing);
+}
+
+/* These add the time of skipped polls to `cell`, as jm_polls_sample and jm_polls_end_spin give it.
+ */
+void jm_timing_add_sample(struct jm_timing *timing, struct jm_calls_cell *cell, uint64_t began,
+                          uint64_t ended);
+void jm_timing_end_spin(struct jm_timing *timing, struct jm_calls_cell *cell);
 
 #endif
