@@ -28,7 +28,8 @@ COMPARISONS = [
 def run(scratch: Path) -> Iterator[Result]:
     plain = compile_program(scratch, "counter_plain.c", "-shared", "-fPIC")
     ours = [f"-I{ROOT}/include", f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-ljobmeter"]
-    program = compile_program(scratch, "counter.c", str(plain), *ours, "-lpcp_mmv")
+    flags = ["-falign-loops=32", str(plain), *ours, "-lpcp_mmv"]
+    program = compile_program(scratch, "counter.c", *flags)
 
     env = environment(scratch) | {"PCP_TMP_DIR": str(scratch), "JOBMETER_PART": ""}
     runtime = Path(env["JOBMETER_RUNTIME_DIR"])

@@ -35,27 +35,41 @@ module jobmeter
     module procedure observe_double, observe_float, observe_int32, observe_int64
   end interface
 
-  abstract interface
-    type(c_ptr) function c_get(name, help) bind(c)
+  ! Written out: through an abstract interface, gfortran 12 drops `value` from all calls but one.
+  interface
+    type(c_ptr) function c_counter_get(name, help) bind(c, name="jobmeter_counter_get")
       import :: c_char, c_ptr
       character(kind=c_char), intent(in) :: name(*), help(*)
     end function
 
-    subroutine c_update(handle, amount) bind(c)
+    type(c_ptr) function c_gauge_get(name, help) bind(c, name="jobmeter_gauge_get")
+      import :: c_char, c_ptr
+      character(kind=c_char), intent(in) :: name(*), help(*)
+    end function
+
+    type(c_ptr) function c_histogram_get(name, help) bind(c, name="jobmeter_histogram_get")
+      import :: c_char, c_ptr
+      character(kind=c_char), intent(in) :: name(*), help(*)
+    end function
+
+    subroutine c_add(handle, amount) bind(c, name="jobmeter_counter_add")
       import :: c_double, c_ptr
       type(c_ptr), value :: handle
       real(c_double), value :: amount
     end subroutine
-  end interface
 
-  procedure(c_get), bind(c, name="jobmeter_counter_get") :: c_counter_get
-  procedure(c_get), bind(c, name="jobmeter_gauge_get") :: c_gauge_get
-  procedure(c_get), bind(c, name="jobmeter_histogram_get") :: c_histogram_get
-  procedure(c_update), bind(c, name="jobmeter_counter_add") :: c_add
-  procedure(c_update), bind(c, name="jobmeter_gauge_set") :: c_set
-  procedure(c_update), bind(c, name="jobmeter_histogram_observe") :: c_observe
+    subroutine c_set(handle, amount) bind(c, name="jobmeter_gauge_set")
+      import :: c_double, c_ptr
+      type(c_ptr), value :: handle
+      real(c_double), value :: amount
+    end subroutine
 
-  interface
+    subroutine c_observe(handle, amount) bind(c, name="jobmeter_histogram_observe")
+      import :: c_double, c_ptr
+      type(c_ptr), value :: handle
+      real(c_double), value :: amount
+    end subroutine
+
     type(c_ptr) function c_histogram_get_with_bounds(name, help, bounds, count) &
       bind(c, name="jobmeter_histogram_get_with_bounds")
       import :: c_char, c_double, c_ptr, c_size_t

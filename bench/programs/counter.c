@@ -61,17 +61,35 @@ static double now_ns(clockid_t clock)
     return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
 }
 
+/* Where a loop lies in its cache line changes its cost by a fifth, so all lie alike. */
+#define LOOP __attribute__((noinline, aligned(64))) static void
+
+LOOP loop_plain(double *total, int calls)
+{
+    for (int i = 0; i < calls; i++)
+        plain_add(total, 1);
+}
+
+LOOP loop_jobmeter(jobmeter_counter *handle, int calls)
+{
+    for (int i = 0; i < calls; i++)
+        jobmeter_counter_add(handle, 1);
+}
+
+LOOP loop_mmv(void *map, pmAtomValue *value, int calls)
+{
+    for (int i = 0; i < calls; i++)
+        mmv_inc(map, value);
+}
+
 static void add(enum means means, double *own_total, int calls)
 {
-    jobmeter_counter *handle = counter;
-    void *map = mmv;
-    pmAtomValue *value = mmv_value;
-    for (int i = 0; means == PLAIN && i < calls; i++)
-        plain_add(own_total, 1);
-    for (int i = 0; means == JOBMETER && i < calls; i++)
-        jobmeter_counter_add(handle, 1);
-    for (int i = 0; means == MMV && i < calls; i++)
-        mmv_inc(map, value);
+    if (means == PLAIN)
+        loop_plain(own_total, calls);
+    else if (means == JOBMETER)
+        loop_jobmeter(counter, calls);
+    else
+        loop_mmv(mmv, mmv_value, calls);
 }
 
 static void pin(const cpu_set_t *allowed, int nth)

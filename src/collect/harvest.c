@@ -17,6 +17,7 @@
 #define OPEN_FLAGS (O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY)
 /* A hidden file lasts for a few system calls, unless its writer was killed. */
 #define LEFTOVER_SECONDS 60
+#define RETIRED_GAP "counts of ended processes"
 
 struct jm_harvest {
     DIR *dir;
@@ -30,6 +31,7 @@ struct jm_harvest {
     size_t open_count;
     size_t open_limit;
     bool sampled;
+    bool began_empty; /* With neither a file of retired totals nor earlier ones. */
     struct jm_sighting *sightings;
     size_t sighting_count;
     size_t sighting_room;
@@ -43,10 +45,10 @@ static int load_retired(struct jm_harvest *harvest, const char *dir, const struc
     struct jm_error err;
     int rc = jm_retired_load(retired, dir, &err);
     if (rc == -EBADMSG)
-        jm_harvest_gap(retired, "counts of ended processes", "%s is %s", retired->path,
-                       err.message);
+        jm_harvest_gap(retired, RETIRED_GAP, "%s is %s", retired->path, err.message);
     else if (rc != -ENOENT)
         return rc;
+    harvest->began_empty = rc == -ENOENT && !earlier;
     if (rc == -ENOENT && earlier && jm_tally_merge(&retired->profile.tally, earlier) < 0)
         return -ENOMEM;
     /* From now on, what a successor is given as `earlier` may include live segments. */
@@ -234,10 +236,6 @@ static void commit(struct jm_harvest *harvest)
 
 static int sum(struct jm_harvest *harvest, struct jm_tally *tally)
 {
-    /* A predecessor's tally may have series that no segment has any longer. */
-    if (!harvest->sampled)
-        jm_tally_free(tally);
-    harvest->sampled = true;
     jm_sum_clear(tally);
     int rc = jm_sum_add_tally(tally, &harvest->retired.profile.tally);
     for (size_t i = 0; rc == 0 && i < harvest->source_count; i++)
@@ -245,8 +243,19 @@ static int sum(struct jm_harvest *harvest, struct jm_tally *tally)
     return rc < 0 ? rc : jm_sum_finish(tally, &harvest->functions);
 }
 
+/* A predecessor's tally may have series that no file has any longer. */
+static void drop_inherited(struct jm_harvest *harvest, struct jm_tally *tally)
+{
+    if (harvest->began_empty && tally->series.count)
+        jm_harvest_gap(&harvest->retired, RETIRED_GAP, "%s was deleted", harvest->retired.path);
+    jm_tally_free(tally);
+}
+
 int jm_harvest_sample(struct jm_harvest *harvest, int64_t now_ns, struct jm_profile *profile)
 {
+    if (!harvest->sampled)
+        drop_inherited(harvest, &profile->tally);
+    harvest->sampled = true;
     int found = find_sources(harvest);
     read_sources(harvest, now_ns);
     commit(harvest);
