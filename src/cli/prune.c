@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "formats/duration.h"
+#include "report/units.h"
 #include "store/archive_prune.h"
 
 #define DEFAULT_AGE "30d"
@@ -18,16 +19,6 @@ struct pruning {
     uint64_t bytes;
     bool failed;
 };
-
-static void add_size(struct jm_buffer *out, uint64_t bytes)
-{
-    static const char *const units[] = {"kB", "MB", "GB", "TB"};
-    double value = (double)bytes / 1000;
-    size_t unit = 0;
-    for (; value >= 999.5 && unit < 3; unit++)
-        value /= 1000;
-    jm_buffer_printf(out, "%.*f %s", value < 9.95 ? 1 : 0, value, units[unit]);
-}
 
 static void report_failure(struct pruning *pruning, const struct jm_error *err)
 {
@@ -55,9 +46,7 @@ static int remove_job(struct pruning *pruning, const struct jm_archive_entry *jo
     struct jm_buffer line = {0};
     jm_buffer_printf(&line, "%s ", verb(pruning));
     jm_add_shell_word(&line, job->job_id);
-    jm_buffer_add(&line, " (");
-    add_size(&line, bytes);
-    jm_buffer_add(&line, ")\n");
+    jm_buffer_printf(&line, " (%s)\n", jm_bytes((double)bytes).text);
     return jm_cli_print(&line);
 }
 
@@ -86,8 +75,8 @@ static int print_summary(const struct pruning *pruning, const char *age, size_t 
 {
     struct jm_buffer out = {0};
     jm_buffer_printf(&out, "%s %zu of %zu job%s (older than %s), freeing ", verb(pruning),
-                     pruning->removed, job_count, job_count == 1 ? "" : "s", age);
-    add_size(&out, pruning->bytes);
+                     pruning->removed, job_count, jm_plural((double)job_count), age);
+    jm_buffer_add(&out, jm_bytes((double)pruning->bytes).text);
     if (pruning->running)
         jm_buffer_printf(&out, "; %zu still running", pruning->running);
     jm_buffer_add(&out, ".\n");
