@@ -155,7 +155,9 @@ static void *find_cell(size_t id)
     struct lane *lane = own.lane;
     if (lane->forks != client.forks) {
         free(lane->view.cells);
-        *lane = (struct lane){.forks = client.forks};
+        lane->view.cells = NULL;
+        lane->view.size = 0;
+        lane->forks = client.forks;
     }
     if (id >= lane->view.size && !widen(&lane->view, id))
         return NULL;

@@ -3,9 +3,11 @@
 
 #include <jobmeter.h>
 
-struct Counted {
+class Counted
+{
     jobmeter_counter *counter = jobmeter_counter_get("n_total", nullptr);
 
+  public:
     Counted()
     {
         jobmeter_counter_add(counter, 1);
