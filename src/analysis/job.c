@@ -110,7 +110,7 @@ static bool add_notes(struct jm_job *job, const struct jm_profile *profile)
 const struct jm_job_note *jm_job_gap(const struct jm_job *job, const char *what)
 {
     for (size_t i = 0; i < job->gap_count; i++)
-        if (strcmp(job->gaps[i].name, what) == 0)
+        if (jm_starts_with(job->gaps[i].name, what))
             return &job->gaps[i];
     return NULL;
 }

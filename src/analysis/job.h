@@ -113,7 +113,7 @@ int jm_job_add(struct jm_job *job, const char *part, const struct jm_profile *pr
                enum jm_part_state state);
 int jm_job_settle(struct jm_job *job);
 
-/* NULL if there is none. */
+/* The gap whose name starts with `what`, or NULL. */
 const struct jm_job_note *jm_job_gap(const struct jm_job *job, const char *what);
 
 #endif

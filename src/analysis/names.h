@@ -8,9 +8,8 @@
 #define JM_SERIES_THROTTLED "jobmeter_cgroup_cpu_throttled_seconds_total"
 #define JM_SERIES_OOM_KILLS "jobmeter_cgroup_oom_kills_total"
 
-/* With these, time in MPI may pass for computing. */
+/* With a gap that starts so, time in MPI may pass for computing. */
 #define JM_GAP_MPI_CALLS "MPI calls"
-#define JM_GAP_CONTAINER_MPI "MPI calls in the container"
 
 /* With these, what was measured may only have waited for the real work. */
 #define JM_GAPS_OUT_OF_SIGHT \

@@ -96,7 +96,10 @@ void jm_add_wrapped(struct jm_buffer *out, const char *label, size_t indent, str
             size = strlen(at);
         } else {
             const char *space = at[size] ? memrchr(at, ' ', size + 1) : NULL;
-            size = space && space > at ? (size_t)(space - at) : size;
+            /* A name that would fit on the next line is not broken on this one. */
+            bool defer =
+                at[size] && !space && used > indent && strcspn(at, " ") <= JM_COLUMNS - indent;
+            size = space && space > at ? (size_t)(space - at) : defer ? 0 : size;
             jm_buffer_append(out, at, size);
         }
         jm_buffer_add_char(out, '\n');

@@ -12,7 +12,9 @@
 /* Less than this share of the wall time is not worth a word. */
 #define NOTABLE_SHARE 0.05
 #define HOSTS_WIDTH 20
-#define LEAST_COMMAND_WIDTH 16
+/* The hosts give way to this much of the command; those of a serial job sooner. */
+#define PARALLEL_COMMAND_WIDTH 16
+#define SERIAL_COMMAND_WIDTH 40
 
 static void add_ending(struct jm_buffer *out, struct json_object *job)
 {
@@ -57,16 +59,18 @@ static void add_outcome(struct jm_buffer *out, struct json_object *job)
 {
     static const char prefix[] = "jobmeter: ";
     struct jm_buffer line = {0}, rest = {0};
-    size_t used = 0;
+    const char *name = jm_json_text_or(job, "command", jm_json_text_or(job, "id", "the job"));
+    size_t used = 0,
+           wanted = jm_json_number(job, "size") > 1 ? PARALLEL_COMMAND_WIDTH : SERIAL_COMMAND_WIDTH;
     for (int with_hosts = 1; with_hosts >= 0; with_hosts--) {
         jm_buffer_truncate(&rest, 0);
         add_ending(&rest, job);
         add_place(&rest, job, with_hosts);
         used = strlen(prefix) + jm_width(jm_buffer_text(&rest));
-        if (used + LEAST_COMMAND_WIDTH <= JM_COLUMNS)
+        if (used + wanted <= JM_COLUMNS || used + jm_width(name) <= JM_COLUMNS)
             break;
     }
-    const char *name = jm_json_text_or(job, "command", jm_json_text_or(job, "id", "the job"));
+
     jm_add_short_command(&line, name, used + 4 < JM_COLUMNS ? JM_COLUMNS - used : 4);
     jm_buffer_add(&line, jm_buffer_text(&rest));
     jm_add_wrapped(out, prefix, 0, &line, 1);
@@ -160,7 +164,7 @@ static const char *reservation(struct json_object *report, double wall)
     if (jm_json_number(resources, "peak_rss_bytes") >
         0.95 * jm_json_number(allotted, "memory_bytes"))
         return "memory was nearly full";
-    if (jm_gap_about(report, JM_GAP_MPI_CALLS) || jm_gap_about(report, JM_GAP_CONTAINER_MPI))
+    if (jm_gap_about(report, JM_GAP_MPI_CALLS))
         return "time in MPI was not seen";
     return NULL;
 }

@@ -4,6 +4,7 @@
 #include "report/text.h"
 
 #define HOSTS_WIDTH 24
+#define NOTABLE_BYTES 1e6
 
 static void end_line(struct jm_buffer *out, const char *label, struct jm_buffer *line)
 {
@@ -117,8 +118,9 @@ static void add_files(struct json_object *resources, struct jm_buffer *out)
     struct jm_buffer line = {0};
     if (read >= 0 && written >= 0)
         jm_buffer_printf(&line, "read %s, wrote %s", jm_bytes(read).text, jm_bytes(written).text);
-    if (fetched + sent > 0)
-        jm_buffer_printf(&line, "%s%s came from storage, %s went to it", line.size ? "; " : "",
+    /* The first figures include caches and pipes, and leave out mapped files. */
+    if (fetched + sent >= NOTABLE_BYTES)
+        jm_buffer_printf(&line, "%s(disk traffic: %s in, %s out)", line.size ? " " : "",
                          jm_bytes(fetched).text, jm_bytes(sent).text);
     end_line(out, "Files", &line);
 }

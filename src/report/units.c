@@ -82,8 +82,9 @@ struct jm_figure jm_amount(double value)
 
 struct jm_figure jm_rough(double value)
 {
-    double scale = fabs(value) < 10 ? 100 : fabs(value) < 100 ? 10 : 1;
-    return jm_amount(round(value * scale) / scale);
+    if (value == floor(value) || !(fabs(value) < 99.95))
+        return jm_amount(round(value));
+    return figure("%.*f", fabs(value) < 9.995 ? 2 : 1, value);
 }
 
 struct jm_figure jm_percent(double share)

@@ -47,8 +47,7 @@ static void put_resources(struct json_object *report, const struct jm_job *job)
 /* No calls are a measured zero, unless the wrapper could not have seen any. */
 static bool mpi_is_known(const struct jm_job *job)
 {
-    return job->functions.count > 0 ||
-           !(jm_job_gap(job, JM_GAP_MPI_CALLS) || jm_job_gap(job, JM_GAP_CONTAINER_MPI));
+    return job->functions.count > 0 || !jm_job_gap(job, JM_GAP_MPI_CALLS);
 }
 
 /* Rounds to microseconds, with the largest use taking up what that leaves of `total`. */

@@ -9,6 +9,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "formats/command_line.h"
 
 #define MAX_HOST_DIGITS 9
 
@@ -78,16 +79,6 @@ void jm_add_hosts(struct jm_buffer *out, struct json_object *hosts, size_t width
     jm_drop_scratch(out, &safe);
 }
 
-static bool is_launcher(const char *command)
-{
-    static const char *const names[] = {"mpirun", "mpiexec", "srun", "torchrun",
-                                        "jsrun",  "aprun",   "prun", "flux"};
-    for (size_t i = 0; i < JM_COUNT(names); i++)
-        if (jm_starts_with(command, names[i]))
-            return true;
-    return false;
-}
-
 /* Drops the folders of the words that are plain absolute paths. */
 static void add_without_folders(struct jm_buffer *out, const char *command)
 {
@@ -102,19 +93,20 @@ static void add_without_folders(struct jm_buffer *out, const char *command)
     }
 }
 
-/* A launcher's own flags come first, so there the end says what ran. */
-static bool add_launcher_and_end(struct jm_buffer *out, const char *command, size_t width)
+/* Where the program starts behind a launcher and its flags, or 0. Words are split at every space,
+ * which at worst finds the wrong one. */
+static size_t find_program(const char *command)
 {
-    size_t name = strcspn(command, " ."), length = strlen(command), dots = strlen(" ...");
-    if (!is_launcher(command) || name + dots >= width || length <= width)
-        return false;
-    const char *end = strchr(command + length - (width - name - dots), ' ');
-    /* What follows a flag is likely to be its value, and means little without it. */
-    while (end && (end[1] == '-' || isdigit((unsigned char)end[1])))
-        end = strchr(end + 1, ' ');
-    if (end)
-        jm_buffer_printf(out, "%.*s ...%s", (int)name, command, end);
-    return end != NULL;
+    char copy[2048], *words[128] = {0}, *rest = NULL;
+    jm_copy_text(copy, sizeof copy, command);
+    for (size_t i = 0; i + 1 < JM_COUNT(words); i++)
+        if (!(words[i] = strtok_r(i == 0 ? copy : NULL, " ", &rest)))
+            break;
+    struct jm_command_line line;
+    jm_command_line_split(words, &line);
+    const struct jm_section *first = &line.sections[0];
+    bool found = line.launcher && first->program < first->end;
+    return found ? (size_t)(words[first->program] - copy) : 0;
 }
 
 void jm_add_short_command(struct jm_buffer *out, const char *command, size_t width)
@@ -126,8 +118,9 @@ void jm_add_short_command(struct jm_buffer *out, const char *command, size_t wid
         add_without_folders(&plain, command);
         command = jm_buffer_text(&plain);
     }
-    if (jm_width(command) <= width || !add_launcher_and_end(out, command, width))
-        jm_add_cut(out, command, width, JM_CUT_END);
+    if (jm_width(command) > width)
+        command += find_program(command);
+    jm_add_cut(out, command, width, JM_CUT_END);
     jm_drop_scratch(out, &safe);
     jm_drop_scratch(out, &plain);
 }
@@ -173,7 +166,7 @@ struct json_object *jm_gap_about(struct json_object *report, const char *what)
 {
     struct json_object *gaps = jm_json_get(report, "unchecked");
     for (size_t i = 0; i < jm_json_length(gaps); i++)
-        if (jm_says(jm_json_at(gaps, i), "what", what))
+        if (jm_starts_with(jm_json_text_or(jm_json_at(gaps, i), "what", ""), what))
             return jm_json_at(gaps, i);
     return NULL;
 }

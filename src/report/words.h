@@ -11,7 +11,7 @@
  */
 void jm_add_hosts(struct jm_buffer *out, struct json_object *hosts, size_t width);
 
-/* A command in at most `width` columns, keeping the words that tell most. */
+/* A command in at most `width` columns, first without its folders and then without its launcher. */
 void jm_add_short_command(struct jm_buffer *out, const char *command, size_t width);
 
 /* For a job, an attempt, a step or a rank: "completed", "exit 3", "SIGTERM", "lost". */
@@ -23,7 +23,7 @@ struct jm_figure jm_signal_name(double number);
 /* Whether the value's member is this text. */
 bool jm_says(struct json_object *value, const char *key, const char *text);
 
-/* The entry of `unchecked` about `what`, or that has the member `key`; else NULL. */
+/* The entry of `unchecked` whose `what` starts so, or that has the member `key`; else NULL. */
 struct json_object *jm_gap_about(struct json_object *report, const char *what);
 struct json_object *jm_gap_with(struct json_object *report, const char *key);
 

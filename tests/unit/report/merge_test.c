@@ -3,10 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* The compiler refuses these two together unless they agree on the series' names. */
 #include "analysis/names.h"
-#include "collect/node.h"
-
 #include "base/text.h"
 #include "report/words.h"
 #include "support/made_job.h"

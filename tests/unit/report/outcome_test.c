@@ -32,9 +32,8 @@ static void test_the_first_to_fail_leads(void **state)
     assert_null(member_at(report, "/job/signal"));
     assert_near(number_at(report, "/ranks/0/signal"), SIGTERM, 0);
     assert_string_equal(text_at(report, "/job/missing_hosts/0"), "n1");
-    assert_contains(made_text(report, false),
-                    "failed with exit code 3 after 11.0 s (4 ranks)\n"
-                    "Rank 2 on n2 failed first.");
+    assert_contains(made_text(report, false), "failed with exit code 3 after 11.0 s (4 ranks)\n"
+                                              "Rank 2 on n2 failed first.");
 }
 
 static void test_a_node_that_went_silent_long_before_leads(void **state)

@@ -200,8 +200,7 @@ static void test_a_long_command_keeps_its_program(void **state)
 {
     (void)state;
     static const char *const cases[][2] = {
-        {"mpirun.openmpi --bind-to none -np 2 /usr/bin/lmp -in in.melt",
-         "mpirun ... lmp -in in.melt"},
+        {"mpirun.openmpi --bind-to none -np 2 /usr/bin/lmp -in in.melt", "lmp -in in.melt"},
         {"/opt/env/bin/python train.py --epochs 3 --rate 0.1", "python train.py --epochs 3 --..."},
     };
     for (size_t i = 0; i < JM_COUNT(cases); i++) {
