@@ -24,7 +24,7 @@ static int jobs_main(const struct jm_args *args)
     else if (csv)
         jm_jobs_csv(list, &out);
     else if (jm_json_length(jm_json_get(list, "jobs")) > 0)
-        jm_jobs_text(list, &out);
+        jm_jobs_text(list, jm_unix_seconds(), &out);
     else
         jm_cli_warn("there are no jobs in %s; " JM_HOW_TO_MEASURE, state_dir);
     json_object_put(list);

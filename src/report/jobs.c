@@ -7,14 +7,15 @@
 #include "report/words.h"
 
 /* With the columns of fixed width, these fill a line. */
-#define ID_AND_COMMAND_WIDTH 35
-#define LEAST_COMMAND_WIDTH 12
+#define ID_AND_COMMAND_WIDTH 38
+#define LEAST_COMMAND_WIDTH 14
 
-static void add_row(struct jm_table *table, struct json_object *job, size_t command_width)
+static void add_row(struct jm_table *table, struct json_object *job, double now,
+                    size_t command_width)
 {
     double start = fmax(jm_json_number(job, "start_time"), jm_json_number(job, "last_start_time"));
     jm_table_add(table, jm_json_text_or(job, "id", ""));
-    jm_table_add(table, jm_date(start).text);
+    jm_table_add(table, jm_short_date(start, now).text);
     jm_table_add(table, jm_duration(jm_json_number(job, "wall_seconds")).text);
     jm_table_add(table, jm_amount(jm_json_number(job, "size")).text);
     jm_table_add(table, jm_json_get(job, "state") ? jm_short_outcome(job).text : "-");
@@ -26,7 +27,7 @@ static void add_row(struct jm_table *table, struct json_object *job, size_t comm
     jm_drop_scratch(&table->cells, &command);
 }
 
-void jm_jobs_text(struct json_object *list, struct jm_buffer *out)
+void jm_jobs_text(struct json_object *list, double now, struct jm_buffer *out)
 {
     static const char *const titles[] = {"Job", "started", "time", "ranks", "end", "command"};
     struct json_object *jobs = jm_json_get(list, "jobs");
@@ -43,7 +44,7 @@ void jm_jobs_text(struct json_object *list, struct jm_buffer *out)
     for (size_t i = 0; i < JM_COUNT(titles); i++)
         jm_table_add(&table, titles[i]);
     for (size_t i = 0; i < jm_json_length(jobs); i++)
-        add_row(&table, jm_json_at(jobs, i), ID_AND_COMMAND_WIDTH - id_width);
+        add_row(&table, jm_json_at(jobs, i), now, ID_AND_COMMAND_WIDTH - id_width);
     jm_table_print(&table, out);
 }
 

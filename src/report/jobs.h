@@ -6,7 +6,7 @@
 
 #include "base/buffer.h"
 
-void jm_jobs_text(struct json_object *list, struct jm_buffer *out);
+void jm_jobs_text(struct json_object *list, double now, struct jm_buffer *out);
 
 /* RFC 4180. Text that a spreadsheet would run as a formula gets an apostrophe before it. */
 void jm_jobs_csv(struct json_object *list, struct jm_buffer *out);

@@ -117,11 +117,31 @@ static size_t deal_rows(const struct listing *listing, size_t max_rows,
     return left;
 }
 
+/* Each row is laid out by itself, so that one long key or figure does not break all the others. */
+static void add_whole_row(struct jm_buffer *out, const char *key, struct jm_buffer *figures)
+{
+    struct jm_buffer row = {0};
+    jm_add_printable(&row, key);
+    size_t used = jm_width(jm_buffer_text(&row)) + figures->size + 4;
+    int padding = used < JM_COLUMNS ? (int)(JM_COLUMNS - used) : 0;
+    if (used <= JM_COLUMNS)
+        jm_buffer_printf(&row, "  %*s%s", padding, "", jm_buffer_text(figures));
+    jm_add_wrapped(out, "  ", 2, &row, 0);
+    if (used > JM_COLUMNS)
+        jm_add_wrapped(out, "", 6, figures, 0);
+}
+
 static void list_series(const struct listing *listing, const char *title, size_t max_rows,
                         struct jm_buffer *out)
 {
     size_t rows[JM_COUNT(kinds)] = {0}, left_out = deal_rows(listing, max_rows, rows);
-    struct jm_table table = {.align = "ll", .cut = JM_CUT_MIDDLE, .whole = max_rows == JM_ALL};
+    struct jm_table table = {.align = "ll", .cut = JM_CUT_MIDDLE};
+    if (rows[0] + rows[1] + rows[2] == 0)
+        return;
+    if (left_out > 0)
+        jm_buffer_printf(out, "%s (and %s more)\n", title, jm_amount((double)left_out).text);
+    else
+        jm_buffer_printf(out, "%s\n", title);
     struct jm_buffer figures = {0};
     for (size_t kind = 0; kind < JM_COUNT(kinds); kind++) {
         for (jm_json_member entry = jm_json_first(jm_json_get(listing->report, kinds[kind].member));
@@ -132,14 +152,15 @@ static void list_series(const struct listing *listing, const char *title, size_t
             jm_buffer_truncate(&figures, 0);
             kinds[kind].describe(&figures, jm_json_value(entry),
                                  listing->native ? NAN : jm_running_seconds(listing->report));
+            if (max_rows == JM_ALL) {
+                add_whole_row(out, jm_json_key(entry), &figures);
+                continue;
+            }
             jm_table_printf(&table, "  %s", jm_json_key(entry));
             jm_table_add(&table, jm_buffer_text(&figures));
         }
     }
-    if (table.cells.size > 0 && left_out > 0)
-        jm_buffer_printf(out, "%s (and %s more)\n", title, jm_amount((double)left_out).text);
-    else if (table.cells.size > 0)
-        jm_buffer_printf(out, "%s\n", title);
+
     jm_table_print(&table, out);
     jm_drop_scratch(out, &figures);
 }

@@ -2,12 +2,15 @@
 
 #include <math.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
 
 #include "base/array.h"
 #include "base/error.h"
+
+#define RECENT_SECONDS (180 * 86400.0)
 
 JM_PRINTF(1) static struct jm_figure figure(const char *format, ...)
 {
@@ -96,7 +99,7 @@ struct jm_figure jm_percent(double share)
     return figure("%.12s%%", jm_amount(round(share * 100)).text);
 }
 
-struct jm_figure jm_date(double unix_seconds)
+static struct jm_figure date(double unix_seconds, bool with_year, bool with_clock)
 {
     struct jm_figure result = {"-"};
     if (!(unix_seconds >= 0 && unix_seconds < 1e11))
@@ -104,8 +107,23 @@ struct jm_figure jm_date(double unix_seconds)
     time_t time = (time_t)unix_seconds;
     struct tm local;
     if (localtime_r(&time, &local))
-        strftime(result.text, sizeof result.text, "%Y-%m-%d %H:%M", &local);
+        strftime(result.text, sizeof result.text,
+                 !with_year   ? "%b %d %H:%M"
+                 : with_clock ? "%Y-%m-%d %H:%M"
+                              : "%Y-%m-%d",
+                 &local);
     return result;
+}
+
+struct jm_figure jm_date(double unix_seconds)
+{
+    return date(unix_seconds, true, true);
+}
+
+struct jm_figure jm_short_date(double unix_seconds, double now)
+{
+    bool recent = fabs(now - unix_seconds) < RECENT_SECONDS;
+    return date(unix_seconds, !recent, recent);
 }
 
 const char *jm_plural(double count)

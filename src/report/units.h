@@ -15,6 +15,9 @@ struct jm_figure jm_rough(double value);       /* 1.96, 0.05, 12.5, 1,024 */
 struct jm_figure jm_percent(double share);     /* 0.9 is 90% */
 struct jm_figure jm_date(double unix_seconds); /* 2026-01-31 14:05, in local time */
 
+/* Jan 31 14:05 within half a year of `now`, else 2026-01-31. */
+struct jm_figure jm_short_date(double unix_seconds, double now);
+
 /* "s" unless `count` is 1. */
 const char *jm_plural(double count);
 

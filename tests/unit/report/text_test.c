@@ -224,6 +224,8 @@ static void test_figures_round_into_the_next_unit(void **state)
     assert_string_equal(jm_amount(-1234567).text, "-1,234,567");
     assert_string_equal(jm_amount(999.97).text, "1,000");
     assert_string_equal(jm_percent(0.002).text, "<1%");
+    assert_contains(jm_short_date(MADE_EPOCH, MADE_EPOCH).text, "Jan 1");
+    assert_contains(jm_short_date(MADE_EPOCH, MADE_EPOCH + 3e7).text, "2027-01-1");
 }
 
 int main(void)
