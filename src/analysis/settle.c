@@ -134,6 +134,8 @@ static int by_time(const void *left, const void *right)
 static int settle_time(struct jm_job *job)
 {
     size_t count = job->launch_count;
+    if (count == 0)
+        return 0;
     struct edge *edges = calloc(2 * count, sizeof *edges);
     double *clock_at_start = calloc(count, sizeof *clock_at_start);
     int rc = edges && clock_at_start ? 0 : -ENOMEM;

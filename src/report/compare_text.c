@@ -138,6 +138,15 @@ static void add_jobs(struct json_object *jobs, struct jm_buffer *out)
     jm_drop_scratch(out, &text);
 }
 
+/* The first row that moved the way the whole did, or NULL. */
+static struct json_object *largest_change(struct json_object *rows, double whole_change)
+{
+    for (size_t i = 0; i < jm_json_length(rows); i++)
+        if (jm_json_number(jm_json_at(rows, i), "change") * whole_change > 0)
+            return jm_json_at(rows, i);
+    return NULL;
+}
+
 static void add_verdict(struct json_object *comparison, struct jm_buffer *out)
 {
     struct json_object *jobs = jm_json_get(comparison, "jobs");
@@ -146,7 +155,7 @@ static void add_verdict(struct json_object *comparison, struct jm_buffer *out)
     if (!(a > 0 && b > 0))
         return;
     struct jm_buffer line = {0};
-    struct json_object *most = jm_json_at(jm_json_get(comparison, "time"), 0);
+    struct json_object *most = largest_change(jm_json_get(comparison, "time"), b - a);
     double change = jm_json_number(most, "change");
     if (fabs(b - a) < SAME_SHARE * a)
         jm_buffer_add(&line, "B took about as long as A");
@@ -154,9 +163,9 @@ static void add_verdict(struct json_object *comparison, struct jm_buffer *out)
         jm_buffer_printf(&line, "B took %s (%s) %s than A", jm_duration(fabs(b - a)).text,
                          jm_percent(fabs(b - a) / a).text, b > a ? "longer" : "less");
     if (fabs(change) >= SAME_SHARE * a)
-        jm_buffer_printf(&line, "; the biggest change is %s, %s by %s",
+        jm_buffer_printf(&line, "; the biggest %s is in %s, by %s", change > 0 ? "rise" : "drop",
                          style_of(comparison, sections, jm_json_text_or(most, "name", "")).label,
-                         change > 0 ? "up" : "down", jm_duration(fabs(change)).text);
+                         jm_duration(fabs(change)).text);
     jm_buffer_add_char(&line, '.');
     jm_add_wrapped(out, "", 0, &line, 0);
 }
