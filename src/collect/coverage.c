@@ -49,6 +49,8 @@ int jm_coverage_create(struct jm_roots roots, char *const *command, const char *
 {
     if (!(*out = malloc(sizeof **out)))
         return -ENOMEM;
+    if (state_dir && !*state_dir)
+        state_dir = NULL;
     **out = (struct jm_coverage){roots, command, .judge.setup = {mpi_wrapper, state_dir}};
     return 0;
 }
@@ -192,18 +194,34 @@ static void check_sealed(struct jm_coverage *coverage, int32_t pid, const char *
     free(command);
 }
 
+/* Whether the process would find something else at `path`, or nothing. */
+static bool is_hidden_from(const struct jm_coverage *coverage, int32_t pid, const char *path)
+{
+    char root[PATH_MAX], theirs[PATH_MAX];
+    struct stat own, other;
+    if (!path || jm_path(root, sizeof root, "%s/%d/root", coverage->roots.proc, pid) < 0 ||
+        jm_path(theirs, sizeof theirs, "%s%s", root, path) < 0 || stat(path, &own) < 0)
+        return false;
+    if (stat(theirs, &other) == 0)
+        return S_ISDIR(own.st_mode) && (own.st_dev != other.st_dev || own.st_ino != other.st_ino);
+    return errno == ENOENT && stat(root, &other) == 0;
+}
+
+/* The environment is empty until an exec is complete, but then so is the command line. */
 static void check_dynamic(struct jm_coverage *coverage, int32_t pid, const char *path,
-                          struct jm_place place)
+                          struct jm_place place, struct jm_profile *profile)
 {
     struct jm_judge *judge = &coverage->judge;
     struct words words = {0}, env = {0};
-    if (judge->suspect_count < JM_MAX_SUSPECTS && read_words(coverage, pid, "environ", &env)) {
+    if (read_words(coverage, pid, "cmdline", &words) && words.items[0] &&
+        read_words(coverage, pid, "environ", &env)) {
         const char *preload = jm_env_text(env.items, "LD_PRELOAD");
-        bool lost = !preload || !strstr(preload, jm_base_name(judge->setup.mpi_wrapper));
         bool mpi_launched =
             place.launcher == JM_LAUNCHER_OPEN_MPI || place.launcher == JM_LAUNCHER_PMI;
-        /* The line is empty until an exec is complete, and so is the environment. */
-        if (lost && read_words(coverage, pid, "cmdline", &words) && words.items[0])
+        if (is_hidden_from(coverage, pid, judge->setup.mpi_wrapper) ||
+            is_hidden_from(coverage, pid, jm_env_text(env.items, "JOBMETER_RUNTIME_DIR")))
+            jm_judge_contained(jm_base_name(path), advise_in_place(coverage, words.items), profile);
+        else if (!preload || !strstr(preload, jm_base_name(judge->setup.mpi_wrapper)))
             jm_judge_suspect(judge, path, "", advise_in_place(coverage, words.items), mpi_launched,
                              place);
         else if (place.launcher != JM_LAUNCHER_NONE)
@@ -232,12 +250,15 @@ void jm_coverage_check_process(struct jm_coverage *coverage, int32_t pid, const 
         return;
     struct program *program = find_program(coverage, exe);
     int *looks = program ? &program->looks[place.launcher != JM_LAUNCHER_NONE] : NULL;
-    if (!looks || *looks >= (jm_program_is_sealed(program->kind) ? MAX_LOOKS : 1) ||
-        !realpath(exe, path))
+    if (!looks || *looks >= (jm_program_is_sealed(program->kind) ? MAX_LOOKS : 1))
         return;
+    ssize_t length = readlink(exe, path, sizeof path - 1);
+    if (length < 0)
+        return;
+    path[length] = '\0';
     ++*looks;
     if (jm_program_is_sealed(program->kind))
         check_sealed(coverage, pid, path, program->kind, place, profile);
     else if (program->kind == JM_PROGRAM_DYNAMIC)
-        check_dynamic(coverage, pid, path, place);
+        check_dynamic(coverage, pid, path, place, profile);
 }

@@ -55,14 +55,16 @@ static void judge_gate(const struct jm_command_line *line, const struct jm_secti
                 "jobmeter's wrapper is not in %s's container, so " ONLY_USAGE, name);
 }
 
-static void judge_launcher(const struct jm_command_line *line, char *const *env, const char *advice,
-                           struct jm_profile *profile)
+static void judge_launcher(struct jm_judge *judge, const struct jm_command_line *line,
+                           char *const *env, const char *advice, struct jm_profile *profile)
 {
     const char *name = name_at(line, line->launcher_name);
     bool may_leave = jm_command_line_may_leave(line, env);
     /* Local ranks tell their size themselves, and one too brief to be sampled is not missing. */
     int size = may_leave ? jm_command_line_ranks(line, env) : 0;
-    if (advice && (!profile->inside_command || size > profile->expected_size))
+    bool first_to_leave = may_leave && !judge->ranks_may_leave;
+    judge->ranks_may_leave |= may_leave;
+    if (advice && (!profile->inside_command || first_to_leave || size > profile->expected_size))
         jm_set_text(&profile->inside_command, advice);
     if (size > profile->expected_size)
         profile->expected_size = size;
@@ -71,9 +73,6 @@ static void judge_launcher(const struct jm_command_line *line, char *const *env,
                 "%s may start them out of sight; put `jobmeter run --` before each program", name);
     else if (line->image_option)
         add_gap(profile, GAP_CONTAINER, advice, "Slurm runs them, so only srun itself is measured");
-    else if (may_leave && size == 0)
-        add_gap(profile, GAP_RANKS, advice, "%s starts them out of sight, and none is measured",
-                name);
 }
 
 void jm_judge_reach(struct jm_judge *judge, const struct jm_command_line *line, char *const *env,
@@ -88,7 +87,7 @@ void jm_judge_reach(struct jm_judge *judge, const struct jm_command_line *line, 
         return;
     char *advice = jm_advise_inside(judge->setup, line);
     if (starts_ranks)
-        judge_launcher(line, env, advice, profile);
+        judge_launcher(judge, line, env, advice, profile);
     for (size_t i = 0; i < line->section_count; i++)
         if (line->sections[i].gate)
             judge_gate(line, &line->sections[i], advice, profile);
@@ -105,6 +104,15 @@ void jm_judge_sealed(const char *name, enum jm_program_kind kind, const char *co
     add_gap(profile, GAP_MPI, command, "%.200s is %s, so %s; %s", name, jm_program_kind_text(kind),
             kind == JM_PROGRAM_SETUID ? "only its CPU and memory are measured" : ONLY_USAGE,
             remedy);
+}
+
+void jm_judge_contained(const char *name, char *command, struct jm_profile *profile)
+{
+    add_gap(profile, GAP_CONTAINER_MPI, command,
+            "%.200s cannot reach jobmeter's files, so " ONLY_USAGE
+            "; mount them, and start it through jobmeter in the container",
+            name);
+    free(command);
 }
 
 void jm_judge_suspect(struct jm_judge *judge, const char *path, const char *lost_by, char *command,
@@ -200,19 +208,23 @@ static void follow_up(const struct jm_suspect *suspect, struct jm_profile *profi
                 suspect->lost_by, name);
 }
 
-static bool knows_size(const struct jm_profile *profile)
+static void settle_ranks(const struct jm_judge *judge, struct jm_profile *profile)
 {
-    for (size_t i = 0; i < profile->rank_count; i++)
-        if (profile->ranks[i].place.size > 0)
-            return true;
-    return false;
+    int32_t seen = 0, size = 0;
+    for (size_t i = 0; i < profile->rank_count; i++) {
+        seen += profile->ranks[i].place.launcher != JM_LAUNCHER_NONE;
+        size = profile->ranks[i].place.size > size ? profile->ranks[i].place.size : size;
+    }
+    if (size > 0 && seen >= size)
+        jm_profile_remove_gap(profile, GAP_RANKS);
+    /* Local ranks that ended between two samples are in the totals all the same. */
+    if (seen == 0 && !judge->ranks_may_leave)
+        jm_set_text(&profile->inside_command, NULL);
 }
 
 void jm_judge_conclude(const struct jm_judge *judge, struct jm_profile *profile)
 {
-    /* Then the report counts the ranks that are missing. */
-    if (knows_size(profile))
-        jm_profile_remove_gap(profile, GAP_RANKS);
+    settle_ranks(judge, profile);
     if (has_calls(&profile->tally, (struct jm_place){0}))
         jm_profile_remove_gap(profile, GAP_CONTAINER_MPI);
     for (size_t i = 0; i < judge->suspect_count; i++)

@@ -23,6 +23,7 @@ struct jm_suspect {
 
 struct jm_judge {
     struct jm_setup setup;
+    bool ranks_may_leave;
     struct jm_suspect suspects[JM_MAX_SUSPECTS];
     size_t suspect_count;
 };
@@ -40,6 +41,9 @@ void jm_judge_programs(struct jm_judge *judge, const struct jm_command_line *lin
 /* Adds the gap for a program that no wrapper can enter. `command` may be NULL. */
 void jm_judge_sealed(const char *name, enum jm_program_kind kind, const char *command,
                      struct jm_profile *profile);
+
+/* Adds the gap for a process that cannot reach jobmeter's files. Takes over `command`. */
+void jm_judge_contained(const char *name, char *command, struct jm_profile *profile);
 
 /* Takes over `command`, and copies the other texts. */
 void jm_judge_suspect(struct jm_judge *judge, const char *path, const char *lost_by, char *command,

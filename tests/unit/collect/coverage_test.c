@@ -78,20 +78,20 @@ static void test_has_nothing_to_say_of_a_job_in_plain_sight(void **state)
         start(&job, *state, cases[i]);
         jm_coverage_conclude(job.coverage, &job.profile);
         assert_int_equal(job.profile.gap_count, 0);
-        assert_int_equal(job.profile.expected_size, 0);
+        assert_null(job.profile.inside_command);
         finish(&job);
     }
 }
 
-static void test_a_launch_of_unknown_size_is_a_gap_until_a_rank_tells(void **state)
+static void test_ranks_listed_in_a_file_are_a_gap_until_all_are_seen(void **state)
 {
     struct job job;
-    start(&job, *state, "srun app");
-    jm_coverage_conclude(job.coverage, &job.profile);
-    assert_int_equal(job.profile.gap_count, 1);
-    assert_string_equal(job.profile.gaps[0].command, "srun jobmeter run -- app");
-    assert_non_null(jm_profile_rank(&job.profile, (struct jm_place){JM_LAUNCHER_SLURM, 0, 4}));
-    jm_coverage_conclude(job.coverage, &job.profile);
+    start(&job, *state, "mpirun --app list");
+    for (int rank = 0; rank < 2; rank++) {
+        assert_int_equal(job.profile.gap_count, 1);
+        assert_non_null(jm_profile_rank(&job.profile, (struct jm_place){JM_LAUNCHER_PMI, rank, 2}));
+        jm_coverage_conclude(job.coverage, &job.profile);
+    }
     assert_int_equal(job.profile.gap_count, 0);
     finish(&job);
 }
@@ -173,7 +173,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         scratch_test(test_puts_run_inside_the_launcher),
         scratch_test(test_has_nothing_to_say_of_a_job_in_plain_sight),
-        scratch_test(test_a_launch_of_unknown_size_is_a_gap_until_a_rank_tells),
+        scratch_test(test_ranks_listed_in_a_file_are_a_gap_until_all_are_seen),
         scratch_test(test_advice_for_containers),
         scratch_test(test_gives_no_command_where_none_can_be_right),
         scratch_test(test_a_script_is_judged_by_its_largest_launch),
