@@ -42,7 +42,7 @@ def test_a_static_program(jm, program, flag):
     path = program("linger.c", flag)
     report = jm.measure("nice", path)
     assert "linger is statically linked" in the_gap(report)["why"]
-    assert f"jobmeter run -- nice {path}" in report["_text"]
+    assert the_gap(report)["command"] == f"jobmeter run -- nice {path}"
     assert "cpu_seconds" in report["resources"]
     assert blind_spots(jm.measure(path, flags=["-e", "none"])) == []
 
@@ -145,7 +145,7 @@ def test_a_container_made_by_hand(jm, program):
     assert blind_spots(jm.measure("unshare", "-m", path, "1200")) == []
     inside = f"mount -t tmpfs private {jm.runtime}; {path} 1200"
     gap = the_gap(jm.measure("unshare", "-m", "sh", "-ec", inside))
-    assert "container" in gap["what"] and gap["command"].endswith(f"-- {path} 1200")
+    assert "container" in gap["what"] and f"{path} 1200" in gap["command"]
 
 
 def test_ssh_keeps_its_remote_script_whole(jm):

@@ -85,7 +85,7 @@ def test_run_around_a_launcher_says_how_to_see_every_rank(jm, slurm, app, line):
     report = jm.report(job)
     (gap,) = rank_gaps(report)
     assert report["job"]["size"] == 4 and [r["rank"] for r in report["ranks"]] == [0, 1]
-    assert "2 of 4" in output and gap["command"] in output
+    assert "2 of 4" in output and gap["command"] in re.sub(r"\\\n +", "", output)
 
     job = slurm.submit(gap["command"], *FOUR_TASKS)
     output = slurm.finish(job)

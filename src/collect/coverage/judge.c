@@ -73,6 +73,9 @@ static void judge_launcher(struct jm_judge *judge, const struct jm_command_line 
                 "%s may start them out of sight; put `jobmeter run --` before each program", name);
     else if (line->image_option)
         add_gap(profile, GAP_CONTAINER, advice, "Slurm runs them, so only srun itself is measured");
+    else if (may_leave && size == 0)
+        add_gap(profile, GAP_RANKS, advice, "%s starts them out of sight, and none is measured",
+                name);
 }
 
 void jm_judge_reach(struct jm_judge *judge, const struct jm_command_line *line, char *const *env,
@@ -215,11 +218,20 @@ static void settle_ranks(const struct jm_judge *judge, struct jm_profile *profil
         seen += profile->ranks[i].place.launcher != JM_LAUNCHER_NONE;
         size = profile->ranks[i].place.size > size ? profile->ranks[i].place.size : size;
     }
-    if (size > 0 && seen >= size)
+    /* Given a size, the report counts the missing ranks itself. */
+    if (size > 0 && (seen >= size || profile->inside_command))
         jm_profile_remove_gap(profile, GAP_RANKS);
     /* Local ranks that ended between two samples are in the totals all the same. */
     if (seen == 0 && !judge->ranks_may_leave)
         jm_set_text(&profile->inside_command, NULL);
+}
+
+static bool has_gap(const struct jm_profile *profile, const char *what)
+{
+    for (size_t i = 0; i < profile->gap_count; i++)
+        if (strcmp(profile->gaps[i].what, what) == 0)
+            return true;
+    return false;
 }
 
 void jm_judge_conclude(const struct jm_judge *judge, struct jm_profile *profile)
@@ -227,6 +239,9 @@ void jm_judge_conclude(const struct jm_judge *judge, struct jm_profile *profile)
     settle_ranks(judge, profile);
     if (has_calls(&profile->tally, (struct jm_place){0}))
         jm_profile_remove_gap(profile, GAP_CONTAINER_MPI);
+    /* A container explains a lost LD_PRELOAD already, and has the better advice. */
+    if (has_gap(profile, GAP_CONTAINER) || has_gap(profile, GAP_CONTAINER_MPI))
+        return;
     for (size_t i = 0; i < judge->suspect_count; i++)
         if (!has_calls(&profile->tally, judge->suspects[i].place))
             follow_up(&judge->suspects[i], profile);
