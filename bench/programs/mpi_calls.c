@@ -39,7 +39,7 @@ int main(int argc, char **argv)
 #define X(name, call)                  \
     began = cpu_ns();                  \
     for (int i = 0; i < CALLS; i++)    \
-        call;                          \
+        (call);                        \
     each = (cpu_ns() - began) / CALLS; \
     best_##name = each < best_##name ? each : best_##name;
         CASES(X)

@@ -38,7 +38,7 @@ OUT_OF_LINE jm_word pass_on(const struct jm_binding *binding, const jm_word *wor
 
 JM_INLINE uint32_t cell_number(struct call call)
 {
-    return (uint32_t)(call.cell - call.thread->body->cells) + 1;
+    return (uint32_t)(call.cell - call.thread->timing.body->cells) + 1;
 }
 
 JM_INLINE void show_entry(struct call call, uint64_t ticks)

@@ -32,6 +32,13 @@ uint64_t jm_polls_sample(struct jm_polls *polls, uint64_t began, uint64_t ended,
  * copy a whole message. Returns the time since the last sample, as above. */
 uint64_t jm_polls_end_spin(struct jm_polls *polls, uint64_t now, uint64_t inside);
 
+/* For time that has been dealt with elsewhere, and what that added to the thread's time in MPI. */
+static inline void jm_polls_overlook(struct jm_polls *polls, uint64_t ticks, uint64_t inside)
+{
+    polls->sampled_at += ticks;
+    polls->inside_then += inside;
+}
+
 /* After a timed poll that found something: whatever follows is no part of the same spin. */
 static inline void jm_polls_end_run(struct jm_polls *polls)
 {

@@ -110,8 +110,7 @@ static struct jm_mpi_thread *new_thread(struct jm_calls_body *body)
     if (!thread)
         return NULL;
     uint32_t count = thread_count;
-    thread->body = body;
-    thread->timing.header = &body->header;
+    thread->timing.body = body;
     thread->timing.slot = count < JM_CALLS_MAX_THREADS ? &body->threads[count] : &thread->unseen;
     if (count < JM_CALLS_MAX_THREADS)
         body->header.thread_count = ++thread_count;
@@ -165,7 +164,7 @@ bool jm_record_prepare(enum jm_function_id id)
         adopt_thread();
     struct jm_mpi_thread *thread = jm_mpi_thread;
     if (thread && !thread->cells[id])
-        thread->cells[id] = take_cell(thread->body, id);
+        thread->cells[id] = take_cell(thread->timing.body, id);
     release(held);
     return thread != NULL;
 }

@@ -21,7 +21,6 @@ struct jm_shortcut {
 struct jm_mpi_thread {
     uintptr_t frame; /* On the stack of the call in progress; 0 outside. */
     struct jm_timing timing;
-    struct jm_calls_body *body;
     struct jm_mpi_thread *next_idle;
     struct jm_calls_cell *cells[JM_FUNCTION_COUNT];
     struct jm_shortcut shortcuts[JM_FUNCTION_COUNT];

@@ -9,6 +9,8 @@
 #include "intercept/mpi_record.h"
 
 #define WINDOW_NS 2e6
+/* A mark that takes longer has lost the CPU. */
+#define INTERRUPTED_NS 5e4
 
 static int64_t thread_cpu_ns(void)
 {
@@ -27,7 +29,7 @@ static void open_window(struct jm_timing *timing, struct jm_moment now, int64_t 
 {
     struct jm_calls_thread *slot = timing->slot;
     double ns_per_tick = jm_ns_per_tick(now);
-    atomic_store_explicit(&timing->header->ns_per_tick, ns_per_tick, memory_order_relaxed);
+    atomic_store_explicit(&timing->body->header.ns_per_tick, ns_per_tick, memory_order_relaxed);
     atomic_store_explicit(&slot->mark_ticks, now.ticks, memory_order_relaxed);
     atomic_store_explicit(&slot->mark_ns, now.ns, memory_order_relaxed);
     atomic_store_explicit(&slot->mark_cpu_ns, cpu_ns, memory_order_relaxed);
@@ -112,18 +114,39 @@ static void share_window(struct jm_timing *timing, double wall, double cpu, bool
     }
 }
 
+/* Reading the CPU clock makes the scheduler notice that the thread's turn is over, so on a busy CPU
+ * most waits begin in a mark. Left alone they would have struck calls in proportion to their time,
+ * so the latest call bears its account's share of the window. */
+static void share_wait(struct jm_timing *timing, double wait, double wall)
+{
+    struct jm_calls_thread *slot = timing->slot;
+    uint32_t index = slot->cell - 1;
+    if (index >= JM_CALLS_MAX_CELLS || wall <= 0)
+        return;
+    struct jm_calls_cell *cell = &timing->body->cells[index];
+    size_t account = cell->flags & JM_CELL_FILE ? JM_ACCOUNT_FILE : JM_ACCOUNT_MPI;
+    double inside = (double)(slot->ticks[account] - timing->mark_totals[account]);
+    uint64_t ticks = (uint64_t)(wait * least(1, inside / wall));
+    jm_cell_add(cell, &cell->ticks, ticks);
+    jm_add_alone(&slot->ticks[account], ticks);
+}
+
 uint64_t jm_timing_mark(struct jm_timing *timing)
 {
     int saved_errno = errno;
-    /* The time comes first. Reading the CPU clock is where the scheduler is apt to take the CPU
-     * away, and that wait belongs to the next window. */
-    struct jm_moment now = jm_moment_now();
+    uint64_t before = jm_ticks(), inside = ticks_inside(timing);
     int64_t cpu_ns = thread_cpu_ns();
     long sleeps = timing->estimated_ticks ? thread_sleeps() : -1;
+    struct jm_moment now = jm_moment_now();
     double ns_per_tick = jm_ns_per_tick(now);
-    share_window(timing, (double)jm_ticks_between(timing->mark_ticks, now.ticks),
-                 (double)(cpu_ns - timing->mark_cpu_ns) / ns_per_tick,
+    double wall = (double)jm_ticks_between(timing->mark_ticks, before);
+    uint64_t wait = jm_ticks_between(before, now.ticks);
+
+    share_window(timing, wall, (double)(cpu_ns - timing->mark_cpu_ns) / ns_per_tick,
                  sleeps < 0 || sleeps != timing->mark_sleeps, ns_per_tick);
+    if ((double)wait * ns_per_tick > INTERRUPTED_NS)
+        share_wait(timing, (double)wait, wall);
+    jm_polls_overlook(&timing->polls, wait, ticks_inside(timing) - inside);
     open_window(timing, now, cpu_ns, sleeps);
     errno = saved_errno;
     return now.ticks;

@@ -11,7 +11,7 @@
 #include "segment/calls.h"
 
 struct jm_timing {
-    struct jm_calls_header *header;
+    struct jm_calls_body *body;
     struct jm_calls_thread *slot;
     uint64_t next_mark;
     struct jm_polls polls;
