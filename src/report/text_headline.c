@@ -206,7 +206,8 @@ static void add_shares(struct jm_buffer *verdict, struct json_object *report, do
         jm_buffer_printf(verdict, "%s the ranks were uneven", two ? ";" : ", and");
     else if (detail >= 1 && remark)
         jm_buffer_printf(verdict, ", but %s", remark);
-    else if (detail >= 2 && jm_rank_spread(report) < UNEVEN_SPREAD)
+    else if (detail >= 2 && jm_rank_spread(report) < UNEVEN_SPREAD &&
+             jm_use_seconds(report, JM_USE_COMPUTE) >= NOTABLE_SHARE * wall)
         jm_buffer_printf(verdict, "%s the ranks were even", two ? ";" : ", and");
     jm_buffer_add_char(verdict, '.');
 }

@@ -64,6 +64,7 @@ static void test_only_a_healthy_job_has_nothing_to_fix(void **state)
 {
     assert_contains(text_of(*state, "uneven", two_ranks(5, 30)),
                     "\n64% of the time was in MPI and 35% computing; the ranks were uneven.\n");
+    assert_contains(text_of(*state, "waiting", two_ranks(1, 1)), "\n97% of the time was in MPI.\n");
     struct jm_profile part = two_ranks(45, 45);
     part.identity.allotted_cpus = 64;
     assert_contains(text_of(*state, "wide", part),
