@@ -13,7 +13,7 @@
 #define MAX_FILES_PER_PROCESS 128
 #define MAX_BACKOFF_SHIFT 4
 
-struct jm_mount {
+struct jm_mount_point {
     char *path;
     char type[32];
     bool remote;
@@ -47,9 +47,9 @@ void jm_mounts_free(struct jm_mounts *mounts, struct jm_procfs *fs)
 }
 
 /* The mount that holds `path`: the deepest, and of equals the last. */
-static const struct jm_mount *find_mount(const struct jm_mount_table *table, const char *path)
+static const struct jm_mount_point *find_mount(const struct jm_mount_table *table, const char *path)
 {
-    const struct jm_mount *best = NULL;
+    const struct jm_mount_point *best = NULL;
     size_t best_length = 0;
     for (size_t i = 0; path[0] == '/' && i < table->count; i++) {
         const char *folder = table->items[i].path;
@@ -91,7 +91,7 @@ static int add_line(struct jm_mount_table *table, char *line)
         if (!(path = strsep(&line, " ")))
             return 0;
     unescape(path);
-    struct jm_mount mount = {.remote = is_remote(type)}, *added = NULL;
+    struct jm_mount_point mount = {.remote = is_remote(type)}, *added = NULL;
     jm_copy_text(mount.type, sizeof mount.type, type);
     if (!(mount.path = strdup(path)) || !(added = JM_ARRAY_PUSH(table->items, table->count))) {
         free(mount.path);
@@ -131,20 +131,21 @@ static int refresh_own(struct jm_mounts *mounts, struct jm_procfs *fs)
                       &mounts->own_file);
 }
 
-static const struct jm_mount *remote_link(const struct jm_mount_table *table, struct jm_procfs *fs,
-                                          int32_t pid, const char *name)
+static const struct jm_mount_point *remote_link(const struct jm_mount_table *table,
+                                                struct jm_procfs *fs, int32_t pid, const char *name)
 {
     if (jm_procfs_read_link(fs, (struct jm_proc_name){pid, 0, name}) < 0)
         return NULL;
-    const struct jm_mount *mount = find_mount(table, fs->text.data);
+    const struct jm_mount_point *mount = find_mount(table, fs->text.data);
     return mount && mount->remote ? mount : NULL;
 }
 
-static const struct jm_mount *find_use(const struct jm_mount_table *table, struct jm_forest *forest,
-                                       const struct jm_member *member)
+static const struct jm_mount_point *find_use(const struct jm_mount_table *table,
+                                             struct jm_forest *forest,
+                                             const struct jm_member *member)
 {
     struct jm_pids *fds = &forest->found;
-    const struct jm_mount *mount = NULL;
+    const struct jm_mount_point *mount = NULL;
     fds->count = 0;
     jm_procfs_list(&forest->fs, (struct jm_proc_name){member->pid, 0, "fd"}, MAX_FILES_PER_PROCESS,
                    fds);
@@ -159,7 +160,7 @@ static const struct jm_mount *find_use(const struct jm_mount_table *table, struc
     return mount;
 }
 
-static int report(const struct jm_mount *mount, struct jm_profile *profile)
+static int report(const struct jm_mount_point *mount, struct jm_profile *profile)
 {
     struct jm_buffer why = {0};
     jm_buffer_printf(&why, "waiting for files on %s (%s) can look like sleep", mount->path,
@@ -183,7 +184,7 @@ static int check_member(struct jm_mounts *mounts, struct jm_forest *forest,
         table = &foreign;
         rc = read_table(table, fs, (struct jm_proc_name){member->pid, 0, "mountinfo"}, NULL);
     }
-    const struct jm_mount *mount = table->count ? find_use(table, forest, member) : NULL;
+    const struct jm_mount_point *mount = table->count ? find_use(table, forest, member) : NULL;
     if (mount) {
         rc = report(mount, profile);
         mounts->reported = rc == 0;

@@ -7,7 +7,7 @@
 
 /* The remote mounts of one namespace, and the local ones that cover them. */
 struct jm_mount_table {
-    struct jm_mount *items;
+    struct jm_mount_point *items;
     size_t count;
 };
 
