@@ -20,6 +20,22 @@ print(usage.ru_utime + usage.ru_stime + own.ru_utime + own.ru_stime, flush=True)
 os._exit(0)
 """
 
+# Two threads compute on one core among a hundred that sleep, and print their CPU time and wait.
+THREADS = """
+import hashlib, os, threading, time
+os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+def spin():
+    while time.thread_time() < 1.2:
+        hashlib.sha256(data)
+    cpu, wait, _ = map(int, open("/proc/thread-self/schedstat").read().split())
+    os.write(1, f"0 {cpu / 1e9} {wait / 1e9}\\n".encode())
+data = bytes(1 << 22)
+for _ in range(100):
+    threading.Thread(target=time.sleep, args=[600], daemon=True).start()
+for _ in range(2):
+    threading.Thread(target=spin).start()
+"""
+
 
 @pytest.fixture
 def work(program):
@@ -69,6 +85,15 @@ def test_waiting_for_a_cpu_is_the_kernels(jm, work, crowded):
     slack = report["resources"]["wall_seconds"] - burn.wall
     assert burn.wait > 0.2
     assert report["time"]["cpu_wait"] == approx(burn.wait, abs=0.05 + slack)
+
+
+@pytest.mark.slow
+def test_threads_on_one_core_wait_for_each_other(jm):
+    report = jm.measure(sys.executable, "-c", THREADS)
+    cpu, wait = sum(s.cpu for s in steps(report)), sum(s.wait for s in steps(report))
+    time = report["time"]
+    share = time["cpu_wait"] / (time["cpu_wait"] + time["compute"])
+    assert share == approx(wait / (cpu + wait), abs=0.15)
 
 
 @pytest.mark.slow
