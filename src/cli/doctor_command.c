@@ -88,7 +88,8 @@ static bool describe_launcher(struct jm_buffer *out, const struct jm_command_lin
 static void describe_gaps(struct jm_buffer *out, const struct jm_command_line *line,
                           const struct jm_profile *profile)
 {
-    bool leaves = profile->inside_command && jm_command_line_may_leave(line, environ);
+    bool leaves =
+        line->launcher && profile->inside_command && jm_command_line_may_leave(line, environ);
     bool advised = false;
     for (size_t i = 0; i < profile->gap_count; i++) {
         const struct jm_gap *gap = &profile->gaps[i];

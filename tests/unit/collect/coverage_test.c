@@ -72,7 +72,7 @@ static void test_has_nothing_to_say_of_a_job_in_plain_sight(void **state)
         "/bin/true",           "env -i /bin/true",
         "srun --version",      "srun -n 2 jobmeter run -- app",
         "docker ps",           "ssh host",
-        "mpirun -np 2 absent", "mpirun -x LD_PRELOAD=" WRAPPER " /bin/true"};
+        "mpirun -np 2 absent", "mpirun -x LD_PRELOAD=libjobmeter-mpi.so /bin/true"};
     for (size_t i = 0; i < JM_COUNT(cases); i++) {
         struct job job;
         start(&job, *state, cases[i]);
