@@ -25,14 +25,34 @@ uint64_t jm_ask_type_size(const struct jm_mpi *mpi, jm_word type)
     return (uint64_t)size;
 }
 
-static jm_word comm_of(struct jm_arguments call)
+static inline jm_word comm_of(struct jm_arguments call)
 {
     return jm_argument_handle(call, call.binding->function->rule.comm, JM_HANDLE_COMM);
 }
 
-static int own_rank(struct jm_arguments call)
+/* Only MPI_COMM_WORLD's answers are kept: another's handle may be freed and used again. */
+struct world_answer {
+    jm_word world;
+    int value;
+};
+
+static _Thread_local struct world_answer world_rank __attribute__((tls_model("initial-exec")));
+static _Thread_local struct world_answer world_size __attribute__((tls_model("initial-exec")));
+
+static inline int ask_about_comm(struct jm_arguments call, jm_target question,
+                                 struct world_answer *kept)
 {
-    return jm_mpi_ask(call.binding->mpi->Comm_rank, comm_of(call));
+    jm_word comm = comm_of(call);
+    if (comm != call.binding->mpi->world)
+        return jm_mpi_ask(question, comm);
+    if (kept->world != comm)
+        *kept = (struct world_answer){comm, jm_mpi_ask(question, comm)};
+    return kept->value;
+}
+
+static inline int own_rank(struct jm_arguments call)
+{
+    return ask_about_comm(call, call.binding->mpi->Comm_rank, &world_rank);
 }
 
 /* With a count of 0 the type need not be valid, so it is not looked at. */
@@ -101,9 +121,11 @@ static uint64_t neighbor_bytes(struct jm_arguments call, struct jm_block block)
     return blocks_bytes(call, block, destinations);
 }
 
-static bool is_intercomm(struct jm_arguments call)
+static inline bool is_intercomm(struct jm_arguments call)
 {
-    return jm_mpi_ask(call.binding->mpi->Comm_test_inter, comm_of(call)) > 0;
+    const struct jm_mpi *mpi = call.binding->mpi;
+    jm_word comm = comm_of(call);
+    return comm != mpi->world && jm_mpi_ask(mpi->Comm_test_inter, comm) > 0;
 }
 
 static bool sends(struct jm_arguments call, const struct jm_rule *rule)
@@ -149,7 +171,7 @@ uint64_t jm_mpi_bytes(struct jm_arguments call)
     }
     if (rule->fan == JM_FAN_NEIGHBORS)
         return neighbor_bytes(call, *block);
-    bool remote = rule->fan == JM_FAN_PEERS && is_intercomm(call);
-    return blocks_bytes(call, *block,
-                        jm_mpi_ask(remote ? mpi->Comm_remote_size : mpi->Comm_size, comm_of(call)));
+    if (rule->fan == JM_FAN_PEERS && is_intercomm(call))
+        return blocks_bytes(call, *block, jm_mpi_ask(mpi->Comm_remote_size, comm_of(call)));
+    return blocks_bytes(call, *block, ask_about_comm(call, mpi->Comm_size, &world_size));
 }
