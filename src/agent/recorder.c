@@ -12,6 +12,7 @@
 #include "agent/roster.h"
 #include "agent/sampler.h"
 #include "base/text.h"
+#include "collect/node.h"
 #include "loop/worker.h"
 
 /* How often a run that is not the holder sees whether it should take over. */
@@ -221,5 +222,6 @@ void jm_recorder_main(int channel, void *plan)
     jm_remove_idle_runtime_dir(self.plan->runtime_dir);
     clean &= jm_worker_destroy(self.recovery) && !self.recovery_is_stuck;
     clean &= jm_archiver_destroy(self.archiver);
+    clean &= !jm_node_may_be_stuck();
     jm_channel_say(channel, JM_MESSAGE_DONE, clean ? "" : "stuck");
 }
