@@ -3,25 +3,56 @@
 /* MPI_DIST_GRAPH, in both ABIs. */
 #define DISTRIBUTED_GRAPH 3
 
-static uint64_t bytes_of(const struct jm_mpi *mpi, int64_t count, jm_word type)
+_Atomic uint64_t jm_type_sizes[JM_TYPE_SLOTS];
+
+static bool is_predefined(const struct jm_mpi *mpi, jm_word type)
 {
-    /* MPICH's basic types carry their size. */
-    if (mpi->abi == JM_MPI_MPICH && type >> 24 == 0x4c)
-        return (uint64_t)count * (type >> 8 & 0xff);
-    int64_t size;
-    if (!type || type == mpi->null_type || (int)mpi->Type_size_x(type, &size) != 0 || size < 0)
-        return 0;
-    return (uint64_t)count * (uint64_t)size;
+    if (mpi->abi == JM_MPI_MPICH)
+        return type >> 24 == 0x4c;
+    return jm_object_holds(&mpi->library, type) || jm_object_holds(&mpi->program, type);
 }
 
-static jm_word comm_of(struct jm_arguments call)
+uint64_t jm_ask_type_size(const struct jm_mpi *mpi, jm_word type)
+{
+    int64_t size;
+    if (!type || type == mpi->null_type || !jm_mpi_is_ready(mpi) ||
+        (int)mpi->Type_size_x(type, &size) != 0 || size < 0)
+        return 0;
+    /* The first type keeps its slot, so that threads never fight over one. */
+    _Atomic uint64_t *slot = jm_type_slot(type);
+    if (is_predefined(mpi, type) && size < 1 << JM_TYPE_SIZE_BITS && !*slot)
+        *slot = type << JM_TYPE_SIZE_BITS | (uint64_t)size;
+    return (uint64_t)size;
+}
+
+static inline jm_word comm_of(struct jm_arguments call)
 {
     return jm_argument_handle(call, call.binding->function->rule.comm, JM_HANDLE_COMM);
 }
 
-static int own_rank(struct jm_arguments call)
+/* Only MPI_COMM_WORLD's answers are kept: another's handle may be freed and used again. */
+struct world_answer {
+    jm_word world;
+    int value;
+};
+
+static _Thread_local struct world_answer world_rank __attribute__((tls_model("initial-exec")));
+static _Thread_local struct world_answer world_size __attribute__((tls_model("initial-exec")));
+
+static inline int ask_about_comm(struct jm_arguments call, jm_target question,
+                                 struct world_answer *kept)
 {
-    return jm_mpi_ask(call.binding->mpi->Comm_rank, comm_of(call));
+    jm_word comm = comm_of(call);
+    if (comm != call.binding->mpi->world)
+        return jm_mpi_ask(question, comm);
+    if (kept->world != comm)
+        *kept = (struct world_answer){comm, jm_mpi_ask(question, comm)};
+    return kept->value;
+}
+
+static inline int own_rank(struct jm_arguments call)
+{
+    return ask_about_comm(call, call.binding->mpi->Comm_rank, &world_rank);
 }
 
 /* With a count of 0 the type need not be valid, so it is not looked at. */
@@ -35,7 +66,7 @@ static inline uint64_t block_bytes(struct jm_arguments call, struct jm_block blo
     jm_word type = block.shape == JM_SHAPE_TYPES
                        ? jm_argument_handle_at(call, block.type, index, JM_HANDLE_TYPE)
                        : jm_argument_handle(call, block.type, JM_HANDLE_TYPE);
-    return bytes_of(call.binding->mpi, count, type);
+    return jm_bytes_of(call.binding->mpi, count, type);
 }
 
 static uint64_t blocks_bytes(struct jm_arguments call, struct jm_block block, int blocks)
@@ -55,7 +86,8 @@ static uint64_t blocks_bytes(struct jm_arguments call, struct jm_block block, in
         count += jm_argument_count_at(call, block.count, i);
     if (count <= 0)
         return 0;
-    return bytes_of(call.binding->mpi, count, jm_argument_handle(call, block.type, JM_HANDLE_TYPE));
+    return jm_bytes_of(call.binding->mpi, count,
+                       jm_argument_handle(call, block.type, JM_HANDLE_TYPE));
 }
 
 /* A grid has two neighbours in each dimension, but none beyond an edge. */
@@ -89,9 +121,11 @@ static uint64_t neighbor_bytes(struct jm_arguments call, struct jm_block block)
     return blocks_bytes(call, block, destinations);
 }
 
-static bool is_intercomm(struct jm_arguments call)
+static inline bool is_intercomm(struct jm_arguments call)
 {
-    return jm_mpi_ask(call.binding->mpi->Comm_test_inter, comm_of(call)) > 0;
+    const struct jm_mpi *mpi = call.binding->mpi;
+    jm_word comm = comm_of(call);
+    return comm != mpi->world && jm_mpi_ask(mpi->Comm_test_inter, comm) > 0;
 }
 
 static bool sends(struct jm_arguments call, const struct jm_rule *rule)
@@ -137,7 +171,7 @@ uint64_t jm_mpi_bytes(struct jm_arguments call)
     }
     if (rule->fan == JM_FAN_NEIGHBORS)
         return neighbor_bytes(call, *block);
-    bool remote = rule->fan == JM_FAN_PEERS && is_intercomm(call);
-    return blocks_bytes(call, *block,
-                        jm_mpi_ask(remote ? mpi->Comm_remote_size : mpi->Comm_size, comm_of(call)));
+    if (rule->fan == JM_FAN_PEERS && is_intercomm(call))
+        return blocks_bytes(call, *block, jm_mpi_ask(mpi->Comm_remote_size, comm_of(call)));
+    return blocks_bytes(call, *block, ask_about_comm(call, mpi->Comm_size, &world_size));
 }

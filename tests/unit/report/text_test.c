@@ -64,6 +64,7 @@ static void test_only_a_healthy_job_has_nothing_to_fix(void **state)
 {
     assert_contains(text_of(*state, "uneven", two_ranks(5, 30)),
                     "\n64% of the time was in MPI and 35% computing; the ranks were uneven.\n");
+    assert_contains(text_of(*state, "waiting", two_ranks(1, 1)), "\n97% of the time was in MPI.\n");
     struct jm_profile part = two_ranks(45, 45);
     part.identity.allotted_cpus = 64;
     assert_contains(text_of(*state, "wide", part),
@@ -200,8 +201,7 @@ static void test_a_long_command_keeps_its_program(void **state)
 {
     (void)state;
     static const char *const cases[][2] = {
-        {"mpirun.openmpi --bind-to none -np 2 /usr/bin/lmp -in in.melt",
-         "mpirun ... lmp -in in.melt"},
+        {"mpirun.openmpi --bind-to none -np 2 /usr/bin/lmp -in in.melt", "lmp -in in.melt"},
         {"/opt/env/bin/python train.py --epochs 3 --rate 0.1", "python train.py --epochs 3 --..."},
     };
     for (size_t i = 0; i < JM_COUNT(cases); i++) {
@@ -225,6 +225,8 @@ static void test_figures_round_into_the_next_unit(void **state)
     assert_string_equal(jm_amount(-1234567).text, "-1,234,567");
     assert_string_equal(jm_amount(999.97).text, "1,000");
     assert_string_equal(jm_percent(0.002).text, "<1%");
+    assert_contains(jm_short_date(MADE_EPOCH, MADE_EPOCH).text, "Jan 1");
+    assert_contains(jm_short_date(MADE_EPOCH, MADE_EPOCH + 3e7).text, "2027-01-1");
 }
 
 int main(void)
