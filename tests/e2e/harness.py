@@ -32,6 +32,12 @@ def need(program):
     return path or missing(program)
 
 
+def ml_python():
+    """The Python that has PyTorch, JAX and TensorBoard, but no jobmeter installed."""
+    path = ROOT / ".venv-ml" / "bin" / "python"
+    return str(path) if path.exists() else missing(".venv-ml (made by scripts/setup)")
+
+
 def need_root():
     if os.geteuid() != 0:
         pytest.skip("needs root")
