@@ -34,6 +34,7 @@ jobmeter_layer(agent)
 include(cmake/client.cmake)
 include(cmake/intercept.cmake)
 include(cmake/command.cmake)
+include(cmake/python.cmake)
 
 if(JOBMETER_TESTS)
   enable_testing()

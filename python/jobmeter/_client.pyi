@@ -1,7 +1,10 @@
 """The part of the package that records. Links libc only."""
 
+from collections.abc import Sequence
 from types import TracebackType
-from typing import Sequence, final
+from typing import SupportsFloat, SupportsIndex, final
+
+VERSION: str
 
 # The values of enum jm_event_kind and enum jm_phase.
 BEGIN: int
@@ -15,15 +18,15 @@ PHASES: dict[str, int]
 
 @final
 class Counter:
-    def add(self, amount: float = 1, /) -> None: ...
+    def add(self, amount: SupportsFloat = 1, /) -> None: ...
 
 @final
 class Gauge:
-    def set(self, value: float, /) -> None: ...
+    def set(self, value: SupportsFloat, /) -> None: ...
 
 @final
 class Histogram:
-    def observe(self, value: float, /) -> None: ...
+    def observe(self, value: SupportsFloat, /) -> None: ...
 
 @final
 class Step:
@@ -39,7 +42,8 @@ class Step:
 def counter(name: str, help: str = "") -> Counter: ...
 def gauge(name: str, help: str = "") -> Gauge: ...
 def histogram(name: str, help: str = "", buckets: Sequence[float] | None = None) -> Histogram: ...
-def step(number: int, /) -> Step: ...
+def step(number: SupportsIndex, /) -> Step: ...
+def total_steps(count: SupportsIndex, /) -> None: ...
 def logs_by_default() -> bool: ...
 def record(
     kind: int,
@@ -54,4 +58,7 @@ def record(
     failed: bool = False,
     slices: tuple[float, float, float] | None = None,
 ) -> None:
-    """Appends one event on any rank, as jm_events_record() does. Slices: active, available, total."""
+    """Appends one event on any rank, as jm_events_record() does, or drops it if a value is bad.
+
+    Slices: active, available, total.
+    """

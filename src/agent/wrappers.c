@@ -13,7 +13,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-int jm_wrapper_find(const char *name, char *path, size_t size, struct jm_error *err)
+int jm_wrapper_find_file(const char *name, char *path, size_t size, struct jm_error *err)
 {
     static const char *const folders[] = {".", JM_WRAPPER_DIR};
     char home[PATH_MAX], candidate[PATH_MAX], resolved[PATH_MAX];
@@ -21,13 +21,18 @@ int jm_wrapper_find(const char *name, char *path, size_t size, struct jm_error *
         return jm_fail_errno(err, "cannot tell where jobmeter is installed");
     *strrchr(home, '/') = '\0';
     for (size_t i = 0; i < JM_COUNT(folders); i++) {
-        int rc =
-            jm_path(candidate, sizeof candidate, "%s/%s/libjobmeter-%s.so", home, folders[i], name);
+        int rc = jm_path(candidate, sizeof candidate, "%s/%s/%s", home, folders[i], name);
         if (rc == 0 && realpath(candidate, resolved) && access(resolved, R_OK) == 0)
             return jm_path(path, size, "%s", resolved);
     }
-    return jm_fail(err, -ENOENT, "libjobmeter-%s.so is in neither %.200s nor its %s", name, home,
-                   JM_WRAPPER_DIR);
+    return jm_fail(err, -ENOENT, "%s is in neither %.200s nor its %s", name, home, JM_WRAPPER_DIR);
+}
+
+int jm_wrapper_find(const char *name, char *path, size_t size, struct jm_error *err)
+{
+    char file[NAME_MAX];
+    int rc = jm_path(file, sizeof file, "libjobmeter-%s.so", name);
+    return rc < 0 ? rc : jm_wrapper_find_file(file, path, size, err);
 }
 
 static bool list_has(const char *list, const char *item, const char *separators)
@@ -39,7 +44,7 @@ static bool list_has(const char *list, const char *item, const char *separators)
     return false;
 }
 
-static int prepend(const char *variable, const char *item, const char *separators)
+int jm_prepend_to_variable(const char *variable, const char *item, const char *separators)
 {
     const char *list = getenv(variable);
     if (list && list_has(list, item, separators))
@@ -64,11 +69,11 @@ int jm_wrapper_preload(const char *path, struct jm_error *err)
         char folder[PATH_MAX];
         jm_copy_text(folder, sizeof folder, path);
         *strrchr(folder, '/') = '\0';
-        rc = prepend("LD_LIBRARY_PATH", folder, ":;");
+        rc = jm_prepend_to_variable("LD_LIBRARY_PATH", folder, ":;");
         path = jm_base_name(path);
     }
     /* First, since the wrapper forwards to the next MPI_ function: a user's own tool still runs. */
     if (rc == 0)
-        rc = prepend("LD_PRELOAD", path, ": ");
+        rc = jm_prepend_to_variable("LD_PRELOAD", path, ": ");
     return rc < 0 ? jm_fail(err, rc, "no memory to set LD_PRELOAD") : 0;
 }

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/python_hooks.h"
 #include "agent/supervisor.h"
 #include "agent/wrappers.h"
 #include "cli/cli.h"
@@ -23,15 +24,25 @@ static bool is_item(const char *at, size_t length, const char *name)
     return length == strlen(name) && strncmp(at, name, length) == 0;
 }
 
-static int take_wrappers(const struct jm_args *args, const char *list, bool *mpi)
+static int take_wrappers(const struct jm_args *args, const char *list, bool *mpi,
+                         struct jm_python_hooks *hooks)
 {
     for (const char *at = list; *at; at += *at == ',') {
         size_t length = strcspn(at, ",");
-        if (is_item(at, length, "none") || is_item(at, length, "mpi"))
-            *mpi = *at == 'm';
-        else
-            return jm_cli_misuse(args, "unknown wrapper \"%.*s\"; there are mpi and none",
+        if (is_item(at, length, "none")) {
+            *mpi = false;
+            jm_python_hooks_drop(hooks);
+        } else if (is_item(at, length, "mpi")) {
+            *mpi = true;
+        } else if (is_item(at, length, "torch")) {
+            hooks->torch = true;
+        } else if (is_item(at, length, "goodput")) {
+            hooks->goodput = true;
+        } else {
+            return jm_cli_misuse(args,
+                                 "unknown wrapper \"%.*s\"; there are mpi, torch, goodput and none",
                                  (int)length, at);
+        }
         at += length;
     }
     return JM_EXIT_OK;
@@ -39,14 +50,18 @@ static int take_wrappers(const struct jm_args *args, const char *list, bool *mpi
 
 static int take_flags(const struct jm_args *args, struct jm_plan *plan, bool *mpi)
 {
+    struct jm_python_hooks hooks = {0};
     int status = JM_EXIT_OK;
     for (size_t i = 0; i < args->flag_count && status == JM_EXIT_OK; i++) {
         struct jm_given_flag flag = args->flags[i];
         if (strcmp(flag.name, "param") == 0)
             status = take_param(args, flag.value, plan);
         if (strcmp(flag.name, "enable") == 0)
-            status = take_wrappers(args, flag.value, mpi);
+            status = take_wrappers(args, flag.value, mpi, &hooks);
     }
+    struct jm_error err;
+    if (jm_python_hooks_export(hooks, &err) < 0)
+        jm_profile_add_gap(&plan->known, "training steps", err.message, NULL);
     plan->report_path = jm_flag(args, "report");
     plan->quiet = jm_flag(args, "quiet");
     return status;
@@ -90,7 +105,7 @@ static int run_main(const struct jm_args *args)
 
 static const struct jm_flag flags[] = {
     {"job", 'j', "ID", "name the job; an id that is used again continues it"},
-    {"enable", 'e', "LIST", "wrappers to preload: mpi (the default) or none"},
+    {"enable", 'e', "LIST", "measure more: torch, goodput; none turns off mpi, the default"},
     {"param", 0, "NAME=VALUE", "record a parameter of this run; may be repeated"},
     {"report", 0, "FILE", "also write the report to FILE, as JSON"},
     {"quiet", 'q', NULL, "do not print the report"},
