@@ -85,7 +85,7 @@ static bool pause_for(int channel, int ms)
     return rc == -EAGAIN || (rc == 0 && message.type != JM_MESSAGE_HURRY);
 }
 
-void jm_closing_await_launch(const struct jm_closing *closing)
+void jm_closing_await_launch(struct jm_closing *closing)
 {
     const struct jm_plan *plan = closing->plan;
     struct jm_gathering gathering = {
@@ -95,6 +95,7 @@ void jm_closing_await_launch(const struct jm_closing *closing)
     };
     for (int pause_ms = FIRST_PAUSE_MS;; pause_ms += pause_ms / 2) {
         struct jm_roll_call call = call_roll(closing);
+        closing->launch_failed = call.failed;
         if (jm_gathering_is_over(&gathering, call, jm_steady_now(plan->clock)))
             return;
         int longest_ms = isnan(gathering.failure_time) ? LONGEST_PAUSE_MS : PAUSE_AFTER_FAILURE_MS;
@@ -167,7 +168,8 @@ bool jm_closing_report(const struct jm_closing *closing, const struct jm_profile
 {
     const struct jm_plan *plan = closing->plan;
     const struct report_task blank = {
-        .source = {plan->state_dir, jm_archiver_job_id(closing->archiver), closing->part, own},
+        .source = {plan->state_dir, jm_archiver_job_id(closing->archiver), closing->part, own,
+                   closing->launch_failed ? plan->known.identity.launch : NULL},
         .plan = plan,
     };
     struct report_task *tasks = malloc(2 * sizeof *tasks), *task = tasks;

@@ -16,9 +16,10 @@ struct jm_closing {
     const char *part;
     const struct jm_part_folder *folder;
     const struct jm_run *run;
+    bool launch_failed; /* Found by jm_closing_await_launch(). */
 };
 
-void jm_closing_await_launch(const struct jm_closing *closing);
+void jm_closing_await_launch(struct jm_closing *closing);
 
 /* Sends the text to the supervisor and writes --report. `own` is the part's last profile if this
  * recorder was its holder, else NULL. Returns false if a thread is stuck, and may still read `own`.

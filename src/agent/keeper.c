@@ -1,6 +1,7 @@
 #include "agent/keeper.h"
 
 #include <errno.h>
+#include <math.h>
 
 #include "agent/roster.h"
 #include "formats/profile_file.h"
@@ -56,6 +57,8 @@ void jm_keeper_update(struct jm_keeper *keeper, int64_t now_ns, bool check_runs)
     }
     jm_tracker_sample(keeper->tracker, now_ns, sightings, sighting_count, profile);
     profile->beat_time = jm_steady_seconds(keeper->clock, now_ns);
+    double step_seconds = jm_unix_seconds() - jm_steady_now(keeper->clock);
+    profile->clock_step_seconds = fabs(step_seconds) > 1 ? step_seconds : NAN;
 }
 
 void jm_keeper_save(struct jm_keeper *keeper, struct jm_buffer *trace, bool last)

@@ -173,8 +173,12 @@ static bool finish_run(struct recorder *self)
     bool speaks = jm_plan_speaks(plan);
     bool has_own_file = plan->report_path && plan->known.identity.place.rank == 0;
     if (has_own_file || (speaks && !plan->quiet && !self->orphaned)) {
-        struct jm_closing closing = {plan,       self->channel, self->archiver,
-                                     self->part, &self->folder, &self->run};
+        struct jm_closing closing = {.plan = plan,
+                                     .channel = self->channel,
+                                     .archiver = self->archiver,
+                                     .part = self->part,
+                                     .folder = &self->folder,
+                                     .run = &self->run};
         if (speaks && plan->known.identity.shared)
             jm_closing_await_launch(&closing);
         clean &= jm_closing_report(&closing, latest_profile(self, held, &checkpoint));

@@ -7,6 +7,7 @@
 
 #include "agent/keeper.h"
 #include "agent/roster.h"
+#include "analysis/names.h"
 #include "base/array.h"
 #include "base/text.h"
 #include "collect/coverage.h"
@@ -181,6 +182,14 @@ int64_t jm_sampler_advance(struct jm_sampler *sampler, const struct jm_run *own)
                     jm_tracker_next_probe_ns(tracker));
 }
 
+static bool has_ranks(const struct jm_profile *profile)
+{
+    for (size_t i = 0; i < profile->rank_count; i++)
+        if (profile->ranks[i].place.launcher != JM_LAUNCHER_NONE)
+            return true;
+    return profile->inside_command;
+}
+
 struct jm_profile *jm_sampler_finish(struct jm_sampler *sampler, const struct jm_run *own)
 {
     struct jm_profile *profile = &sampler->keeper.profile;
@@ -189,6 +198,9 @@ struct jm_profile *jm_sampler_finish(struct jm_sampler *sampler, const struct jm
     note_unread_collectors(sampler);
     if (jm_profile_state(profile, profile->beat_time, NULL) == JM_PART_ENDED)
         jm_coverage_conclude(sampler->coverage, profile);
+    /* Without the wrapper, ranks that spin in MPI pass for ranks that compute. */
+    if (!sampler->plan->mpi_wrapper[0] && has_ranks(profile))
+        jm_profile_add_gap(profile, JM_GAP_MPI_CALLS, "turned off by -e none", NULL);
     capture_trace(sampler);
     jm_keeper_save(&sampler->keeper, &sampler->trace, true);
     return profile;

@@ -11,6 +11,7 @@
 #include "agent/relay.h"
 #include "agent/spawn.h"
 #include "agent/wrappers.h"
+#include "collect/coverage/program.h"
 #include "job/paths.h"
 
 /* A job that stops this long after a request to stop is answering that request. */
@@ -27,6 +28,14 @@ struct supervisor {
     struct jm_signal_seen stop_request;
 };
 
+/* Its loader would complain of the wrapper on the job's standard error, or refuse to start it. */
+static bool is_foreign(const char *program)
+{
+    char path[PATH_MAX];
+    return jm_program_locate(program, environ, path) == 0 &&
+           jm_program_kind(path) == JM_PROGRAM_FOREIGN;
+}
+
 static void export_settings(struct supervisor *self)
 {
     const struct jm_plan *plan = self->plan;
@@ -41,7 +50,8 @@ static void export_settings(struct supervisor *self)
     setenv("JOBMETER_RUNTIME_DIR", plan->runtime_dir[0] ? plan->runtime_dir : "/dev/null", 1);
     setenv(JM_ENV_PART, self->liaison.part_folder, 1);
     struct jm_error err;
-    if (plan->mpi_wrapper[0] && jm_wrapper_preload(plan->mpi_wrapper, &err) < 0)
+    if (plan->mpi_wrapper[0] && !is_foreign(plan->command[0]) &&
+        jm_wrapper_preload(plan->mpi_wrapper, &err) < 0)
         jm_liaison_warn(&self->liaison, err.message);
 }
 
@@ -188,6 +198,7 @@ int jm_supervise(struct jm_plan *plan)
     /* When the job closes a pipe, the other end must notice. */
     if (!jm_plan_reports_to_stream(plan))
         jm_release_inherited_streams();
+    jm_shed_code_pages();
 
     follow_job(&self);
     jm_liaison_serve(&self.liaison);

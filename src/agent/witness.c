@@ -44,6 +44,7 @@ static void watch(int fd, void *command)
 {
     disguise(command);
     struct pollfd sources[] = {{fd, POLLIN, 0}, {jm_signal_source(), POLLIN, 0}};
+    jm_shed_code_pages();
     while (sources[1].fd >= 0 && (poll(sources, 2, -1) >= 0 || errno == EINTR)) {
         char question;
         ssize_t asked = recv(fd, &question, 1, MSG_DONTWAIT);

@@ -12,7 +12,9 @@
 #define JM_GAP_MPI_CALLS "MPI calls"
 
 /* With these, what was measured may only have waited for the real work. */
-#define JM_GAPS_OUT_OF_SIGHT \
-    "the launcher's ranks", "the container's processes", "the work started elsewhere"
+#define JM_GAP_RANKS "the launcher's ranks"
+#define JM_GAP_CONTAINER "the container's processes"
+#define JM_GAP_ELSEWHERE "the work started elsewhere"
+#define JM_GAPS_OUT_OF_SIGHT JM_GAP_RANKS, JM_GAP_CONTAINER, JM_GAP_ELSEWHERE
 
 #endif

@@ -20,7 +20,8 @@ struct jm_outcome jm_outcome_of_run(const struct jm_run *run, enum jm_part_state
         outcome.ending = JM_ENDING_SIGNALLED;
         outcome.status = run->status;
     } else if (run->end == JM_RUN_GOING) {
-        outcome.ending = state == JM_PART_RUNNING ? JM_ENDING_RUNNING : JM_ENDING_SILENT;
+        if (state != JM_PART_DOOMED)
+            outcome.ending = state == JM_PART_RUNNING ? JM_ENDING_RUNNING : JM_ENDING_SILENT;
     } else {
         outcome.ending = JM_ENDING_LOST;
     }

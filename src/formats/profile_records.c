@@ -61,6 +61,7 @@ static const struct jm_field part_values[] = {
     SAME(pushes_only, FLAG),
     SAME(start_time, DOUBLE),
     SAME(beat_time, DOUBLE),
+    SAME(clock_step_seconds, DOUBLE),
     FIELD("allotted_cpus", identity.allotted_cpus, AMOUNT),
     FIELD("allotted_memory_bytes", identity.allotted_memory_bytes, AMOUNT),
     FIELD("allotted_gpus", identity.allotted_gpus, AMOUNT),

@@ -3,8 +3,10 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <link.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -56,6 +58,25 @@ void jm_release_inherited_streams(void)
 {
     close_others(-1, true);
     release_streams_up_to(STDOUT_FILENO);
+}
+
+static int shed_object(struct dl_phdr_info *object, size_t size, void *context)
+{
+    (void)size, (void)context;
+    uintptr_t page = (uintptr_t)getpagesize();
+    for (int i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        uintptr_t start = (object->dlpi_addr + segment->p_vaddr + page - 1) & ~(page - 1);
+        uintptr_t end = (object->dlpi_addr + segment->p_vaddr + segment->p_memsz) & ~(page - 1);
+        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && start < end)
+            madvise((void *)start, end - start, MADV_DONTNEED);
+    }
+    return 0;
+}
+
+void jm_shed_code_pages(void)
+{
+    dl_iterate_phdr(shed_object, NULL);
 }
 
 int jm_child_start(const char *name, bool own_group, void (*body)(int fd, void *context),

@@ -30,4 +30,9 @@ void jm_reserve_standard_streams(void);
 /* Lets go of standard input and output, and of every inherited descriptor above standard error. */
 void jm_release_inherited_streams(void);
 
+/* For a process that will mostly sleep: unmaps the code that it ran while starting, which comes
+ * back on demand. Schedulers add up each process's resident pages, shared or not, against the job.
+ */
+void jm_shed_code_pages(void);
+
 #endif

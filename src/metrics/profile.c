@@ -13,6 +13,7 @@ void jm_profile_init(struct jm_profile *profile)
     *profile = (struct jm_profile){
         .start_time = NAN,
         .beat_time = NAN,
+        .clock_step_seconds = NAN,
         .usable_cpus = NAN,
         .node_memory_bytes = NAN,
         .usage = jm_usage_unknown(),
@@ -136,7 +137,8 @@ int jm_profile_set_param(struct jm_profile *profile, const char *name, const cha
 enum jm_part_state jm_profile_state(const struct jm_profile *profile, double now,
                                     bool (*is_gone)(struct jm_process_id))
 {
-    bool beating = now - profile->beat_time < JM_SILENCE_SECONDS;
+    bool beating =
+        now - jm_add_known(profile->beat_time, profile->clock_step_seconds) < JM_SILENCE_SECONDS;
     enum jm_part_state state = JM_PART_ENDED;
     for (size_t i = 0; i < profile->run_count; i++) {
         const struct jm_run *run = &profile->runs[i];

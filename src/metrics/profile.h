@@ -99,7 +99,9 @@ struct jm_profile {
     int expected_size;    /* The ranks that it asks for; 0 if unknown. */
 
     double start_time;
-    double beat_time;   /* When the totals below were taken. */
+    double beat_time; /* When the totals below were taken. */
+    /* What the wall clock had gained on these times by then, if it was set or the machine slept. */
+    double clock_step_seconds;
     double usable_cpus; /* How many the job may run on here, granted or not. */
     double node_memory_bytes;
 
@@ -141,6 +143,7 @@ enum jm_part_state {
     JM_PART_RUNNING,
     JM_PART_ENDED,  /* Every run has its end. */
     JM_PART_SILENT, /* It stopped beating, or its runs are known to be gone. */
+    JM_PART_DOOMED, /* It runs, but its launch has failed and is about to be killed. */
 };
 
 /* `is_gone` is jm_process_is_gone, or NULL to judge by the heartbeat alone. */

@@ -25,8 +25,11 @@ struct reading {
 
 static int add_part(struct reading *reading, const char *part, const struct jm_profile *profile)
 {
-    return jm_job_add(&reading->job, part, profile,
-                      jm_profile_state(profile, reading->now, jm_process_is_gone));
+    enum jm_part_state state = jm_profile_state(profile, reading->now, jm_process_is_gone);
+    const char *failed = reading->source->failed_launch;
+    if (state == JM_PART_RUNNING && failed && strcmp(failed, profile->identity.launch) == 0)
+        state = JM_PART_DOOMED;
+    return jm_job_add(&reading->job, part, profile, state);
 }
 
 static int on_part(void *context, const char *part, const struct jm_profile *profile)

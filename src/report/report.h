@@ -20,6 +20,8 @@ struct jm_report_source {
     /* A part that is newer in memory than in the archive, or missing there; both may be NULL. */
     const char *own_part;
     const struct jm_profile *own_profile;
+    /* A launch to report as failed though some of its ranks still run; or NULL. */
+    const char *failed_launch;
 };
 
 /* Release `*out` with json_object_put(). -ENOENT if there is no such job. With `own_profile`, an

@@ -5,8 +5,16 @@ from harness import BUILD, PROGRAMS, ROOT, Jobmeter, Mpi, need
 
 
 @pytest.fixture
-def jm(tmp_path):
-    return Jobmeter(tmp_path)
+def jm(tmp_path, tmp_path_factory):
+    jobmeter = Jobmeter(tmp_path)
+    # The recorder has no standard error, so what a sanitizer finds there would go unseen.
+    logs = tmp_path_factory.mktemp("sanitizers")
+    if BUILD.name in ("asan", "tsan"):
+        jobmeter.env |= {
+            f"{name}_OPTIONS": f"log_path={logs}/log" for name in ("ASAN", "UBSAN", "TSAN")
+        }
+    yield jobmeter
+    assert [log.read_text() for log in logs.iterdir() if log.stat().st_size] == []
 
 
 @pytest.fixture(params=["openmpi", "mpich"])

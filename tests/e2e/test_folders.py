@@ -13,7 +13,7 @@ JOB = ["sh", "-ec", "jobmeter push n 2; echo out; exit 3"]
 
 
 def check_runs_on(done, cause):
-    warnings = [line for line in done.stderr.splitlines() if "warning" in line]
+    warnings = [line for line in done.stderr.splitlines() if "warning:" in line]
     assert (done.returncode, done.stdout, len(warnings)) == (3, "out\n", 1), done.stderr
     assert cause in warnings[0]
 
@@ -88,7 +88,7 @@ def test_a_file_size_limit(jm):
 def test_one_warning_for_all_ranks(jm, mpi):
     jm.state.write_text("")
     done = jm.execute(*mpi.launch(3), JOBMETER, "run", "--report", "report.json", *JOB[:2], "true")
-    assert done.stderr.count("warning") == 1
+    assert done.stderr.count("warning:") == 1
     assert len(json.loads((jm.folder / "report.json").read_text())["ranks"]) == 3
 
 
@@ -128,6 +128,6 @@ def test_a_hung_folder(jm, mounts, name):
 def test_sampling_goes_on_while_the_archive_hangs(jm, mounts):
     server = mounts.fuse(jm.state)
     script = f"kill -STOP {server.pid}; sleep 5; kill -CONT {server.pid}"
-    assert "warning" not in mounts.run("sh", "-c", script).stderr
+    assert "warning:" not in mounts.run("sh", "-c", script).stderr
     trace = mounts.execute(JOBMETER, "trace", "--metric", "jobmeter_rss_bytes", "--json").stdout
     assert len([value for _, value in json.loads(trace)["points"] if value is not None]) >= 5

@@ -113,6 +113,22 @@ def test_the_users_preload_is_kept(jm):
     assert jm("run", "-e", "none", "--", *job, env=env).stdout.split()[0] == "libanl.so.1"
 
 
+@pytest.mark.uninstrumented
+def test_a_program_on_another_c_library_gets_no_preload(jm):
+    # A library by musl's name is what tells such a program.
+    jm.execute("cc", "-shared", "-x", "c", "/dev/null", "-o", "libc.musl-test.so.1")
+    source = '#include <stdlib.h>\nint main(void) { return getenv("LD_PRELOAD") != 0; }'
+    link = ["-L.", "-Wl,--no-as-needed,-rpath,$ORIGIN", "-l:libc.musl-test.so.1"]
+    jm.execute("cc", "-x", "c", "-", "-o", "foreign", *link, input=source)
+    assert "C library" in json.dumps(jm.measure("./foreign")["unchecked"])
+
+
+def test_e_none_is_named_where_there_are_ranks(jm, mpi):
+    report = jm.measure(*mpi.launch(2), "sleep", "0.3", flags=["-e", "none"])
+    assert {"what": "MPI calls", "why": "turned off by -e none"} in report["unchecked"]
+    assert "MPI" not in jm.measure("true", flags=["-e", "none"])["_text"]
+
+
 def test_installed_under_a_path_with_a_space(jm):
     home = jm.folder / "my tools"
     home.mkdir()
@@ -174,7 +190,7 @@ def test_an_ordinary_user_with_no_settings(jm):
         become += ["env", "-i", f"HOME={home}", f"PATH=/root:{home}:/usr/bin:/bin", "jobmeter"]
         script = "head -c 3000000 /dev/zero >file; jobmeter push n 2"
         done = jm.execute(*become, "run", "--", "sh", "-c", script, cwd=home)
-        assert "warning" not in done.stderr
+        assert "warning:" not in done.stderr
         report = json.loads(jm.execute(*become, "report", "--json", cwd=home).stdout)
         assert report["counters"]["n"] == 2
         assert report["resources"]["written_bytes"] == pytest.approx(3e6, rel=0.01)

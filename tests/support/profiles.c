@@ -148,6 +148,7 @@ static void set_random_facts(uint64_t *seed, struct jm_profile *out)
     out->expected_size = below(seed, 3);
     out->start_time = perhaps(seed);
     out->beat_time = perhaps(seed);
+    out->clock_step_seconds = perhaps(seed);
     out->usable_cpus = perhaps(seed);
     out->node_memory_bytes = perhaps(seed);
     out->usage = random_usage(seed);
@@ -220,8 +221,8 @@ static void describe_facts(const struct jm_profile *profile, struct jm_buffer *o
     jm_buffer_printf(out, "\npart %s", id->launch);
     text(out, id->node);
     LIST(id->node_count, profile->pushes_only, profile->start_time, profile->beat_time,
-         id->allotted_cpus, id->allotted_memory_bytes, id->allotted_gpus, profile->usable_cpus,
-         profile->node_memory_bytes);
+         profile->clock_step_seconds, id->allotted_cpus, id->allotted_memory_bytes,
+         id->allotted_gpus, profile->usable_cpus, profile->node_memory_bytes);
     jm_buffer_printf(out, "\ncommand %d", profile->expected_size);
     text(out, profile->command);
     text(out, profile->run_dir);

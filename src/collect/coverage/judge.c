@@ -6,14 +6,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "analysis/names.h"
 #include "base/text.h"
 #include "collect/coverage/libraries.h"
 
-#define GAP_MPI "MPI calls"
-#define GAP_CONTAINER "the container's processes"
 #define GAP_CONTAINER_MPI "MPI calls in the container"
-#define GAP_RANKS "the launcher's ranks"
-#define GAP_ELSEWHERE "the work started elsewhere"
 
 #define ONLY_USAGE "only its CPU, memory and I/O are measured"
 
@@ -42,13 +39,13 @@ static void judge_gate(const struct jm_command_line *line, const struct jm_secti
 {
     const char *name = name_at(line, section->gate_name);
     if (section->gate->kind == JM_STARTER_SUBMITTER)
-        add_gap(profile, GAP_ELSEWHERE, NULL,
+        add_gap(profile, JM_GAP_ELSEWHERE, NULL,
                 "%s only queues the job; put `jobmeter run --` before the program in its script",
                 name);
     else if (section->gate->kind == JM_STARTER_REMOTE && advice)
-        add_gap(profile, GAP_ELSEWHERE, advice, "only %s itself runs here", name);
+        add_gap(profile, JM_GAP_ELSEWHERE, advice, "only %s itself runs here", name);
     else if (section->gate->kind == JM_STARTER_CONTAINER && section->gate->detached)
-        add_gap(profile, GAP_CONTAINER, advice,
+        add_gap(profile, JM_GAP_CONTAINER, advice,
                 "a daemon runs them, so only the %s command itself is measured", name);
     else if (section->gate->kind == JM_STARTER_CONTAINER)
         add_gap(profile, GAP_CONTAINER_MPI, advice,
@@ -69,12 +66,13 @@ static void judge_launcher(struct jm_judge *judge, const struct jm_command_line 
     if (size > profile->expected_size)
         profile->expected_size = size;
     if (line->programs_hidden)
-        add_gap(profile, GAP_RANKS, NULL,
+        add_gap(profile, JM_GAP_RANKS, NULL,
                 "%s may start them out of sight; put `jobmeter run --` before each program", name);
     else if (line->image_option)
-        add_gap(profile, GAP_CONTAINER, advice, "Slurm runs them, so only srun itself is measured");
+        add_gap(profile, JM_GAP_CONTAINER, advice,
+                "Slurm runs them, so only srun itself is measured");
     else if (may_leave && size == 0)
-        add_gap(profile, GAP_RANKS, advice, "%s starts them out of sight, and none is measured",
+        add_gap(profile, JM_GAP_RANKS, advice, "%s starts them out of sight, and none is measured",
                 name);
 }
 
@@ -104,7 +102,8 @@ void jm_judge_sealed(const char *name, enum jm_program_kind kind, const char *co
                          : kind == JM_PROGRAM_SETUID ? "use a copy without that bit"
                                                      : "rebuild it for this machine";
     /* The kernel keeps a setuid process's I/O counts from its caller. */
-    add_gap(profile, GAP_MPI, command, "%.200s is %s, so %s; %s", name, jm_program_kind_text(kind),
+    add_gap(profile, JM_GAP_MPI_CALLS, command, "%.200s is %s, so %s; %s", name,
+            jm_program_kind_text(kind),
             kind == JM_PROGRAM_SETUID ? "only its CPU and memory are measured" : ONLY_USAGE,
             remedy);
 }
@@ -194,19 +193,19 @@ static void follow_up(const struct jm_suspect *suspect, struct jm_profile *profi
 {
     const char *name = jm_base_name(suspect->path);
     if (jm_program_defines(suspect->path, JM_ELF_ALL, "MPI_Init") && !links_mpi(suspect->path))
-        add_gap(profile, GAP_MPI, suspect->command,
+        add_gap(profile, JM_GAP_MPI_CALLS, suspect->command,
                 "MPI is statically linked into %.200s, so " ONLY_USAGE
                 "; relink it with the shared MPI library",
                 name);
     else if (!suspect->lost_by || !(suspect->mpi_launched || links_mpi(suspect->path)))
         return;
     else if (!*suspect->lost_by)
-        add_gap(profile, GAP_MPI, suspect->command,
+        add_gap(profile, JM_GAP_MPI_CALLS, suspect->command,
                 "%.200s started without jobmeter's wrapper in LD_PRELOAD; change the line that "
                 "starts it",
                 name);
     else
-        add_gap(profile, GAP_MPI, suspect->command,
+        add_gap(profile, JM_GAP_MPI_CALLS, suspect->command,
                 "%.100s takes jobmeter's wrapper out of LD_PRELOAD before %.200s starts",
                 suspect->lost_by, name);
 }
@@ -220,7 +219,7 @@ static void settle_ranks(const struct jm_judge *judge, struct jm_profile *profil
     }
     /* Given a size, the report counts the missing ranks itself. */
     if (size > 0 && (seen >= size || profile->inside_command))
-        jm_profile_remove_gap(profile, GAP_RANKS);
+        jm_profile_remove_gap(profile, JM_GAP_RANKS);
     /* Local ranks that ended between two samples are in the totals all the same. */
     if (seen == 0 && !judge->ranks_may_leave)
         jm_set_text(&profile->inside_command, NULL);
@@ -240,7 +239,7 @@ void jm_judge_conclude(const struct jm_judge *judge, struct jm_profile *profile)
     if (has_calls(&profile->tally, (struct jm_place){0}))
         jm_profile_remove_gap(profile, GAP_CONTAINER_MPI);
     /* A container explains a lost LD_PRELOAD already, and has the better advice. */
-    if (has_gap(profile, GAP_CONTAINER) || has_gap(profile, GAP_CONTAINER_MPI))
+    if (has_gap(profile, JM_GAP_CONTAINER) || has_gap(profile, GAP_CONTAINER_MPI))
         return;
     for (size_t i = 0; i < judge->suspect_count; i++)
         if (!has_calls(&profile->tally, judge->suspects[i].place))

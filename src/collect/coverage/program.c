@@ -105,11 +105,21 @@ static bool changes_ids(const char *path)
     return (user || group) && statvfs(path, &mount) == 0 && !(mount.f_flag & ST_NOSUID);
 }
 
+static bool needs_musl(const struct jm_elf *elf)
+{
+    for (size_t at = 0; at < elf->needed.size; at += strlen(elf->needed.data + at) + 1) {
+        const char *name = elf->needed.data + at;
+        if (strcmp(name, "libc.so") == 0 || strstr(name, "libc.musl-") == name)
+            return true;
+    }
+    return false;
+}
+
 enum jm_program_kind jm_program_kind(const char *path)
 {
     struct jm_elf elf;
     int rc = jm_program_read(path, &elf);
-    enum jm_elf_linkage linkage = elf.linkage;
+    enum jm_elf_linkage linkage = needs_musl(&elf) ? JM_ELF_FOREIGN : elf.linkage;
     jm_elf_free(&elf);
     if (rc == -ENOEXEC)
         return JM_PROGRAM_SCRIPT;
@@ -128,7 +138,7 @@ const char *jm_program_kind_text(enum jm_program_kind kind)
         [JM_PROGRAM_DYNAMIC] = "dynamically linked",
         [JM_PROGRAM_STATIC] = "statically linked",
         [JM_PROGRAM_SETUID] = "setuid or setgid",
-        [JM_PROGRAM_FOREIGN] = "built for another word size or processor",
+        [JM_PROGRAM_FOREIGN] = "built for another word size, processor or C library",
     };
     return texts[kind];
 }

@@ -65,6 +65,9 @@ static void test_state_follows_ends_heartbeat_and_processes(void **state)
     assert_int_equal(jm_profile_state(&profile, 50, NULL), JM_PART_RUNNING);
     assert_int_equal(jm_profile_state(&profile, 130, NULL), JM_PART_SILENT);
     assert_int_equal(jm_profile_state(&profile, 100, first_is_gone), JM_PART_SILENT);
+    profile.clock_step_seconds = 3600;
+    assert_int_equal(jm_profile_state(&profile, 3729.9, NULL), JM_PART_RUNNING);
+    assert_int_equal(jm_profile_state(&profile, 3730, NULL), JM_PART_SILENT);
     run_of(&profile, 2);
     assert_int_equal(jm_profile_state(&profile, 100, first_is_gone), JM_PART_RUNNING);
     run_of(&profile, 1)->end = JM_RUN_LOST;
