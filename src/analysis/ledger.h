@@ -73,8 +73,6 @@ struct jm_goodput {
     size_t custom_count;
     uint64_t disruptions;
     uint64_t max_productive_step;
-    double ideal_step_seconds;
-    double step_time_deviation_seconds;
 
     /* Parts of infrastructure recovery. */
     double slice_down_seconds;
@@ -86,7 +84,9 @@ struct jm_goodput {
     uint64_t checkpoint_saves;
 
     /* These describe the whole run, whatever the window. */
-    bool running;
+    double ideal_step_seconds;
+    double step_time_deviation_seconds;
+    bool running; /* It has no end, and the query gave `now`. */
     bool has_steps;
     bool steps_unknown;       /* See JM_EVENT_STEPS_UNKNOWN. Such steps redo nothing. */
     bool starts_mid_training; /* The first attempt resumed work that this ledger has not seen. */
@@ -104,7 +104,8 @@ struct jm_ledger;
 struct jm_ledger *jm_ledger_create(void);
 void jm_ledger_destroy(struct jm_ledger *ledger);
 
-/* Events may come in any order and more than once. Returns 0 or -ENOMEM. */
+/* Events may come in any order and more than once. One whose time is not a sane number is
+ * ignored. Returns 0 or -ENOMEM, after which the ledger answers no more. */
 int jm_ledger_add(struct jm_ledger *ledger, const struct jm_event *event);
 struct jm_event_sink jm_ledger_sink(struct jm_ledger *ledger);
 
@@ -117,8 +118,9 @@ int jm_ledger_observe(struct jm_ledger *ledger, const struct jm_observed_attempt
 int jm_ledger_summarize(struct jm_ledger *ledger, struct jm_ledger_query query,
                         struct jm_goodput *out, struct jm_error *err);
 
-/* Visits the time of each closed step from `first_step` on, by rising number; a step that was done
- * again has its last time. As of the last summary. */
+/* Visits the time of each kept, closed step from `first_step` on, by rising number; so a step that
+ * was done again has its last time. Call it after a summary: once an event is added, it visits
+ * nothing until the next. */
 void jm_ledger_each_step(const struct jm_ledger *ledger, uint64_t first_step,
                          void (*visit)(void *context, uint64_t step, double seconds),
                          void *context);
