@@ -1,14 +1,20 @@
 ! libjobmeter for Fortran 2003 and later. Compile this file with your program, since a .mod file
 ! suits only the compiler that made it. jobmeter.h says what each procedure does.
 module jobmeter
-  use, intrinsic :: iso_c_binding, only: c_char, c_double, c_float, c_int32_t, c_int64_t, &
-                                         c_null_char, c_null_ptr, c_ptr, c_size_t
+  use, intrinsic :: iso_c_binding, only: c_char, c_double, c_float, c_int, c_int32_t, &
+                                         c_int64_t, c_null_char, c_null_ptr, c_ptr, c_size_t
   implicit none
   private
 
   public :: jobmeter_counter, jobmeter_counter_get, jobmeter_counter_add
   public :: jobmeter_gauge, jobmeter_gauge_get, jobmeter_gauge_set
   public :: jobmeter_histogram, jobmeter_histogram_get, jobmeter_histogram_observe
+  public :: jobmeter_step, jobmeter_total_steps, jobmeter_begin, jobmeter_begin_load, jobmeter_end
+
+  integer, parameter, public :: JOBMETER_JOB = 0, JOBMETER_ACCELERATOR_INIT = 1, &
+                                JOBMETER_TRAINING_PREP = 2, JOBMETER_DATA_LOADING = 3, &
+                                JOBMETER_CHECKPOINT_SAVE = 4, JOBMETER_CHECKPOINT_RESTORE = 5, &
+                                JOBMETER_CUSTOM = 6
 
   type :: jobmeter_counter
     type(c_ptr) :: handle = c_null_ptr
@@ -33,6 +39,15 @@ module jobmeter
 
   interface jobmeter_histogram_observe
     module procedure observe_double, observe_float, observe_int32, observe_int64
+  end interface
+
+  ! Each takes an integer of 4 or 8 bytes, and ignores a negative one.
+  interface jobmeter_step
+    module procedure step_int32, step_int64
+  end interface
+
+  interface jobmeter_total_steps
+    module procedure total_int32, total_int64
   end interface
 
   ! Written out: through an abstract interface, gfortran 12 drops `value` from all calls but one.
@@ -77,6 +92,34 @@ module jobmeter
       real(c_double), intent(in) :: bounds(*)
       integer(c_size_t), value :: count
     end function
+
+    subroutine c_step(number) bind(c, name="jobmeter_step")
+      import :: c_int64_t
+      integer(c_int64_t), value :: number
+    end subroutine
+
+    subroutine c_total_steps(number) bind(c, name="jobmeter_total_steps")
+      import :: c_int64_t
+      integer(c_int64_t), value :: number
+    end subroutine
+
+    subroutine c_begin(phase, label) bind(c, name="jobmeter_begin")
+      import :: c_char, c_int
+      integer(c_int), value :: phase
+      character(kind=c_char), intent(in) :: label(*)
+    end subroutine
+
+    subroutine c_end(phase, label) bind(c, name="jobmeter_end")
+      import :: c_char, c_int
+      integer(c_int), value :: phase
+      character(kind=c_char), intent(in) :: label(*)
+    end subroutine
+
+    subroutine c_begin_load(label, blocking) bind(c, name="jobmeter_begin_load")
+      import :: c_char, c_int
+      character(kind=c_char), intent(in) :: label(*)
+      integer(c_int), value :: blocking
+    end subroutine
   end interface
 
 contains
@@ -195,6 +238,50 @@ contains
     type(jobmeter_histogram), intent(in) :: histogram
     integer(c_int64_t), intent(in) :: value
     call c_observe(histogram%handle, real(value, c_double))
+  end subroutine
+
+  subroutine step_int32(number)
+    integer(c_int32_t), intent(in) :: number
+    if (number >= 0) call c_step(int(number, c_int64_t))
+  end subroutine
+
+  subroutine step_int64(number)
+    integer(c_int64_t), intent(in) :: number
+    if (number >= 0) call c_step(number)
+  end subroutine
+
+  subroutine total_int32(number)
+    integer(c_int32_t), intent(in) :: number
+    if (number >= 0) call c_total_steps(int(number, c_int64_t))
+  end subroutine
+
+  subroutine total_int64(number)
+    integer(c_int64_t), intent(in) :: number
+    if (number >= 0) call c_total_steps(number)
+  end subroutine
+
+  subroutine jobmeter_begin(phase, label)
+    integer, intent(in) :: phase
+    character(*), intent(in), optional :: label
+    character(:, c_char), allocatable :: c_label
+    call to_c(label, c_label)
+    call c_begin(int(phase, c_int), c_label)
+  end subroutine
+
+  subroutine jobmeter_end(phase, label)
+    integer, intent(in) :: phase
+    character(*), intent(in), optional :: label
+    character(:, c_char), allocatable :: c_label
+    call to_c(label, c_label)
+    call c_end(int(phase, c_int), c_label)
+  end subroutine
+
+  subroutine jobmeter_begin_load(label, blocking)
+    character(*), intent(in), optional :: label
+    logical, intent(in) :: blocking
+    character(:, c_char), allocatable :: c_label
+    call to_c(label, c_label)
+    call c_begin_load(c_label, merge(1_c_int, 0_c_int, blocking))
   end subroutine
 
 end module

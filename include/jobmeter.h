@@ -1,4 +1,4 @@
-/* libjobmeter: your own counters, gauges and histograms in jobmeter's report.
+/* libjobmeter: your own counters, gauges, histograms and training steps in jobmeter's report.
  *
  * There is nothing to initialise or flush. Every function is thread-safe, keeps errno, and accepts
  * and ignores a null handle. A handle lasts as long as the process, and works in a forked child.
@@ -10,6 +10,7 @@
 #define JOBMETER_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #if defined(__GNUC__)
 #define JOBMETER_API __attribute__((visibility("default")))
@@ -44,6 +45,32 @@ JOBMETER_API jobmeter_histogram *jobmeter_histogram_get_with_bounds(const char *
                                                                     const char *help,
                                                                     const double *bounds,
                                                                     size_t count);
+
+/* Goodput. Only rank 0 records these, unless JOBMETER_LOG_RANKS is "all" or a list like 0,8-15. */
+typedef enum jobmeter_phase {
+    JOBMETER_JOB, /* Optional: without it, the job is the life of the process. */
+    JOBMETER_ACCELERATOR_INIT,
+    JOBMETER_TRAINING_PREP,
+    JOBMETER_DATA_LOADING,
+    JOBMETER_CHECKPOINT_SAVE,
+    JOBMETER_CHECKPOINT_RESTORE,
+    JOBMETER_CUSTOM /* Other time that is not training, such as evaluation; the label names it. */
+} jobmeter_phase;
+
+/* This step starts now, and lasts until the next does. After a resume, carry on from the
+ * checkpoint's number: that is how steps that are done twice are found. */
+JOBMETER_API void jobmeter_step(uint64_t step);
+
+/* How many steps the whole job plans, for its progress and ETA. */
+JOBMETER_API void jobmeter_total_steps(uint64_t steps);
+
+/* An end closes the begin with the same phase and label. `label` may be NULL. */
+JOBMETER_API void jobmeter_begin(jobmeter_phase phase, const char *label);
+JOBMETER_API void jobmeter_end(jobmeter_phase phase, const char *label);
+
+/* Begins JOBMETER_DATA_LOADING, and says whether training waits for it, which is otherwise judged
+ * by its timing. A load that does not block, such as a prefetch, costs no goodput. */
+JOBMETER_API void jobmeter_begin_load(const char *label, int blocking);
 
 #ifdef __cplusplus
 }

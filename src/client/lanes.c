@@ -112,7 +112,7 @@ static void set_up(void)
 }
 
 /* Also called on first use, which may come from a constructor that runs before this one. */
-__attribute__((constructor)) static void set_up_once(void)
+__attribute__((constructor)) void jm_client_set_up(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, set_up);
@@ -188,7 +188,7 @@ struct jm_client_series *jm_client_series(const struct jm_definition *wanted)
 {
     int saved_errno = errno;
     struct jm_client_series *series = NULL;
-    set_up_once();
+    jm_client_set_up();
     if (enter()) {
         series = jm_registry_get(&client.registry, wanted);
         leave();

@@ -23,4 +23,7 @@ struct jm_client_series *jm_client_series(const struct jm_definition *wanted);
 /* The calling thread's cell for a series, made if need be. NULL for id 0, or without memory. */
 void *jm_client_cell(size_t id);
 
+/* Notes the environment and prepares for forks, once. */
+void jm_client_set_up(void);
+
 #endif

@@ -11,6 +11,11 @@
 /* `run` sets this for its job: the subfolder of the runtime folder that it reads segments from. */
 #define JM_ENV_PART "JOBMETER_PART"
 
+#define JM_JOBS_FOLDER "jobs"
+
+/* Of a job's folder. Encrypted home folders allow only 143 bytes. */
+#define JM_FOLDER_NAME_MAX 128
+
 /* The state folder, as an absolute path: `flag` if not NULL, else JOBMETER_STATE_DIR, else
  * $XDG_STATE_HOME/jobmeter, else ~/.local/state/jobmeter. Does not touch it. */
 int jm_state_dir(const char *flag, char *path, size_t size, struct jm_error *err);

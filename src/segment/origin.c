@@ -7,6 +7,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "job/env.h"
@@ -78,4 +79,27 @@ int jm_origin_open(struct jm_origin *out)
     char runtime[PATH_MAX];
     int rc = jm_runtime_dir(runtime, sizeof runtime);
     return rc < 0 ? rc : open_folder(runtime, variable(JM_ENV_PART));
+}
+
+int jm_origin_part_dir(char *path, size_t size)
+{
+    struct jm_origin origin;
+    int folder = jm_origin_open(&origin);
+    if (folder < 0)
+        return folder;
+    close(folder);
+    uint64_t now = settings();
+    if (remembered.settings && (!now || now == remembered.settings))
+        return remembered.part[0]
+                   ? jm_path(path, size, "%s/%s", remembered.runtime, remembered.part)
+                   : -ENOENT;
+    const char *part = variable(JM_ENV_PART);
+    if (!*part || jm_runtime_dir(path, size) < 0 || jm_make_absolute(path, size) < 0)
+        return -ENOENT;
+    return jm_path(path + strlen(path), size - strlen(path), "/%s", part);
+}
+
+struct jm_place jm_origin_place(void)
+{
+    return remembered.settings && !settings() ? remembered.place : jm_place_from_env(environ);
 }

@@ -2,6 +2,8 @@
 #ifndef JM_SEGMENT_ORIGIN_H
 #define JM_SEGMENT_ORIGIN_H
 
+#include <stddef.h>
+
 #include "job/place.h"
 
 struct jm_origin {
@@ -11,5 +13,10 @@ struct jm_origin {
 
 /* Returns a descriptor of the folder for this process's segments, or a negative errno. */
 int jm_origin_open(struct jm_origin *out);
+
+/* The path of that folder, if a `run` reads it and it exists. */
+int jm_origin_part_dir(char *path, size_t size);
+
+struct jm_place jm_origin_place(void);
 
 #endif

@@ -5,10 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define JM_JOBS_FOLDER "jobs"
-
-/* Of a job's folder. Encrypted home folders allow only 143 bytes. */
-#define JM_FOLDER_NAME_MAX 128
+#include "job/paths.h"
 
 /* Whether `name` is that of the folder of `job_id`. */
 bool jm_folder_is_of(const char *name, const char *job_id);
