@@ -3,14 +3,36 @@
 #ifndef JM_FORMATS_ENTRY_H
 #define JM_FORMATS_ENTRY_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/error.h"
+#include "formats/json_scan.h"
+#include "segment/entry_writer.h"
 #include "segment/event.h"
 
 /* Passes on the event in one entry, if it has one; an object with no known key is no error. `line`
- * is used as scratch space and needs no NUL. Fails with -EBADMSG if it is damaged, -ENOTSUP if it
+ * needs no NUL. Fails with -EBADMSG if it is damaged, -ENOTSUP if it
  * is the header of a newer version's log, or the sink's error. */
-int jm_entry_parse(char *line, size_t size, struct jm_event_sink sink, struct jm_error *err);
+int jm_entry_parse(const char *line, size_t size, struct jm_event_sink sink, struct jm_error *err);
+
+/* Beyond these a number is damage: 2^53, and the year 9999. */
+#define JM_MAX_STEP 9007199254740992.0
+#define JM_MAX_TIME 253402300800.0
+
+/* An entry, with the texts that its event points to. */
+struct jm_entry {
+    bool has_event;
+    bool is_header; /* Of jobmeter's own log. */
+    bool exported;  /* It came wrapped, as Cloud Logging exports it. */
+    struct jm_event event;
+    struct jm_scanned time; /* Where the line gave the event's time and step. */
+    struct jm_scanned step;
+    char label[JM_ENTRY_MAX_BYTES];
+    char job_name[JM_ENTRY_MAX_BYTES];
+};
+
+/* Fails as jm_entry_parse() does. */
+int jm_entry_read(const char *line, size_t size, struct jm_entry *entry, struct jm_error *err);
 
 #endif

@@ -1,0 +1,128 @@
+#include "formats/timestamp.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#include "formats/json_scan.h"
+
+const char *jm_scan_digits(const char *at, const char *end, int least, int most, int *out)
+{
+    int count = 0;
+    for (*out = 0; at < end && count < most && *at >= '0' && *at <= '9'; at++, count++)
+        *out = *out * 10 + (*at - '0');
+    return count >= least ? at : NULL;
+}
+
+/* Two digits after one of `marks`. Passes a NULL `at` on. */
+static const char *scan_pair(const char *at, const char *end, const char *marks, int *out)
+{
+    if (!at || at == end || !*at || !strchr(marks, *at))
+        return NULL;
+    return jm_scan_digits(at + 1, end, 2, 2, out);
+}
+
+const char *jm_scan_time_of_day(const char *at, const char *end, double *seconds)
+{
+    int hour, minute, second, digit;
+    at = scan_pair(jm_scan_digits(at, end, 1, 2, &hour), end, ":", &minute);
+    if (!at || hour > 23 || minute > 59)
+        return NULL;
+    *seconds = hour * 3600 + minute * 60;
+    const char *after = scan_pair(at, end, ":", &second);
+    if (!after)
+        return at;
+    if (second > 60)
+        return NULL;
+    *seconds += second;
+    if (after < end && (*after == '.' || *after == ',')) {
+        double scale = 10;
+        for (at = after + 1; (at = jm_scan_digits(at, end, 1, 1, &digit)); after = at) {
+            *seconds += digit / scale;
+            scale *= 10;
+        }
+    }
+    return after;
+}
+
+/* Returns NULL if there is no zone. */
+static const char *scan_zone(const char *at, const char *end, int *east_seconds)
+{
+    *east_seconds = 0;
+    if (at < end && (*at == 'Z' || *at == 'z'))
+        return at + 1;
+    bool spaced = at < end && *at == ' ';
+    at += spaced;
+    bool named = end - at >= 3 && (memcmp(at, "UTC", 3) == 0 || memcmp(at, "GMT", 3) == 0);
+    at += named ? 3 : 0;
+    int hours, minutes = 0;
+    const char *after = scan_pair(at, end, "+-", &hours);
+    if (!after || hours > 23)
+        return named ? at : NULL;
+    const char *whole = jm_scan_digits(after + (after < end && *after == ':'), end, 2, 2, &minutes);
+    if (whole ? minutes > 59 : spaced)
+        return NULL;
+    *east_seconds = (*at == '-' ? -60 : 60) * (hours * 60 + (whole ? minutes : 0));
+    return whole ? whole : after;
+}
+
+static const char *apply_half_day(const char *at, const char *end, double *clock)
+{
+    const double half = 12 * 3600;
+    if (end - at < 3 || (memcmp(at, " AM", 3) != 0 && memcmp(at, " PM", 3) != 0))
+        return at;
+    *clock = fmod(*clock, half) + (at[1] == 'P' ? half : 0);
+    return at + 3;
+}
+
+const char *jm_scan_time_on(struct jm_day day, const char *at, const char *end, double *seconds)
+{
+    double clock;
+    if (!(at = jm_scan_time_of_day(at, end, &clock)))
+        return NULL;
+    at = apply_half_day(at, end, &clock);
+    struct tm tm = {.tm_year = day.year - 1900, .tm_mon = day.month - 1, .tm_mday = day.day};
+    time_t midnight = timegm(&tm);
+    if (tm.tm_mon != day.month - 1 || tm.tm_mday != day.day)
+        return NULL;
+    int east_seconds;
+    const char *after = scan_zone(at, end, &east_seconds);
+    if (after) {
+        *seconds = (double)(midnight - east_seconds) + clock;
+        return after;
+    }
+    tm.tm_hour = (int)(clock / 3600);
+    tm.tm_isdst = -1;
+    double within_hour = clock - tm.tm_hour * 3600;
+    *seconds = (double)mktime(&tm) + within_hour;
+    return at;
+}
+
+const char *jm_scan_date(const char *at, const char *end, double *seconds)
+{
+    struct jm_day day;
+    at = scan_pair(jm_scan_digits(at, end, 4, 4, &day.year), end, "-/.", &day.month);
+    at = scan_pair(at, end, "-/.", &day.day);
+    if (!at || at == end || !*at || !strchr("Tt _-:", *at))
+        return NULL;
+    return jm_scan_time_on(day, at + 1, end, seconds);
+}
+
+int jm_timestamp_parse(const char *text, double *seconds, struct jm_error *err)
+{
+    const char *end = text + strlen(text);
+    if (jm_scan_date(text, end, seconds) == end)
+        return 0;
+    if (jm_scan_json_number(text, end, seconds) == end && *seconds >= 0 && isfinite(*seconds))
+        return 0;
+    char midnight[sizeof "2024-05-01T00:00"];
+    end = midnight + sizeof midnight - 1;
+    if (snprintf(midnight, sizeof midnight, "%sT00:00", text) == end - midnight &&
+        jm_scan_date(midnight, end, seconds) == end)
+        return 0;
+    return jm_fail(err, -EINVAL,
+                   "'%s' is not a time; use RFC 3339, like 2024-05-01T12:00:00Z, or Unix seconds",
+                   text);
+}
