@@ -9,7 +9,7 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
 endif()
 
-include(GNUInstallDirs)
+include(cmake/folders.cmake)
 include(cmake/flags.cmake)
 include(cmake/layers.cmake)
 

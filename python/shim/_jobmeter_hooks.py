@@ -19,25 +19,22 @@ LENT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 GOOGLE = "ml_goodput_measurement"
 
 
-def install(name: str) -> None:
-    try:
-        __import__(name, fromlist=["install"]).install()
-    except Exception:
-        if sys.flags.verbose:
-            __import__("traceback").print_exc()
+def explain() -> None:
+    if sys.flags.verbose:
+        __import__("traceback").print_exc()
 
 
-class StandInLoader:
-    """Hands over a module that exists already, leaving its name and spec as they are."""
-
-    def __init__(self, module: Any) -> None:
-        self.module = module
+class GoogleLoader:
+    def __init__(self, compat: Any) -> None:
+        self.compat = compat
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
 
     def exec_module(self, placeholder: Any) -> None:
-        sys.modules[placeholder.__name__] = self.module
+        # An import yields whatever it then finds in sys.modules.
+        del sys.modules[GOOGLE]
+        self.compat.install()
 
 
 class TorchLoader:
@@ -52,7 +49,10 @@ class TorchLoader:
     def exec_module(self, module: Any) -> None:
         module.__loader__ = module.__spec__.loader = self.loader
         self.loader.exec_module(module)
-        install("jobmeter.torch")
+        try:
+            __import__("jobmeter.torch").torch.install()
+        except Exception:
+            explain()
 
 
 class Finder:
@@ -99,8 +99,9 @@ class Finder:
     def find_google(self) -> ModuleSpec | None:
         from importlib.machinery import ModuleSpec
 
-        install("jobmeter.compat")
-        # Python would load the module's own spec if it found the name taken.
-        module = sys.modules.pop(GOOGLE, None)
-        loader: Any = StandInLoader(module)
-        return ModuleSpec(GOOGLE, loader, is_package=True) if module else None
+        try:
+            loader: Any = GoogleLoader(__import__("jobmeter.compat").compat)
+        except Exception:
+            explain()
+            return None
+        return ModuleSpec(GOOGLE, loader, is_package=True)

@@ -6,16 +6,17 @@ Every Python of the job runs this as it starts, so it must suit Python 2 as well
 import os
 import sys
 
-SHIM = os.path.dirname(os.path.abspath(__file__))
+SHIM = os.path.dirname(__file__)
 HOOKS = os.environ.get("JOBMETER_PYTHON_HOOKS")
 
-if HOOKS and sys.hexversion >= 0x03090000:
+# A run inside a run may bring a second copy of this file.
+if HOOKS and sys.hexversion >= 0x03090000 and "_jobmeter_hooks" not in sys.modules:
     import _jobmeter_hooks
 
     sys.meta_path.insert(0, _jobmeter_hooks.Finder(HOOKS.split(":")))
 
 # Leave sys.path as it would have been, and run the sitecustomize that this one hides.
-sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != SHIM]
+sys.path[:] = [folder for folder in sys.path if folder != SHIM]
 this = sys.modules.pop(__name__)
 try:
     __import__(__name__)
