@@ -70,7 +70,7 @@ void fake_create(struct fake_node *fake)
     assert_int_equal(jm_node_create(roots, &fake->set, &fake->node), 0);
 }
 
-void fake_sample(struct fake_node *fake, double seconds)
+void fake_node_sample(struct fake_node *fake, double seconds)
 {
     if (!fake->node)
         fake_create(fake);

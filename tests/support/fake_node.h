@@ -27,7 +27,7 @@ void fake_remove(struct fake_node *fake, const char *name);
 void fake_create(struct fake_node *fake);
 
 /* Lets `seconds` pass, and samples. */
-void fake_sample(struct fake_node *fake, double seconds);
+void fake_node_sample(struct fake_node *fake, double seconds);
 
 /* A counter's total or a gauge's last value; NAN if absent. In the key, ' stands for ". */
 double fake_value(const struct fake_node *fake, const char *key);

@@ -21,7 +21,7 @@ static void test_unlimited_has_no_series(void **state)
 {
     struct fake_node *fake = *state;
     put_v2(fake);
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     assert_no_series(fake, "cgroup_cpu");
     assert_status(fake, "cgroup_cpu", 0);
 }
@@ -35,7 +35,7 @@ static void test_an_ancestor_limits_and_throttles(void **state)
     for (int i = 1; i <= 2; i++) {
         put_stat(fake, "cg/job_7/cpu.stat", 8 * i, 750000 * i);
         put_stat(fake, "cg/job_7/step_0/cpu.stat", 2 * i, 100000 * i);
-        fake_sample(fake, 1);
+        fake_node_sample(fake, 1);
     }
     assert_value(fake, JM_SERIES_CPU_LIMIT, 2.5);
     assert_value(fake, JM_SERIES_THROTTLED, 0.75);
@@ -48,10 +48,10 @@ static void test_a_narrow_cpuset_is_a_limit(void **state)
     struct fake_node *fake = *state;
     put_v2(fake);
     fake_put(fake, "cg/job_7/cpuset.cpus.effective", "0-1,4,8-10\n");
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     assert_value(fake, JM_SERIES_CPU_LIMIT, 6);
     fake_put(fake, "cg/job_7/cpu.max", "800000 100000\n");
-    fake_sample(fake, 10);
+    fake_node_sample(fake, 10);
     assert_value(fake, JM_SERIES_CPU_LIMIT, 6);
     assert_value(fake, "jobmeter_cgroup_cpu_quota_cores", 8);
 }
@@ -71,7 +71,7 @@ static void test_v1_counts_in_nanoseconds(void **state)
     for (int i = 1; i <= 2; i++) {
         fake_put(fake, "cg/job_7/cpu.stat", "nr_periods 1\nnr_throttled 1\nthrottled_time %d\n",
                  i * 250000000);
-        fake_sample(fake, 1);
+        fake_node_sample(fake, 1);
     }
     assert_value(fake, JM_SERIES_CPU_LIMIT, 0.5);
     assert_value(fake, "jobmeter_cgroup_cpuset_cores", 2);
@@ -83,7 +83,7 @@ static void test_a_garbled_quota_gives_no_limit(void **state)
     struct fake_node *fake = *state;
     put_v2(fake);
     fake_put(fake, "cg/job_7/cpu.max", "5000 0\n");
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     assert_status(fake, "cgroup_cpu", -EBADMSG);
     assert_no_series(fake, "cgroup_cpu");
 }

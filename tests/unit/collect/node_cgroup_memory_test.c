@@ -29,12 +29,12 @@ static void test_v2_measures_the_step_under_the_tightest_limit(void **state)
 {
     struct fake_node *fake = *state;
     put_v2(fake);
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     assert_no_series(fake, "limit");
     fake_put(fake, STEP "user/memory.max", "3000\n");
     fake_put(fake, "cg/job_7/memory.max", "2000\n");
     fake_put(fake, STEP "memory.events", "oom 12\noom_kill 6\n");
-    fake_sample(fake, 10);
+    fake_node_sample(fake, 10);
     assert_value(fake, JM_SERIES_MEMORY_LIMIT, 2000);
     assert_value(fake, "jobmeter_cgroup_memory_used_bytes", 500);
     assert_value(fake, "jobmeter_cgroup_memory_working_set_bytes", 380);
@@ -46,7 +46,7 @@ static void test_v1_adds_up_the_kills_of_all_tasks(void **state)
 {
     struct fake_node *fake = *state;
     put_v1(fake, V1_UNLIMITED);
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     fake_put(fake, STEP "task_1/memory.oom_control", "oom_kill_disable 0\noom_kill 1\n");
     jm_node_sample(fake->node, fake->now + 1, true);
     assert_value(fake, JM_SERIES_OOM_KILLS, 1);
@@ -58,7 +58,7 @@ static void test_v1_knows_limits_out_of_sight(void **state)
 {
     struct fake_node *fake = *state;
     put_v1(fake, "4096");
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     assert_value(fake, JM_SERIES_MEMORY_LIMIT, 4096);
 }
 
@@ -69,7 +69,7 @@ static void test_garbled_files_cost_only_their_values(void **state)
     fake_put(fake, STEP "memory.max", "3000\n");
     fake_put(fake, "cg/job_7/memory.max", "2G\n");
     fake_put(fake, STEP "memory.events", "oom 1\n");
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     assert_no_series(fake, "limit");
     assert_no_series(fake, "oom");
     assert_value(fake, "jobmeter_cgroup_memory_used_bytes", 500);

@@ -13,7 +13,7 @@ static void test_hybrid_hosts_use_the_v1_controller(void **state)
     fake_put(fake, "proc/self/cgroup", "4:memory:/a:b\n0::/other\n");
     fake_put(fake, "v 1/a:b/memory.usage_in_bytes", "1\n");
     fake_put(fake, "cg/other/memory.current", "2\n");
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     assert_value(fake, USED, 1);
 }
 
@@ -27,7 +27,7 @@ static void test_a_container_mounts_only_its_own(void **state)
     fake_put(fake, "wrongc/memory.usage_in_bytes", "9\n");
     fake_put(fake, "cg/memory.usage_in_bytes", "1\n");
     fake_put(fake, "memory.limit_in_bytes", "5\n");
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     assert_value(fake, USED, 1);
     assert_no_series(fake, "limit");
 }
@@ -39,7 +39,7 @@ static void test_a_namespace_is_its_own_root(void **state)
     fake_put(fake, "proc/self/cgroup", "0::/\n");
     fake_put(fake, "cg/memory.current", "1\n");
     fake_put(fake, "cg/memory.max", "7\n");
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     assert_value(fake, JM_SERIES_MEMORY_LIMIT, 7);
 }
 
@@ -49,7 +49,7 @@ static void test_a_mount_from_outside_the_namespace_is_not_taken_for_ours(void *
     fake_put(fake, "proc/self/mountinfo", "30 1 0:26 /../.. @/cg rw - cgroup2 cgroup2 rw\n");
     fake_put(fake, "proc/self/cgroup", "0::/\n");
     fake_put(fake, "cg/memory.current", "1\n");
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     assert_no_series(fake, "cgroup");
     assert_contains(fake_status(fake, "cgroup_memory").reason, "namespace");
 }
@@ -61,7 +61,7 @@ static void test_any_cgroup_can_be_named(void **state)
     fake_put(fake, "cg/job_7/memory.current", "3\n");
     fake_create(fake);
     assert_int_equal(jm_node_set_cgroup(fake->node, "/job_7"), 0);
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     assert_value(fake, USED, 3);
 }
 
@@ -69,12 +69,12 @@ static void test_missing_or_garbled_emits_nothing(void **state)
 {
     struct fake_node *fake = *state;
     fake_put(fake, "proc/self/mountinfo", "1 1 0:1 / /proc rw - proc proc rw\n");
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     assert_status(fake, "cgroup_cpu", -ENODEV);
     assert_status(fake, "cgroup_memory", -ENODEV);
     fake_put(fake, "proc/self/mountinfo", V2_MOUNT);
     fake_put(fake, "proc/self/cgroup", "0:\n");
-    fake_sample(fake, 60);
+    fake_node_sample(fake, 60);
     assert_status(fake, "cgroup_cpu", -EBADMSG);
     assert_no_series(fake, "cgroup");
 }

@@ -33,7 +33,7 @@ static void test_the_total_counts_nothing_twice(void **state)
         put_zone(fake, "intel-rapl:2", "psys", 500 * i);
         put_zone(fake, "intel-rapl-mmio:0", "package-0", 100 * i);
         put_zone(fake, "intel-rapl-mmio:0:0", "dram", 10 * i);
-        fake_sample(fake, 1);
+        fake_node_sample(fake, 1);
     }
     assert_value(fake, JM_SERIES_ENERGY, 330);
     assert_value(fake, ZONE("package-1/dram"), 20);
@@ -47,7 +47,7 @@ static void test_a_wrap_counts_and_a_reset_does_not(void **state)
     const int readings[] = {RANGE_JOULES - 30, 70, 5, 15}, totals[] = {0, 100, 100, 110};
     for (int i = 0; i < 4; i++) {
         put_zone(fake, "intel-rapl:0", "package-0", readings[i]);
-        fake_sample(fake, 1);
+        fake_node_sample(fake, 1);
         assert_value(fake, JM_SERIES_ENERGY, totals[i]);
     }
 }
@@ -55,12 +55,12 @@ static void test_a_wrap_counts_and_a_reset_does_not(void **state)
 static void test_no_total_without_every_package(void **state)
 {
     struct fake_node *fake = *state;
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     assert_status(fake, "energy", -ENODEV);
     put_zone(fake, "intel-rapl:0", "package-0", 1);
     put_zone(fake, "intel-rapl:1", "package-1", 1);
     fake_put(fake, "sys/class/powercap/intel-rapl:1/energy_uj", "?\n");
-    fake_sample(fake, 60);
+    fake_node_sample(fake, 60);
     assert_status(fake, "energy", -EBADMSG);
     assert_no_series(fake, "energy");
 }
@@ -69,7 +69,7 @@ static void test_psys_alone_is_no_total(void **state)
 {
     struct fake_node *fake = *state;
     put_zone(fake, "intel-rapl:0", "psys", 1);
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     assert_no_series(fake, JM_SERIES_ENERGY);
     assert_status(fake, "energy", -ENODATA);
 }
@@ -83,7 +83,7 @@ static void test_no_permission_names_the_file_and_the_remedy(void **state)
     assert_int_equal(chmod(path, 0) | chmod(fake->dir, 0755), 0);
     bool root = geteuid() == 0;
     assert_true(!root || seteuid(65534) == 0);
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     assert_true(!root || seteuid(0) == 0);
     struct jm_collector_status status = fake_status(fake, "energy");
     assert_string_equal(status.reason, "no permission");

@@ -21,7 +21,7 @@ static void await_series(struct fake_node *fake, const char *part)
 {
     for (int i = 0; i < 6000 && fake_count(fake, part) == 0; i++) {
         usleep(10000);
-        fake_sample(fake, 0);
+        fake_node_sample(fake, 0);
     }
     assert_true(fake_count(fake, part) > 0);
 }
@@ -48,7 +48,7 @@ static void test_measures_each_real_file_system_once(void **state)
              "5 1 8:2 / @/hidden rw - xfs /dev/sda2 rw\n"
              "6 5 0:6 / @/hidden rw - proc proc rw\n"
              "7 1 8:3 / @/skipped rw - xfs /dev/sda3 rw\n");
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     struct statvfs truth;
     assert_int_equal(statvfs(fake->dir, &truth), 0);
     assert_value(fake, SIZE("a b", "ext4"), (double)truth.f_blocks * (double)truth.f_frsize);
@@ -63,9 +63,9 @@ static void test_network_mounts_and_those_below_them_are_asked_later(void **stat
     fake_put(fake, "proc/self/mountinfo",
              "1 1 0:50 / @/nfs rw - nfs4 server:/ rw\n"
              "2 1 8:1 / @/nfs/disk rw - xfs /dev/sda1 rw\n");
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     assert_no_series(fake, "filesystem");
-    fake_sample(fake, 5);
+    fake_node_sample(fake, 5);
     await_series(fake, "xfs");
     assert_true(fake_value(fake, SIZE("nfs", "nfs4")) > 0);
 }
@@ -82,7 +82,7 @@ static void test_too_many_are_capped_aloud(void **state)
     }
     fake_put(fake, "proc/self/mountinfo", "%s", text.data);
     jm_buffer_free(&text);
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     assert_int_equal(fake_count(fake, "filesystem_size"), 32);
     assert_status(fake, "filesystem", -E2BIG);
 }
@@ -120,7 +120,7 @@ static void test_a_hung_mount_costs_one_thread_and_is_named(void **state)
              "2 1 8:1 / @/proc rw - xfs /dev/sda1 rw\n");
     size_t threads = count_threads();
     for (int i = 0; i < 100; i++)
-        fake_sample(fake, 60);
+        fake_node_sample(fake, 60);
     jm_node_sample(fake->node, fake->now, true);
     assert_in_range(count_threads(), 2, threads + 2); /* A sanitizer may start one too. */
     assert_status(fake, "filesystem", -ETIMEDOUT);
@@ -133,7 +133,7 @@ static void test_a_hung_mount_costs_one_thread_and_is_named(void **state)
     assert_int_equal(umount2(point, MNT_DETACH), 0);
     for (int i = 0; i < 6000 && fake_count(fake, "hung") == 0; i++) {
         usleep(10000);
-        fake_sample(fake, 60);
+        fake_node_sample(fake, 60);
     }
     assert_true(fake_count(fake, "hung") > 0);
     for (int i = 0; i < 6000 && jm_node_may_be_stuck(); i++)
@@ -144,10 +144,10 @@ static void test_a_hung_mount_costs_one_thread_and_is_named(void **state)
 static void test_missing_or_garbled_emits_nothing(void **state)
 {
     struct fake_node *fake = *state;
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     assert_status(fake, "filesystem", -ENOENT);
     fake_put(fake, "proc/self/mountinfo", "1 1 8:1 / - ext4\n");
-    fake_sample(fake, 1);
+    fake_node_sample(fake, 1);
     assert_status(fake, "filesystem", -EBADMSG);
     assert_no_series(fake, "filesystem");
 }

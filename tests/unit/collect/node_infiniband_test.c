@@ -41,10 +41,10 @@ static void test_reads_a_real_node(void **state)
         skip_without("../shared/public");
     size_t ports = put_dump(fake, dump.data);
     jm_buffer_free(&dump);
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     fake_put(fake, PORT "counters/port_rcv_data", "230539874933483\n");
     fake_put(fake, PORT "counters/port_rcv_errors", "17\n");
-    fake_sample(fake, 10);
+    fake_node_sample(fake, 10);
     assert_status(fake, "infiniband", 0);
     assert_true(ports > 1);
     assert_int_equal(fake_count(fake, "infiniband_up"), ports);
@@ -59,9 +59,9 @@ static void test_data_counts_in_four_bytes_each_sample(void **state)
 {
     struct fake_node *fake = *state;
     put_port(fake);
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     fake_put(fake, PORT "counters/port_xmit_data", "205\n");
-    fake_sample(fake, 1);
+    fake_node_sample(fake, 1);
     assert_value(fake, SERIES("sent_bytes_total"), 20);
     assert_value(fake, SERIES("rate_bytes_per_second"), 2.5e9 / 8);
     assert_status(fake, "infiniband", 0);
@@ -73,14 +73,14 @@ static void test_a_failing_counter_is_backed_off(void **state)
     put_port(fake);
     fake_put(fake, PORT "counters/port_rcv_data", "N/A (no PMA)\n");
     for (int i = 0; i <= 64; i++) /* It is tried at 0, 1, 3, ... 63 and 127 s. */
-        fake_sample(fake, 1);
+        fake_node_sample(fake, 1);
     assert_true(fake_status(fake, "infiniband").partial);
     assert_contains(fake_status(fake, "infiniband").detail, "port_rcv_data");
     assert_value(fake, SERIES("sent_bytes_total"), 0);
     put_port(fake);
-    fake_sample(fake, 62);
+    fake_node_sample(fake, 62);
     assert_no_series(fake, "received_bytes");
-    fake_sample(fake, 10);
+    fake_node_sample(fake, 10);
     assert_value(fake, SERIES("received_bytes_total"), 0);
     assert_status(fake, "infiniband", 0);
 }
@@ -92,7 +92,7 @@ static void test_excluded_adapters_and_dead_ports_are_not_polled(void **state)
     put_port(fake);
     fake_put(fake, CLASS "mlx5_1/ports/1/state", "1: DOWN\n");
     fake_put(fake, CLASS "mlx5_1/ports/1/counters/port_rcv_data", "1\n");
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     assert_int_equal(fake_count(fake, "infiniband"), 1);
     assert_value(fake, "jobmeter_node_infiniband_up{device='mlx5_1',port='1'}", 0);
 }
@@ -101,21 +101,21 @@ static void test_an_adapter_that_comes_back_starts_afresh(void **state)
 {
     struct fake_node *fake = *state;
     put_port(fake);
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     fake_remove(fake, CLASS "mlx5_0");
-    fake_sample(fake, 10);
+    fake_node_sample(fake, 10);
     put_port(fake);
     fake_put(fake, PORT "counters/port_rcv_data", "999999\n");
-    fake_sample(fake, 10);
+    fake_node_sample(fake, 10);
     fake_put(fake, PORT "counters/port_rcv_data", "1000000\n");
-    fake_sample(fake, 1);
+    fake_node_sample(fake, 1);
     assert_value(fake, SERIES("received_bytes_total"), 4);
 }
 
 static void test_a_node_without_says_so(void **state)
 {
     struct fake_node *fake = *state;
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     assert_status(fake, "infiniband", -ENODEV);
 }
 

@@ -13,9 +13,9 @@ static void test_reads_the_columns(void **state)
 {
     struct fake_node *fake = *state;
     fake_put(fake, "proc/net/dev", HEADER "  eth0:0" REST);
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     fake_put(fake, "proc/net/dev", HEADER "  eth0:1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16\n");
-    fake_sample(fake, 1);
+    fake_node_sample(fake, 1);
     assert_value(fake, RECEIVED, 1);
     assert_value(fake, "jobmeter_node_network_received_packets_total{device='eth0'}", 2);
     assert_value(fake, "jobmeter_node_network_sent_bytes_total{device='eth0'}", 9);
@@ -31,7 +31,7 @@ static void test_leaves_out_noise_and_escapes_names(void **state)
     fake_put(fake, "proc/net/dev",
              HEADER "lo: 1" REST "veth12: 1" REST "eth1: 0" REST "ib0: 1" REST "a\"\xff: 1" REST
                     "lom1: 1" REST);
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     assert_int_equal(fake_count(fake, "received_bytes"), 2);
     assert_int_equal(fake_count(fake, "received_bytes_total{device=\"lom1\"}"), 1);
     assert_int_equal(fake_count(fake, "received_bytes_total{device=\"a\\\"\xef\xbf\xbd\"}"), 1);
@@ -51,7 +51,7 @@ static void test_no_fall_or_leap_is_counted(void **state)
     };
     for (size_t i = 0; i < JM_COUNT(steps); i++) {
         fake_put(fake, "proc/net/dev", HEADER "eth0: %s" REST, steps[i].reading);
-        fake_sample(fake, 1);
+        fake_node_sample(fake, 1);
         assert_value(fake, RECEIVED, steps[i].total);
     }
 }
@@ -59,10 +59,10 @@ static void test_no_fall_or_leap_is_counted(void **state)
 static void test_missing_or_garbled_emits_nothing(void **state)
 {
     struct fake_node *fake = *state;
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     assert_status(fake, "network", -ENOENT);
     fake_put(fake, "proc/net/dev", HEADER "eth0: 1 2\n");
-    fake_sample(fake, 1);
+    fake_node_sample(fake, 1);
     assert_status(fake, "network", -EBADMSG);
     assert_no_series(fake, "network");
 }

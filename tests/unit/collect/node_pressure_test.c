@@ -17,7 +17,7 @@ static void test_counts_seconds_by_resource(void **state)
         fake_put(fake, "proc/pressure/cpu", "some avg10=0.00 total=%d\n", i * 500000);
         put_pressure(fake, "proc/pressure/io", i * 2000, i * 1000);
         put_pressure(fake, "proc/pressure/memory", i * 40, i * 30);
-        fake_sample(fake, 1);
+        fake_node_sample(fake, 1);
     }
     assert_value(fake, "jobmeter_node_pressure_waiting_seconds_total{resource='cpu'}", 0.5);
     assert_value(fake, "jobmeter_node_pressure_waiting_seconds_total{resource='io'}", 2e-3);
@@ -28,12 +28,12 @@ static void test_counts_seconds_by_resource(void **state)
 static void test_missing_or_garbled_emits_nothing(void **state)
 {
     struct fake_node *fake = *state;
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     assert_status(fake, "pressure", -ENODEV);
     assert_contains(fake_status(fake, "pressure").reason, "psi=1");
     fake_put(fake, "proc/pressure/cpu", "some avg10=0.00\nfull total=5\n");
     put_pressure(fake, "proc/pressure/io", 2, 1);
-    fake_sample(fake, 60);
+    fake_node_sample(fake, 60);
     assert_status(fake, "pressure", -EBADMSG);
     assert_no_series(fake, "cpu");
     assert_int_equal(fake_count(fake, "pressure"), 2);

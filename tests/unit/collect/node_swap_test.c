@@ -11,9 +11,9 @@ static void test_sums_the_areas_and_counts_pages(void **state)
     fake_put(fake, "proc/swaps",
              HEADER "/dev/sda2    partition\t100\t\t10\t\t-2\n/a\\040b file\t50\t\t5\t\t-3\n");
     fake_put(fake, "proc/vmstat", "nr_free_pages 1\npswpin 10\npswpout 20\n");
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     fake_put(fake, "proc/vmstat", "nr_free_pages 1\npswpin 11\npswpout 23\n");
-    fake_sample(fake, 1);
+    fake_node_sample(fake, 1);
     assert_value(fake, "jobmeter_node_swap_size_bytes", 150 * 1024);
     assert_value(fake, "jobmeter_node_swap_used_bytes", 15 * 1024);
     assert_value(fake, "jobmeter_node_swap_in_bytes_total", getpagesize());
@@ -24,7 +24,7 @@ static void test_no_swap_space_is_a_size_of_zero(void **state)
 {
     struct fake_node *fake = *state;
     fake_put(fake, "proc/swaps", HEADER);
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     assert_value(fake, "jobmeter_node_swap_size_bytes", 0);
     assert_status(fake, "swap", 0);
 }
@@ -32,10 +32,10 @@ static void test_no_swap_space_is_a_size_of_zero(void **state)
 static void test_missing_or_garbled_emits_nothing(void **state)
 {
     struct fake_node *fake = *state;
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     assert_status(fake, "swap", -ENODEV);
     fake_put(fake, "proc/swaps", HEADER "/dev/sda2 partition\n");
-    fake_sample(fake, 60);
+    fake_node_sample(fake, 60);
     assert_status(fake, "swap", -EBADMSG);
     assert_no_series(fake, "swap");
 }

@@ -25,8 +25,8 @@ static void test_reads_chips_and_zones(void **state)
     fake_put(fake, HWMON "hwmon2/temp1_input", "30000\n");
     fake_put(fake, ZONE "type", "acpitz\n");
     fake_put(fake, ZONE "temp", "27800\n");
-    fake_sample(fake, 0);
-    fake_sample(fake, 600);
+    fake_node_sample(fake, 0);
+    fake_node_sample(fake, 600);
     assert_int_equal(fake_count(fake, "temperature"), 3);
     assert_value(fake, SERIES("coretemp", "hwmon0", "Package id 0"), 61.5);
     assert_value(fake, SERIES("board", "hwmon1", "temp3"), -5);
@@ -43,7 +43,7 @@ static void test_too_many_are_capped_aloud(void **state)
         jm_path(path, sizeof path, HWMON "hwmon0/temp%d_input", i);
         fake_put(fake, path, "1000\n");
     }
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     assert_int_equal(fake_count(fake, "temperature"), 32);
     assert_status(fake, "temperature", -E2BIG);
 }
@@ -51,11 +51,11 @@ static void test_too_many_are_capped_aloud(void **state)
 static void test_missing_or_garbled_emits_nothing(void **state)
 {
     struct fake_node *fake = *state;
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     assert_status(fake, "temperature", -ENODEV);
     fake_put(fake, ZONE "type", "acpitz\n");
     fake_put(fake, ZONE "temp", "warm\n");
-    fake_sample(fake, 60);
+    fake_node_sample(fake, 60);
     assert_status(fake, "temperature", -EBADMSG);
     assert_no_series(fake, "temperature");
 }

@@ -16,11 +16,11 @@ static void test_a_failing_collector_is_retried_ever_less_often(void **state)
 {
     struct fake_node *fake = *state;
     for (int i = 0; i <= 8; i++) /* It is tried at 0, 1, 3, 7 and 15 s. */
-        fake_sample(fake, 1);
+        fake_node_sample(fake, 1);
     fake_put(fake, "proc/loadavg", "1.00 1.00 1.00\n");
-    fake_sample(fake, 6);
+    fake_node_sample(fake, 6);
     assert_no_series(fake, "load");
-    fake_sample(fake, 1);
+    fake_node_sample(fake, 1);
     assert_value(fake, "jobmeter_node_load1", 1);
     assert_status(fake, "load", 0);
     assert_null(fake_status(fake, "load").reason);
@@ -33,7 +33,7 @@ static void test_a_successor_adds_to_the_totals(void **state)
         if (i == 2)
             fake_create(fake);
         fake_put(fake, "proc/pressure/cpu", "some total=%d000000\n", 100 + i);
-        fake_sample(fake, 1);
+        fake_node_sample(fake, 1);
     }
     assert_value(fake, "jobmeter_node_pressure_waiting_seconds_total{resource='cpu'}", 2);
 }
@@ -43,7 +43,7 @@ static void test_a_collector_can_be_excluded(void **state)
     struct fake_node *fake = *state;
     setenv("JOBMETER_EXCLUDE", "cgroup_*,load", 1);
     fake_put(fake, "proc/loadavg", "1.00 1.00 1.00\n");
-    fake_sample(fake, 0);
+    fake_node_sample(fake, 0);
     assert_no_series(fake, "load");
     assert_status(fake, "load", -ECANCELED);
     assert_status(fake, "cgroup_cpu", -ECANCELED);
@@ -68,7 +68,7 @@ static void test_damaged_copies_of_real_files_never_lower_a_counter(void **state
         assert_true(count <= JM_COUNT(before));
         for (size_t i = 0; i < count; i++)
             before[i] = fake->set.items[i]->total;
-        fake_sample(fake, 300);
+        fake_node_sample(fake, 300);
         for (size_t i = 0; i < count; i++)
             assert_true(fake->set.items[i]->kind == JM_GAUGE ||
                         fake->set.items[i]->total >= before[i]);
