@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from os import getpid
+
 from ._client import BEGIN, END, PHASES, logs_by_default, record
 
 TYPE_CHECKING = False
@@ -36,19 +38,20 @@ def _is_failure(error: BaseException | None) -> bool:
 
 
 class Phase:
-    """What phase() returns. It keeps no state, so it may be used again, and by several threads."""
+    """What phase() returns. It may be used again, also within itself and by several threads."""
 
     def __init__(self, code: int, label: str | None, blocking: bool | None) -> None:
         self._code, self._label, self._blocking = code, label, blocking
+        # Whoever logged a start logs its end: a process may learn its rank meanwhile, or fork.
+        self._begun_by: list[int] = []
 
     def _record(self, kind: int, failed: bool = False) -> None:
-        if logs_by_default():
-            record(
-                kind, phase=self._code, label=self._label, blocking=self._blocking, failed=failed
-            )
+        record(kind, phase=self._code, label=self._label, blocking=self._blocking, failed=failed)
 
     def __enter__(self) -> None:
-        self._record(BEGIN)
+        if logs_by_default():
+            self._begun_by.append(getpid())
+            self._record(BEGIN)
 
     def __exit__(
         self,
@@ -57,7 +60,12 @@ class Phase:
         traceback: TracebackType | None,
         /,
     ) -> None:
-        self._record(END, failed=self._code == _JOB and _is_failure(error))
+        try:
+            begun_here = self._begun_by.pop() == getpid()
+        except IndexError:
+            return
+        if begun_here:
+            self._record(END, failed=self._code == _JOB and _is_failure(error))
 
     def __call__(self, function: Function) -> Function:
         from functools import wraps

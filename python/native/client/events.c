@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "client/events.h"
+#include "native/client/rank.h"
 #include "native/client/values.h"
 
 /* A step starts when step() is called and lasts until the next, so one object serves all. */
@@ -27,9 +28,10 @@ static PyObject *record_number(enum jm_event_kind kind, PyObject *const *args, P
     if (count != 1 || !jm_py_step(args[0], &event.step))
         return jm_py_ignore(kind == JM_EVENT_STEP ? "step" : "total_steps",
                             "a whole number from 0 to 2**53");
-    if (jm_events_enabled())
+    int logs = jm_py_logs(kind == JM_EVENT_STEP);
+    if (logs > 0)
         jm_events_record(&event);
-    return jm_py_share(Py_None);
+    return logs < 0 ? NULL : jm_py_share(Py_None);
 }
 
 static PyObject *step(PyObject *module, PyObject *const *args, Py_ssize_t count, PyObject *names)
@@ -52,7 +54,8 @@ static PyObject *total_steps(PyObject *module, PyObject *const *args, Py_ssize_t
 static PyObject *logs_by_default(PyObject *module, PyObject *unused)
 {
     (void)module, (void)unused;
-    return PyBool_FromLong(jm_events_enabled());
+    int logs = jm_py_logs(false);
+    return logs < 0 ? NULL : PyBool_FromLong(logs);
 }
 
 /* Converters for PyArg_Parse's O&. None leaves the default. */

@@ -32,7 +32,7 @@ bool jm_py_text(PyObject *value, PyObject **out)
     return *out != NULL;
 }
 
-static bool clear_ordinary_error(void)
+bool jm_py_clear_ordinary_error(void)
 {
     if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_Exception))
         return false;
@@ -43,7 +43,7 @@ static bool clear_ordinary_error(void)
 PyObject *jm_py_ignore(const char *call, const char *wanted)
 {
     static bool has_warned;
-    if (!clear_ordinary_error())
+    if (!jm_py_clear_ordinary_error())
         return NULL;
     if (!has_warned) {
         has_warned = true;
@@ -52,7 +52,7 @@ PyObject *jm_py_ignore(const char *call, const char *wanted)
                          "jobmeter ignored a call of %s, which needs %s; it will not warn again",
                          call, wanted);
     }
-    return clear_ordinary_error() ? jm_py_share(Py_None) : NULL;
+    return jm_py_clear_ordinary_error() ? jm_py_share(Py_None) : NULL;
 }
 
 PyObject *jm_py_refuse_new(PyTypeObject *type, PyObject *args, PyObject *keywords)

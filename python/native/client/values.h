@@ -42,8 +42,12 @@ bool jm_py_step(PyObject *value, uint64_t *out);
 /* str(value) as new bytes of UTF-8, with lone surrogates and NULs spelled as escapes. */
 bool jm_py_text(PyObject *value, PyObject **out);
 
-/* Drops a failed call, with a warning if it is this process's first. Returns None, or NULL for what
- * is no fault of the call and must go on: KeyboardInterrupt and SystemExit. */
+/* False for an exception that is no fault of the call and must go on: KeyboardInterrupt and
+ * SystemExit. */
+bool jm_py_clear_ordinary_error(void);
+
+/* Drops a failed call, with a warning if it is this process's first. Returns None, or NULL if an
+ * exception must go on. */
 PyObject *jm_py_ignore(const char *call, const char *wanted);
 
 /* A tp_new for types that only the module's functions make. */
