@@ -42,8 +42,11 @@ void jm_log_reader_destroy(struct jm_log_reader *reader);
 int jm_log_reader_feed(struct jm_log_reader *reader, const void *bytes, size_t size,
                        double arrival_time, struct jm_error *err);
 
+/* One file of the log ends here, maybe torn, and another follows. */
+int jm_log_reader_next_file(struct jm_log_reader *reader, struct jm_error *err);
+
 /* The log ends here; a torn last line is no damage. Fails with -ENODATA, naming the formats that
- * were tried, if it had no steps. */
+ * were tried, if it had no steps, and with -EINVAL if it mixes jobs and none was chosen. */
 int jm_log_reader_finish(struct jm_log_reader *reader, struct jm_error *err);
 
 struct jm_log_facts jm_log_reader_facts(const struct jm_log_reader *reader);
