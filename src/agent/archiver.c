@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "loop/worker.h"
 #include "store/archive.h"
+#include "store/spool_copy.h"
 #include "store/trace_store.h"
 
 /* Sampling waits for the lookups that come before it, so they get less time. */
@@ -30,6 +31,7 @@ struct jm_archiver {
         struct jm_buffer profile;
         struct jm_buffer trace;
         struct jm_trace_writer *trace_writer;
+        char spool_dir[PATH_MAX]; /* Empty while the part has no events. */
         bool last;
         struct jm_error save_error;
     } task;
@@ -143,6 +145,11 @@ static void save(void *context)
 {
     struct jm_archiver *archiver = context;
     struct jm_error *err = &archiver->task.save_error;
+    /* First, so that a profile which shows an end has all of its events beside it. */
+    int copied = archiver->task.spool_dir[0]
+                     ? jm_spool_copy(archiver->task.spool_dir, archiver->state_dir,
+                                     archiver->identity.job_id, archiver->part, err)
+                     : 0;
     int rc = jm_archive_save(archiver->state_dir, archiver->identity.job_id, archiver->part,
                              archiver->task.profile.data, archiver->task.profile.size, err);
     if (rc == 0 && archiver->task.trace.size)
@@ -152,7 +159,7 @@ static void save(void *context)
         archiver->task.trace_writer = NULL;
         rc = rc < 0 ? rc : closed;
     }
-    if (rc == 0)
+    if (rc == 0 && copied == 0)
         err->message[0] = '\0';
 }
 
@@ -178,13 +185,14 @@ static bool settle(struct jm_archiver *archiver, bool last)
 }
 
 bool jm_archiver_save(struct jm_archiver *archiver, struct jm_buffer *profile,
-                      struct jm_buffer *trace, bool last)
+                      struct jm_buffer *trace, const char *spool_dir, bool last)
 {
     jm_archiver_job_id(archiver);
     if (!settle(archiver, last))
         return false;
     swap_in(&archiver->task.profile, profile);
     swap_in(&archiver->task.trace, trace);
+    jm_copy_text(archiver->task.spool_dir, sizeof archiver->task.spool_dir, spool_dir);
     archiver->task.last = last;
     jm_worker_submit(archiver->worker, save, archiver);
     if (last)

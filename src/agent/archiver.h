@@ -29,9 +29,10 @@ const char *jm_archiver_job_id(struct jm_archiver *archiver);
 int jm_archiver_load(struct jm_archiver *archiver, struct jm_profile *out);
 
 /* Starts writing, and takes both buffers' contents, unless the last write is still going. With
- * `last`, waits for that one and for this, and closes the trace. Returns whether it started. */
+ * `last`, waits for that one and for this, and closes the trace. Also copies the events in
+ * `spool_dir`, unless that is empty. Returns whether it started. */
 bool jm_archiver_save(struct jm_archiver *archiver, struct jm_buffer *profile,
-                      struct jm_buffer *trace, bool last);
+                      struct jm_buffer *trace, const char *spool_dir, bool last);
 
 /* Runs a task that reads the archive, and waits for it. After a false, the task may still be
  * running, so its context must never be freed or used again. */

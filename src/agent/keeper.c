@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <math.h>
+#include <unistd.h>
 
 #include "agent/roster.h"
 #include "formats/profile_file.h"
+#include "segment/spool.h"
 
 #define CHECKPOINT "checkpoint"
 
@@ -41,6 +43,18 @@ void jm_keeper_close(struct jm_keeper *keeper)
     jm_buffer_free(&keeper->bytes);
 }
 
+static void look_for_events(struct jm_keeper *keeper)
+{
+    const struct jm_part_folder *folder = keeper->folder;
+    keeper->has_events =
+        keeper->has_events || jm_part_folder_each(folder, JM_SPOOL_SUFFIX, NULL, NULL) > 0;
+    if (folder->fd >= 0 && faccessat(folder->fd, JM_SPOOL_LOSS, F_OK, 0) == 0)
+        jm_profile_add_gap(
+            &keeper->profile, "some steps and phases",
+            "there was no room for them in the runtime folder, so goodput may be wrong",
+            "jobmeter doctor");
+}
+
 void jm_keeper_update(struct jm_keeper *keeper, int64_t now_ns, bool check_runs)
 {
     struct jm_profile *profile = &keeper->profile;
@@ -48,6 +62,7 @@ void jm_keeper_update(struct jm_keeper *keeper, int64_t now_ns, bool check_runs)
     if (check_runs)
         keeper->has_unsaved_end |= jm_roster_mark_lost(profile);
     keeper->has_unsaved_end |= jm_roster_read(keeper->folder, profile);
+    look_for_events(keeper);
 
     const struct jm_sighting *sightings = NULL;
     size_t sighting_count = 0;
@@ -69,7 +84,8 @@ void jm_keeper_save(struct jm_keeper *keeper, struct jm_buffer *trace, bool last
     if (bytes->failed)
         return;
     jm_part_folder_put(keeper->folder, CHECKPOINT, bytes->data, bytes->size, NULL);
-    bool started = jm_archiver_save(keeper->archiver, bytes, trace, last);
+    bool started = jm_archiver_save(keeper->archiver, bytes, trace,
+                                    keeper->has_events ? keeper->folder->path : "", last);
     if (last || (started && keeper->has_unsaved_end)) {
         jm_roster_clear(keeper->folder, &keeper->profile);
         keeper->has_unsaved_end = false;

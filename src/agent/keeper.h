@@ -21,6 +21,7 @@ struct jm_keeper {
     struct jm_tracker *tracker;
     struct jm_buffer bytes;
     bool has_unsaved_end;
+    bool has_events; /* Some process of the part has logged one. */
 };
 
 /* The caller holds the folder. `may_be_stored` is whether the part may be in the archive already,

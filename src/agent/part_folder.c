@@ -17,6 +17,7 @@
 #include "base/text.h"
 #include "formats/profile_file.h"
 #include "job/paths.h"
+#include "store/spool_copy.h"
 
 #define PREFIX "part-"
 #define HOLDER_LOCK "holder.lock"
@@ -142,7 +143,8 @@ void jm_part_folder_leave(struct jm_part_folder *folder, bool force)
     /* Letting go first means that of two who leave together, one finds itself alone. */
     flock(folder->fd, LOCK_UN);
     if (flock(folder->fd, LOCK_EX | LOCK_NB) == 0 &&
-        (force || jm_part_folder_each(folder, ".run", NULL, NULL) == 0)) {
+        (force || (jm_part_folder_each(folder, ".run", NULL, NULL) == 0 &&
+                   !jm_spool_is_waiting(folder->path)))) {
         /* A process that outlives the job may be making a segment just now. */
         for (int tries = 0; tries < 3; tries++) {
             jm_part_folder_each(folder, "", remove_entry, folder);

@@ -31,8 +31,8 @@ int jm_part_folder_join(const char *runtime_dir, const char *job_id, const char 
  * caller's alone, until jm_part_folder_leave(). */
 bool jm_part_folder_adopt(const char *runtime_dir, const char *name, struct jm_part_folder *out);
 
-/* The last to leave removes the folder, unless it has runs that nobody has saved and not `force`.
- */
+/* The last to leave removes the folder, unless it has runs or events that nobody has saved and not
+ * `force`. */
 void jm_part_folder_leave(struct jm_part_folder *folder, bool force);
 
 bool jm_part_folder_hold(struct jm_part_folder *folder, bool wait);

@@ -10,9 +10,12 @@
 #include "base/text.h"
 #include "job/paths.h"
 #include "segment/file.h"
+#include "store/spool_copy.h"
 
 /* The part's name, a NUL, and the state folder. */
 #define DESTINATION "destination"
+/* How long events wait for an archive that is full or hung. */
+#define EVENT_PATIENCE_SECONDS (24 * 3600.0)
 
 void jm_recovery_prepare(const struct jm_part_folder *folder, const char *state_dir,
                          const char *part)
@@ -38,7 +41,9 @@ static bool save_abandoned(const struct jm_part_folder *folder, struct jm_archiv
         jm_keeper_save(&keeper, &no_trace, true);
         jm_buffer_free(&no_trace);
         /* A run that still goes is about to replace its recorder. */
-        over = jm_profile_state(&keeper.profile, 0, NULL) == JM_PART_ENDED;
+        over = jm_profile_state(&keeper.profile, 0, NULL) == JM_PART_ENDED &&
+               (jm_unix_seconds() - keeper.profile.beat_time > EVENT_PATIENCE_SECONDS ||
+                !jm_spool_is_waiting(folder->path));
     }
     jm_keeper_close(&keeper);
     return over;

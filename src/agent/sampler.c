@@ -147,7 +147,8 @@ static void tick(struct jm_sampler *sampler, const struct jm_run *own)
         note_unread_collectors(sampler);
     if (sampler->trace.size < MAX_UNSAVED_TRACE_BYTES)
         capture_trace(sampler);
-    if (number == 0 || number % TICKS_PER_SAVE == 1 || keeper->has_unsaved_end)
+    if (number == 0 || number % TICKS_PER_SAVE == 1 || keeper->has_unsaved_end ||
+        keeper->has_events)
         jm_keeper_save(keeper, &sampler->trace, false);
 }
 

@@ -7,6 +7,7 @@
 #include "formats/duration.h"
 #include "report/units.h"
 #include "store/archive_prune.h"
+#include "store/event_archive.h"
 
 #define DEFAULT_AGE "30d"
 
@@ -103,6 +104,8 @@ static int prune_main(const struct jm_args *args)
     for (size_t i = count; i-- > 0 && status == JM_EXIT_OK;)
         status = prune_job(&pruning, &jobs[i]);
     jm_archive_list_free(jobs, count);
+    if (!pruning.dry_run)
+        jm_job_names_sweep(state_dir);
     if (status == JM_EXIT_OK)
         status = print_summary(&pruning, age, count);
     return pruning.failed ? JM_EXIT_FAILURE : status;

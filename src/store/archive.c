@@ -14,6 +14,7 @@
 #include "formats/percent.h"
 #include "formats/profile_file.h"
 #include "job/paths.h"
+#include "segment/event_files.h"
 #include "store/archive_folder.h"
 
 enum {
@@ -228,10 +229,11 @@ static int list_job(struct reading *reading, const char *state_dir, struct jm_na
 static int visit_job(const struct reading *reading, const struct jm_names *names,
                      const char *launch)
 {
-    bool profiles = false, traces = false;
+    bool profiles = false, traces = false, events = false;
     for (size_t i = 0; i < names->count; i++) {
         char *name = names->items[i];
         traces |= jm_is_part_file(name, JM_TRACE_SUFFIX);
+        events |= jm_is_part_file(name, JM_EVENTS_SUFFIX);
         if (!jm_is_part_file(name, JM_PROFILE_SUFFIX))
             continue;
         profiles = true;
@@ -241,7 +243,7 @@ static int visit_job(const struct reading *reading, const struct jm_names *names
     }
     if (traces && !profiles)
         tell(reading->visitor, -ENOENT, reading->dir, "damaged: it has traces but no profile");
-    return profiles || traces ? 0 : -ENOENT;
+    return profiles || traces || events ? 0 : -ENOENT;
 }
 
 int jm_archive_read(const char *state_dir, const char *job_id, const char *launch,

@@ -14,6 +14,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "formats/percent.h"
+#include "segment/event_files.h"
 #include "store/archive_folder.h"
 
 static double changed_time(int at, const char *name, int flags)
@@ -37,7 +38,8 @@ static double written_time(int jobs, const char *folder, size_t *profile_count)
         const char *name = names.items[i];
         bool profile = jm_is_part_file(name, JM_PROFILE_SUFFIX);
         *profile_count += profile;
-        if (profile || jm_is_part_file(name, JM_TRACE_SUFFIX))
+        if (profile || jm_is_part_file(name, JM_TRACE_SUFFIX) ||
+            jm_is_part_file(name, JM_EVENTS_SUFFIX))
             latest = fmax(latest, changed_time(fd, name, AT_SYMLINK_NOFOLLOW));
     }
     close(fd);

@@ -14,6 +14,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "store/archive_folder.h"
+#include "store/event_archive.h"
 
 /* No job's folder starts with a dot. */
 #define REMOVED_PREFIX ".pruned-"
@@ -71,6 +72,10 @@ int jm_archive_standing(const char *state_dir, const struct jm_archive_entry *jo
     if (!survey.dated_parts || survey.dated_parts < job->profile_count)
         out->last_time = fmax(out->last_time, job->written_time);
     out->running |= survey.unreadable && now - job->written_time < JM_SILENCE_SECONDS;
+    struct jm_event_survey events = jm_event_survey(state_dir, job->folder, now);
+    out->running |= events.running;
+    out->newer |= events.newer;
+    out->last_time = fmax(out->last_time, events.written_time);
     return rc;
 }
 

@@ -1,0 +1,23 @@
+/* The event logs and job names in the archive, as files. Any call may block. */
+#ifndef JM_STORE_EVENT_ARCHIVE_H
+#define JM_STORE_EVENT_ARCHIVE_H
+
+#include <stdbool.h>
+
+/* Whether `name` in `folder` is the log of a process outside `run` that still lives. On another
+ * host, that is one which has logged no end, and has written lately. */
+bool jm_own_log_is_live(int folder, const char *name, double now);
+
+struct jm_event_survey {
+    bool running;        /* Outside `run`. */
+    bool newer;          /* A newer jobmeter wrote one of the logs. */
+    double written_time; /* By a process outside `run`; else NAN. */
+};
+
+/* `job` is the name of the job's folder. */
+struct jm_event_survey jm_event_survey(const char *state_dir, const char *job, double now);
+
+/* Removes the job names of jobs that are gone. */
+void jm_job_names_sweep(const char *state_dir);
+
+#endif
