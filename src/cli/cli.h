@@ -37,7 +37,8 @@ struct jm_command {
     int (*main)(const struct jm_args *args);
 };
 
-#define JM_COMMANDS(X) X(run) X(report) X(jobs) X(compare) X(trace) X(push) X(prune) X(doctor)
+#define JM_COMMANDS(X) \
+    X(run) X(report) X(jobs) X(compare) X(goodput) X(trace) X(push) X(prune) X(doctor)
 
 #define X(name) extern const struct jm_command jm_command_##name;
 JM_COMMANDS(X)

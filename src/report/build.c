@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "job/paths.h"
 #include "report/report.h"
+#include "report/training.h"
 #include "report/value.h"
 #include "store/archive.h"
 #include "store/trace_store.h"
@@ -19,6 +20,7 @@ struct reading {
     const struct jm_report_source *source;
     double now;
     struct jm_job job;
+    struct jm_training training;
     struct json_object *damage; /* Entries for `unchecked`. */
     bool archived;
 };
@@ -50,6 +52,17 @@ static void on_damage(void *context, const char *path, const char *why)
     jm_json_put_text(value, "file", path);
 }
 
+/* `rc` is from reading the profiles. A job_name has a ledger, though it has no folder. */
+static int read_training(struct reading *reading, int rc)
+{
+    const struct jm_report_source *source = reading->source;
+    if (jm_training_read(source->state_dir, source->job_id, reading->now, &reading->job.series,
+                         on_damage, reading, &reading->training) < 0)
+        return -ENOMEM;
+    reading->archived |= reading->training.goodput != NULL;
+    return reading->archived ? 0 : rc;
+}
+
 /* Call end_reading() whatever this returns. */
 static int read_job(struct reading *reading, const struct jm_report_source *source,
                     enum jm_job_depth depth, double now, struct jm_error *err)
@@ -63,6 +76,8 @@ static int read_job(struct reading *reading, const struct jm_report_source *sour
     reading->archived = rc == 0;
     if (source->own_profile && rc != -ENOMEM)
         rc = add_part(reading, source->own_part ? source->own_part : "", source->own_profile);
+    if (depth != JM_JOB_OUTLINE && source->state_dir && (rc == 0 || rc == -ENOENT))
+        rc = read_training(reading, rc);
     if (rc == 0)
         rc = jm_job_settle(&reading->job);
     return rc;
@@ -71,6 +86,7 @@ static int read_job(struct reading *reading, const struct jm_report_source *sour
 static int end_reading(struct reading *reading, int rc, struct jm_error *err)
 {
     jm_job_free(&reading->job);
+    json_object_put(reading->training.goodput);
     json_object_put(reading->damage);
     if (jm_json_status() < 0 || rc == -ENOMEM)
         return jm_fail(err, -ENOMEM, "no memory for the report");
@@ -88,14 +104,23 @@ static void put_whereabouts(struct json_object *report, const struct reading *re
         jm_json_put_text(report, "state_dir", state_dir);
 }
 
+static void put_job(struct json_object *value, const struct reading *reading)
+{
+    jm_put_job(value, reading->source->job_id, &reading->job);
+    if (reading->job.attempt_count == 0)
+        jm_put_logged_job(value, &reading->training);
+}
+
 static void put_report(struct json_object *report, const struct reading *reading)
 {
     const struct jm_job *job = &reading->job;
     jm_json_put_number(report, "format", JM_REPORT_FORMAT);
-    jm_put_job(jm_json_put_object(report, "job"), reading->source->job_id, job);
+    put_job(jm_json_put_object(report, "job"), reading);
     jm_put_history(report, job);
     jm_put_measurements(report, job);
+    jm_put_step_times(report, &job->series);
     jm_put_series(report, &job->series);
+    jm_put_training(report, &reading->training);
     jm_json_put_array(report, "findings");
     struct json_object *unchecked = jm_json_put_array(report, "unchecked");
     jm_put_gaps(unchecked, job);
@@ -148,8 +173,10 @@ static int read_outline(const char *state_dir, const char *job_id, double now,
     struct reading reading;
     struct jm_error why = {""};
     int rc = read_job(&reading, &source, JM_JOB_OUTLINE, now, &why);
+    if (rc == 0 && reading.job.attempt_count == 0)
+        rc = jm_training_skim(state_dir, job_id, now, &reading.training);
     if (rc == 0) {
-        jm_put_job(value, job_id, &reading.job);
+        put_job(value, &reading);
     } else {
         jm_json_put_text(value, "id", job_id);
         jm_json_put_text(value, "error", why.message);

@@ -4,7 +4,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "report/text.h"
+#include "base/array.h"
+#include "report/text_goodput.h"
 #include "report/value.h"
 
 /* Each picks one section's figures out of a report, as members of `figures`. */
@@ -19,6 +20,22 @@ static void copy_members(struct json_object *from, struct json_object *figures)
 static void pick_time(struct json_object *report, struct json_object *figures)
 {
     copy_members(jm_json_get(report, "time"), figures);
+}
+
+static void pick_goodput(struct json_object *report, struct json_object *figures)
+{
+    static const char *const keys[] = {"goodput_percent", "disruptions", "max_productive_step",
+                                       "ideal_step_seconds"};
+    for (size_t i = 0; i < JM_COUNT(keys); i++)
+        jm_json_put_number(figures, keys[i],
+                           jm_json_number(jm_json_get(report, "goodput"), keys[i]));
+}
+
+static void pick_training_time(struct json_object *report, struct json_object *figures)
+{
+    struct json_object *goodput = jm_json_get(report, "goodput");
+    jm_json_put_number(figures, "productive", jm_json_number(goodput, "productive_seconds"));
+    copy_members(jm_json_get(goodput, "badput_seconds"), figures);
 }
 
 static void pick_resources(struct json_object *report, struct json_object *figures)
@@ -59,7 +76,11 @@ static void pick_users(struct json_object *all, const char *member, struct json_
 
 static void pick_gauges(struct json_object *report, struct json_object *figures)
 {
-    pick_users(jm_json_get(report, "gauges"), "last", figures);
+    struct json_object *gauges = jm_json_get(report, "gauges");
+    pick_users(gauges, "last", figures);
+    for (jm_json_member entry = jm_json_first(gauges); entry && figures; entry = entry->next)
+        if (jm_is_goodput_gauge(report, jm_json_key(entry)))
+            json_object_object_del(figures, jm_json_key(entry));
 }
 
 static void pick_histograms(struct json_object *report, struct json_object *figures)
@@ -157,6 +178,8 @@ int jm_compare_build(struct json_object *a, struct json_object *b, struct json_o
     struct json_object *jobs = jm_json_put_array(comparison, "jobs");
     copy_members(jm_json_get(a, "job"), jm_json_put_object(jobs, NULL));
     copy_members(jm_json_get(b, "job"), jm_json_put_object(jobs, NULL));
+    put_section(comparison, "goodput", pick_goodput, false, reports);
+    put_section(comparison, "training_time", pick_training_time, true, reports);
     put_section(comparison, "time", pick_time, true, reports);
     put_section(comparison, "resources", pick_resources, false, reports);
     put_section(comparison, "mpi", pick_mpi, true, reports);

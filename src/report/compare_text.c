@@ -3,7 +3,7 @@
 
 #include "base/array.h"
 #include "report/compare.h"
-#include "report/words.h"
+#include "report/text_goodput.h"
 
 #define MAX_ROWS 6
 #define TEXT_WIDTH 16
@@ -28,7 +28,21 @@ static const struct style resources[] = {
     {"oom_kills", "out-of-memory kills", jm_amount},
 };
 
+static struct jm_figure percent(double value)
+{
+    return jm_percent(value / 100);
+}
+
+static const struct style training[] = {
+    {"goodput_percent", "share of the time", percent},
+    {"disruptions", "disruptions", jm_amount},
+    {"max_productive_step", "highest step kept", jm_amount},
+    {"ideal_step_seconds", "ideal step", jm_duration},
+};
+
 static const struct style sections[] = {
+    {"goodput", "Goodput", jm_amount},
+    {"training_time", "Training time", jm_duration},
     {"time", "Time (mean rank)", jm_duration},
     {"resources", "Resources", jm_amount},
     {"mpi", "MPI, per rank", jm_duration},
@@ -44,6 +58,12 @@ static struct style style_of(struct json_object *comparison, const struct style 
     for (size_t i = 0; i < JM_COUNT(resources) && strcmp(section->key, "resources") == 0; i++)
         if (strcmp(name, resources[i].key) == 0)
             return resources[i];
+    for (size_t i = 0; i < JM_COUNT(training) && strcmp(section->key, "goodput") == 0; i++)
+        if (strcmp(name, training[i].key) == 0)
+            return training[i];
+    if (strcmp(section->key, "training_time") == 0)
+        return (struct style){name, jm_badput_row(name) ? jm_badput_row(name) : "training",
+                              jm_duration};
     for (enum jm_use use = 0; use < JM_USE_COUNT && strcmp(section->key, "time") == 0; use++)
         if (strcmp(name, jm_uses[use].key) == 0)
             return (struct style){name, jm_use_names(comparison, use).row, jm_duration};
@@ -69,7 +89,8 @@ static void add_row(struct jm_table *table, struct json_object *row, struct styl
     struct jm_figure amount = style.format(fabs(change));
     bool changed = fabs(change) > 0 && amount.text[0] != '<';
     jm_table_printf(table, "%s%s", changed ? sign : "", changed ? amount.text : "");
-    if (!changed || !(jm_json_number(row, "a") > 0 && ratio >= 0) || fabs(ratio - 1) < 0.005)
+    if (!changed || style.format == percent || !(jm_json_number(row, "a") > 0 && ratio >= 0) ||
+        fabs(ratio - 1) < 0.005)
         jm_table_add(table, "");
     else if (ratio >= 3)
         jm_table_printf(table, "x%s", jm_rough(ratio).text);
@@ -155,7 +176,13 @@ static void add_verdict(struct json_object *comparison, struct jm_buffer *out)
     if (!(a > 0 && b > 0))
         return;
     struct jm_buffer line = {0};
-    struct json_object *most = largest_change(jm_json_get(comparison, "time"), b - a);
+    /* Where both jobs trained, that says more than what their processes did. */
+    struct style section = {.key = "training_time"};
+    struct json_object *most = largest_change(jm_json_get(comparison, section.key), b - a);
+    if (!most) {
+        section.key = "time";
+        most = largest_change(jm_json_get(comparison, section.key), b - a);
+    }
     double change = jm_json_number(most, "change");
     if (fabs(b - a) < SAME_SHARE * a)
         jm_buffer_add(&line, "B took about as long as A");
@@ -164,7 +191,7 @@ static void add_verdict(struct json_object *comparison, struct jm_buffer *out)
                          jm_percent(fabs(b - a) / a).text, b > a ? "longer" : "less");
     if (fabs(change) >= SAME_SHARE * a)
         jm_buffer_printf(&line, "; the biggest %s is in %s, by %s", change > 0 ? "rise" : "drop",
-                         style_of(comparison, sections, jm_json_text_or(most, "name", "")).label,
+                         style_of(comparison, &section, jm_json_text_or(most, "name", "")).label,
                          jm_duration(fabs(change)).text);
     jm_buffer_add_char(&line, '.');
     jm_add_wrapped(out, "", 0, &line, 0);

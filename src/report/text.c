@@ -4,7 +4,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "report/report.h"
-#include "report/text.h"
+#include "report/text_goodput.h"
 
 #define SCREEN_LINES 32
 /* A longer id would crowd out the report. */
@@ -14,8 +14,7 @@ struct rows {
     size_t functions, attempts, metrics, gaps;
 };
 
-/* A section is set off by an empty line, if it has anything to say. */
-static void add_section(struct jm_buffer *out, struct jm_buffer *section)
+void jm_add_section(struct jm_buffer *out, struct jm_buffer *section)
 {
     if (section->size > 0)
         jm_buffer_printf(out, "\n%s", section->data);
@@ -53,25 +52,30 @@ static void add_pointer(struct json_object *report, struct jm_buffer *out)
 static void render(struct json_object *report, struct rows rows, bool full, struct jm_buffer *out)
 {
     struct jm_buffer section = {0};
+    struct json_object *goodput = jm_training_of(report);
     jm_text_headline(report, out);
-    jm_text_time(report, &section);
-    add_section(out, &section);
+    jm_text_breakdown(goodput, full, &section);
+    jm_add_section(out, &section);
+    if (!goodput || full)
+        jm_text_time(report, &section);
+    jm_add_section(out, &section);
     jm_text_mpi(report, rows.functions, &section);
-    add_section(out, &section);
+    jm_add_section(out, &section);
     jm_text_resources(report, rows.attempts, &section);
-    add_section(out, &section);
+    jm_add_section(out, &section);
     jm_text_metrics(report, rows.metrics, &section);
-    add_section(out, &section);
+    jm_add_section(out, &section);
     if (full) {
         jm_text_details(report, &section);
-        add_section(out, &section);
+        jm_add_section(out, &section);
         jm_text_native_series(report, &section);
-        add_section(out, &section);
+        jm_add_section(out, &section);
     }
+    jm_text_goodput_notes(jm_json_get(report, "goodput"), true, &section);
     jm_text_gaps(report, rows.gaps, &section);
     if (!full)
         add_pointer(report, &section);
-    add_section(out, &section);
+    jm_add_section(out, &section);
 }
 
 static size_t count_lines(const char *text)

@@ -12,6 +12,9 @@
 /* The width of a label such as "Memory". */
 #define JM_LABEL_WIDTH 9
 
+/* Moves a section to `out`, set off by an empty line, if it has anything to say. */
+void jm_add_section(struct jm_buffer *out, struct jm_buffer *section);
+
 /* The outcome and the verdict. */
 void jm_text_headline(struct json_object *report, struct jm_buffer *out);
 

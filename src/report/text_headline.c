@@ -4,7 +4,7 @@
 
 #include "analysis/names.h"
 #include "base/array.h"
-#include "report/text.h"
+#include "report/text_goodput.h"
 
 #define SHORTEST_JUDGED_SECONDS 1.0
 #define HEALTHY_COMPUTE_SHARE 0.85
@@ -38,14 +38,19 @@ static void add_ending(struct jm_buffer *out, struct json_object *job)
 }
 
 /* The hosts are those that were measured, so they say nothing of ranks that were not. */
-static void add_place(struct jm_buffer *out, struct json_object *job, bool with_hosts)
+static void add_place(struct jm_buffer *out, struct json_object *job, struct json_object *goodput,
+                      bool with_hosts)
 {
     double size = jm_json_number(job, "size");
     struct json_object *hosts = jm_json_get(job, "hosts");
     with_hosts = with_hosts && hosts && !(jm_json_number(job, "measured_ranks") < fmax(size, 1));
-    if (!(size > 1) && !with_hosts)
+    if (!(size > 1) && !with_hosts && !goodput)
         return;
     jm_buffer_add(out, " (");
+    if (goodput) {
+        jm_add_step_count(out, goodput);
+        jm_buffer_add(out, size > 1 ? ", " : with_hosts ? " " : "");
+    }
     if (size > 1)
         jm_buffer_printf(out, "%s ranks%s", jm_amount(size).text, with_hosts ? " " : "");
     if (with_hosts) {
@@ -55,7 +60,7 @@ static void add_place(struct jm_buffer *out, struct json_object *job, bool with_
     jm_buffer_add_char(out, ')');
 }
 
-static void add_outcome(struct jm_buffer *out, struct json_object *job)
+static void add_outcome(struct jm_buffer *out, struct json_object *job, struct json_object *goodput)
 {
     static const char prefix[] = "jobmeter: ";
     struct jm_buffer line = {0}, rest = {0};
@@ -65,7 +70,7 @@ static void add_outcome(struct jm_buffer *out, struct json_object *job)
     for (int with_hosts = 1; with_hosts >= 0; with_hosts--) {
         jm_buffer_truncate(&rest, 0);
         add_ending(&rest, job);
-        add_place(&rest, job, with_hosts);
+        add_place(&rest, job, goodput, with_hosts);
         used = strlen(prefix) + jm_width(jm_buffer_text(&rest));
         if (used + wanted <= JM_COLUMNS || used + jm_width(name) <= JM_COLUMNS)
             break;
@@ -242,10 +247,16 @@ static void add_description(struct jm_buffer *verdict, struct json_object *repor
 
 void jm_text_headline(struct json_object *report, struct jm_buffer *out)
 {
-    add_outcome(out, jm_json_get(report, "job"));
+    struct json_object *goodput = jm_training_of(report);
+    add_outcome(out, jm_json_get(report, "job"), goodput);
     struct jm_buffer verdict = {0};
     add_coverage(&verdict, report);
     add_failure(&verdict, report);
-    add_description(&verdict, report);
+    if (goodput) {
+        jm_add_goodput_share(next(&verdict), goodput);
+        jm_add_largest_loss(&verdict, goodput);
+    } else {
+        add_description(&verdict, report);
+    }
     jm_add_wrapped(out, "", 0, &verdict, 2);
 }

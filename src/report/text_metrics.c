@@ -4,7 +4,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
-#include "report/text.h"
+#include "report/text_goodput.h"
 
 bool jm_is_users_series(const char *key)
 {
@@ -86,10 +86,17 @@ struct listing {
     bool native;
 };
 
+static bool repeats_goodput(const char *key)
+{
+    return jm_starts_with(key, "jobmeter_goodput_") || jm_starts_with(key, "jobmeter_badput_");
+}
+
 static bool is_listed(const struct listing *listing, size_t kind, const char *key)
 {
+    if (kinds[kind].describe == describe_gauge && jm_is_goodput_gauge(listing->report, key))
+        return false;
     if (listing->native)
-        return !jm_is_users_series(key);
+        return !jm_is_users_series(key) && !repeats_goodput(key);
     return kinds[kind].describe == describe_counter
                ? jm_is_users_counter(listing->histogram_names, key)
                : jm_is_users_series(key);

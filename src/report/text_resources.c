@@ -1,7 +1,7 @@
 /* One line for each resource: what was used, against its yardstick. */
 #include <math.h>
 
-#include "report/text.h"
+#include "report/text_goodput.h"
 
 #define HOSTS_WIDTH 24
 #define NOTABLE_BYTES 1e6
@@ -189,9 +189,18 @@ static void add_attempts(struct json_object *attempts, size_t max_rows, struct j
 
 void jm_text_resources(struct json_object *report, size_t max_attempts, struct jm_buffer *out)
 {
-    add_attempts(jm_json_get(report, "attempts"), max_attempts, out);
+    struct json_object *goodput = jm_training_of(report);
+    if (goodput)
+        jm_text_training(goodput, report, max_attempts, out);
+    else
+        add_attempts(jm_json_get(report, "attempts"), max_attempts, out);
     add_steps(report, out);
-    add_ranks(report, out);
+    if (goodput && max_attempts != JM_ALL)
+        jm_text_machine_time(report, out);
+    if (jm_json_get(report, "step_spread"))
+        jm_text_step_spread(report, out);
+    else
+        add_ranks(report, out);
     add_cpu(report, out);
     add_memory(report, out);
     add_files(jm_json_get(report, "resources"), out);

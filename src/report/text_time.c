@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "report/text.h"
+#include "report/text_goodput.h"
 
 #define BAR_WIDTH 40
 /* A row with less of the time than this is empty. */
@@ -35,7 +35,7 @@ void jm_text_time(struct json_object *report, struct jm_buffer *out)
     double wall = jm_json_number(jm_json_get(report, "resources"), "wall_seconds");
     if (!(wall > 0) || !jm_json_get(report, "time"))
         return;
-    jm_buffer_printf(out, "Where the time went%s\n",
+    jm_buffer_printf(out, "Where the %stime went%s\n", jm_training_of(report) ? "machine's " : "",
                      jm_json_number(job, "measured_ranks") > 1 ? " (mean rank)" : "");
     struct jm_table table = {.align = "lrrl"};
     for (enum jm_use use = 0; use < JM_USE_COUNT; use++) {
