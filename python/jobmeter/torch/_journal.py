@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from typing import Any
 
@@ -14,13 +15,25 @@ MAX_HELD_SPANS = 4096
 Span = tuple[int, float, float, "bool | None"]
 
 
+def _process_start() -> float:
+    """Imports are preparation too. A little late, lest it seem to precede its own attempt."""
+    now = time.time()
+    try:
+        with open("/proc/self/stat", "rb") as file:
+            ticks = int(file.read().rpartition(b")")[2].split()[19])
+    except (OSError, ValueError, IndexError):
+        return now
+    age = time.clock_gettime(time.CLOCK_BOOTTIME) - (ticks + 2) / os.sysconf("SC_CLK_TCK")
+    return now - max(age, 0)
+
+
 class Journal:
     """Logs nothing before the first step, so a program that does not train leaves no events."""
 
     def __init__(self) -> None:
         self.restored = Restored()
         self._memory = Memory()
-        self._born = time.time()
+        self._born = _process_start()
         self._started = False
         self._logs = False
         self._next = 0
