@@ -19,6 +19,8 @@ struct jm_plan {
     char runtime_dir[PATH_MAX]; /* Empty if there is none. */
     char mpi_wrapper[PATH_MAX]; /* Empty if it is off. */
     const char *report_path;    /* Or NULL. */
+    const char *steps_from;     /* Or NULL. */
+    const char *step_pattern;   /* Or NULL. */
     bool quiet;
     struct jm_error warning; /* Something found wrong already, or empty. */
 };

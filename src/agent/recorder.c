@@ -11,6 +11,7 @@
 #include "agent/recovery.h"
 #include "agent/roster.h"
 #include "agent/sampler.h"
+#include "agent/steps_from.h"
 #include "base/text.h"
 #include "collect/node.h"
 #include "loop/worker.h"
@@ -29,6 +30,8 @@ struct recorder {
     struct jm_part_folder folder;
     struct jm_archiver *archiver;
     struct jm_sampler *sampler; /* Only the holder has one. */
+    struct jm_steps_from *steps_from;
+    bool steps_from_is_stuck;
     struct jm_worker *recovery;
     bool recovery_is_stuck; /* The worker's. */
     struct jm_run run;
@@ -121,6 +124,15 @@ static void pass_on_trouble(struct recorder *self)
     jm_buffer_free(&warning);
 }
 
+static void finish_steps_from(struct recorder *self)
+{
+    struct jm_error warning = {""};
+    self->steps_from_is_stuck |= !jm_steps_from_finish(self->steps_from, &warning);
+    self->steps_from = NULL;
+    if (warning.message[0] && self->has_run)
+        jm_channel_say(self->channel, JM_MESSAGE_WARNING, warning.message);
+}
+
 static void follow_run(struct recorder *self)
 {
     post_run(self);
@@ -130,6 +142,7 @@ static void follow_run(struct recorder *self)
         pass_on_trouble(self);
         listen_until(self, wake_ns);
     }
+    finish_steps_from(self);
     post_run(self);
 }
 
@@ -210,6 +223,7 @@ void jm_recorder_main(int channel, void *plan)
         jm_channel_say(channel, JM_MESSAGE_UNUSABLE, err.message);
         return;
     }
+    self.steps_from = jm_steps_from_start(self.plan, &self.folder);
     jm_channel_say(channel, JM_MESSAGE_READY, jm_base_name(self.folder.path));
     raise_descriptor_limit();
     self.nested = self.plan->known.identity.inherited &&
@@ -222,10 +236,11 @@ void jm_recorder_main(int channel, void *plan)
         follow_run(&self);
         clean = finish_run(&self);
     }
+    finish_steps_from(&self);
     jm_part_folder_leave(&self.folder, false);
     jm_remove_idle_runtime_dir(self.plan->runtime_dir);
     clean &= jm_worker_destroy(self.recovery) && !self.recovery_is_stuck;
     clean &= jm_archiver_destroy(self.archiver);
-    clean &= !jm_node_may_be_stuck();
+    clean &= !jm_node_may_be_stuck() && !self.steps_from_is_stuck;
     jm_channel_say(channel, JM_MESSAGE_DONE, clean ? "" : "stuck");
 }

@@ -6,6 +6,7 @@
 #include "agent/supervisor.h"
 #include "agent/wrappers.h"
 #include "cli/cli.h"
+#include "formats/training_log.h"
 #include "job/paths.h"
 
 static int take_param(const struct jm_args *args, const char *text, struct jm_plan *plan)
@@ -48,6 +49,21 @@ static int take_wrappers(const struct jm_args *args, const char *list, bool *mpi
     return JM_EXIT_OK;
 }
 
+static int take_steps_from(const struct jm_args *args, struct jm_plan *plan)
+{
+    plan->steps_from = jm_flag(args, "steps-from");
+    if (!(plan->step_pattern = jm_flag(args, "pattern")))
+        return JM_EXIT_OK;
+    if (!plan->steps_from)
+        return jm_cli_misuse(args, "--pattern needs --steps-from FILE");
+    struct jm_log_reader *reader = NULL;
+    struct jm_error err;
+    int rc = jm_log_reader_create(&(struct jm_log_options){.pattern = plan->step_pattern}, &reader,
+                                  &err);
+    jm_log_reader_destroy(reader);
+    return rc < 0 ? jm_cli_misuse(args, "%s", err.message) : JM_EXIT_OK;
+}
+
 static int take_flags(const struct jm_args *args, struct jm_plan *plan, bool *mpi)
 {
     struct jm_python_hooks hooks = {0};
@@ -64,7 +80,7 @@ static int take_flags(const struct jm_args *args, struct jm_plan *plan, bool *mp
         jm_profile_add_gap(&plan->known, "training steps", err.message, NULL);
     plan->report_path = jm_flag(args, "report");
     plan->quiet = jm_flag(args, "quiet");
-    return status;
+    return status == JM_EXIT_OK ? take_steps_from(args, plan) : status;
 }
 
 /* None of this may keep the job from starting, and none of it touches jobmeter's folders. */
@@ -106,6 +122,8 @@ static int run_main(const struct jm_args *args)
 static const struct jm_flag flags[] = {
     {"job", 'j', "ID", "name the job; an id that is used again continues it"},
     {"enable", 'e', "LIST", "measure more: torch, goodput; none turns off mpi, the default"},
+    {"steps-from", 0, "FILE", "take training steps from this log or TensorBoard folder"},
+    {"pattern", 0, "REGEX", "find them in any text log, as `goodput --pattern` does"},
     {"param", 0, "NAME=VALUE", "record a parameter of this run; may be repeated"},
     {"report", 0, "FILE", "also write the report to FILE, as JSON"},
     {"quiet", 'q', NULL, "do not print the report"},
