@@ -21,6 +21,7 @@ void jm_ledger_destroy(struct jm_ledger *ledger)
         return;
     jm_keys_free(&ledger->span_keys);
     jm_keys_free(&ledger->details);
+    jm_keys_free(&ledger->clock.lives_seen);
     jm_keys_free(&ledger->operation_keys);
     for (size_t i = 0; i < JM_ACCOUNT_COUNT; i++)
         free(ledger->accounts[i].items);

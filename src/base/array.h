@@ -12,4 +12,14 @@
     ((__typeof__(items))jm_array_push(&(items), &(count), sizeof(__typeof__(*(items)))))
 void *jm_array_push(void *items_address, size_t *count, size_t item_size);
 
+/* The same for hot paths: the item is not zeroed, and there is no call unless the array is full. */
+#define JM_ARRAY_GROW(items, count) \
+    ((__typeof__(items))jm_array_grow(items, &(items), &(count), sizeof(__typeof__(*(items)))))
+static inline void *jm_array_grow(void *items, void *items_address, size_t *count, size_t item_size)
+{
+    if ((*count & (*count - 1)) == 0)
+        return jm_array_push(items_address, count, item_size);
+    return (char *)items + (*count)++ * item_size;
+}
+
 #endif

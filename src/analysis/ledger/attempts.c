@@ -30,7 +30,25 @@ static struct draft *open_draft(struct drafts *drafts, double time,
     return draft;
 }
 
-static int take_start(struct drafts *drafts, struct jm_entry entry, enum jm_echo echo)
+static bool nothing_between(const struct jm_ledger *ledger, double from, double to)
+{
+    return jm_entries_before(&ledger->entries, from) == jm_entries_before(&ledger->entries, to);
+}
+
+/* Whether the start is the draft's own, seen at another level. */
+static bool belongs(const struct jm_ledger *ledger, const struct draft *draft, bool process,
+                    double time)
+{
+    if (!isnan(draft->process_end_time) || (process ? draft->has_process : draft->has_job))
+        return false;
+    if (!process)
+        return draft->observed || draft->has_process;
+    return isnan(draft->job_end_time) &&
+           (draft->observed || nothing_between(ledger, draft->start_time, time));
+}
+
+static int take_start(const struct jm_ledger *ledger, struct drafts *drafts, struct jm_entry entry,
+                      enum jm_echo echo)
 {
     if (echo == JM_ECHO_REPEAT)
         return 0;
@@ -41,12 +59,9 @@ static int take_start(struct drafts *drafts, struct jm_entry entry, enum jm_echo
         observed = NULL;
         draft = NULL;
     }
-    bool belongs = draft && isnan(draft->process_end_time) &&
-                   (process ? !draft->has_process : !draft->has_job) &&
-                   (entry.time <= draft->start_time ||
-                    (process ? observed && isnan(draft->job_end_time) && !draft->has_job
-                             : observed || draft->has_process));
-    if (!belongs && !(draft = open_draft(drafts, entry.time, observed)))
+    if (!draft || !belongs(ledger, draft, process, entry.time))
+        draft = open_draft(drafts, entry.time, observed);
+    if (!draft)
         return -ENOMEM;
     *(process ? &draft->has_process : &draft->has_job) = true;
     draft->several_ranks |= echo == JM_ECHO_FIRST;
@@ -72,8 +87,7 @@ static bool follows(const struct jm_ledger *ledger, struct jm_entry entry,
     return jm_entry_kind(entry) < JM_ENTRY_PROCESS_END &&
            entry.time > observed->start_time - EARLY_START_SECONDS &&
            (first || entry.time > observed[-1].end_time) &&
-           jm_entries_before(&ledger->entries, entry.time) ==
-               jm_entries_before(&ledger->entries, observed->start_time);
+           nothing_between(ledger, entry.time, observed->start_time);
 }
 
 /* Where to add a start, if none precedes the first step; else INFINITY. */
@@ -91,13 +105,14 @@ static double missing_start(const struct jm_ledger *ledger,
 }
 
 /* Takes the lives of one instant, the starts before the ends. */
-static int take_instant(const struct jm_entries *lives, const unsigned char *echoes, size_t *index,
+static int take_instant(const struct jm_ledger *ledger, const unsigned char *echoes, size_t *index,
                         struct drafts *drafts)
 {
+    const struct jm_entries *lives = &ledger->lives;
     size_t first = *index;
     for (; *index < lives->count && lives->items[*index].time == lives->items[first].time; ++*index)
         if (jm_entry_kind(lives->items[*index]) < JM_ENTRY_PROCESS_END &&
-            take_start(drafts, lives->items[*index], (enum jm_echo)echoes[*index]) < 0)
+            take_start(ledger, drafts, lives->items[*index], (enum jm_echo)echoes[*index]) < 0)
             return -ENOMEM;
     for (size_t i = first; i < *index; i++)
         if (jm_entry_kind(lives->items[i]) >= JM_ENTRY_PROCESS_END)
@@ -118,7 +133,7 @@ static int draft_all(const struct jm_ledger *ledger, const struct jm_observed_at
             if (!open_draft(drafts, observed[seen].start_time, &observed[seen]))
                 return -ENOMEM;
             seen++;
-        } else if (take_instant(lives, echoes, &life, drafts) < 0) {
+        } else if (take_instant(ledger, echoes, &life, drafts) < 0) {
             return -ENOMEM;
         }
     }

@@ -46,6 +46,7 @@ struct jm_clock_repair {
     size_t era_count;
     struct jm_entry *suspects; /* A start that seems too early, and what came after it. */
     size_t suspect_count;
+    struct jm_keys lives_seen; /* As logged. */
 };
 
 /* The contents of a JM_ENTRY_REPORT's key. */
@@ -63,6 +64,7 @@ struct jm_operation {
     double latest_end;             /* The latest merged end so far. */
     double delay_sum, seconds_sum;
     uint32_t reports, key, previous;
+    uint16_t identity;
     bool restore;
 };
 

@@ -7,11 +7,12 @@
 
 enum {
     ORDERLY_STEPS = 3,
-    MAX_SUSPECTS = 4096
+    MAX_SUSPECTS = 4096,
+    NEIGHBOURS = 64
 };
 
-/* Ranks that start this close to the first step are late, not a restart. */
-#define LATE_RANK_SECONDS 2.0
+/* Times this close together say nothing about their order. */
+#define SLACK_SECONDS 2.0
 
 static struct jm_entries *home_of(struct jm_ledger *ledger, struct jm_entry entry)
 {
@@ -58,6 +59,22 @@ static void extend(struct jm_step_chain *chain, uint64_t number, double time)
     chain->last_time = time;
 }
 
+/* Whether a step falls just after its own copy or its predecessor: 1, 0 or -ENOMEM. */
+static int fits_in(struct jm_ledger *ledger, uint64_t number, double time)
+{
+    if (jm_entries_settle(&ledger->entries) < 0)
+        return -ENOMEM;
+    const struct jm_entries *entries = &ledger->entries;
+    size_t end = JM_COUNT_UP_TO(entries->items, entries->count, time, time);
+    for (size_t i = end, seen = 0; i-- > 0 && seen < NEIGHBOURS;) {
+        seen += jm_entry_kind(entries->items[i]) < JM_ENTRY_SAVE;
+        uint64_t found = jm_entry_value(entries->items[i]);
+        if (jm_entry_kind(entries->items[i]) == JM_ENTRY_STEP)
+            return found == number || found + ledger->clock.chain.stride == number;
+    }
+    return 0;
+}
+
 /* Whether the suspect start, given its first step, came after the chain in spite of its time. */
 static bool restarted_behind(const struct jm_clock_repair *clock, uint64_t number, double time)
 {
@@ -67,11 +84,13 @@ static bool restarted_behind(const struct jm_clock_repair *clock, uint64_t numbe
     if (time < start)
         return false;
     if (start <= chain->first_time)
-        return further && time < chain->first_time;
+        return further && time < chain->last_time;
     if (continues(chain, number) && time >= chain->last_time &&
         time - chain->last_time <= 2 * chain->gap)
         return false;
-    return further || start > chain->first_time + fmax(LATE_RANK_SECONDS, 2 * chain->gap);
+    /* A start soon after the first step, at that same step, is a slow rank's. */
+    double soon = fmin(JM_RANK_SKEW_SECONDS, (chain->last_time - chain->first_time) / 2);
+    return further || start > chain->first_time + fmax(soon, SLACK_SECONDS);
 }
 
 /* The downtime cannot be known, so the restart is put just after everything before it. */
@@ -94,27 +113,46 @@ static int move_suspects(struct jm_ledger *ledger)
     return begin_era(clock, start - clock->offset, clock->offset + shift, true);
 }
 
+static int judge_suspects(struct jm_ledger *ledger, uint64_t number, double time)
+{
+    int rc = 0;
+    if (restarted_behind(&ledger->clock, number, time)) {
+        rc = time < ledger->clock.chain.last_time ? fits_in(ledger, number, time) : 0;
+        if (rc == 0)
+            rc = move_suspects(ledger);
+    }
+    ledger->clock.suspect_count = 0;
+    return rc;
+}
+
+/* The chain's next step has an earlier time than its last. */
+static int judge_fall(struct jm_ledger *ledger, uint64_t number, double logged_time)
+{
+    struct jm_clock_repair *clock = &ledger->clock;
+    const struct jm_step_chain *chain = &clock->chain;
+    double time = logged_time + clock->offset, before_last = chain->last_time - chain->gap;
+    /* If the last step leapt ahead and this one is back in line, only that one was wrong. */
+    if (chain->gap > 3 * chain->gap_before && time > before_last &&
+        time < before_last + 3 * chain->gap_before)
+        return 0;
+    int rc = fits_in(ledger, number, time);
+    if (rc != 0)
+        return rc;
+    double expected = chain->last_time + fmin(chain->gap, chain->gap_before);
+    return begin_era(clock, logged_time, fmax(expected, clock->latest_time) - logged_time, false);
+}
+
 static int check_step(struct jm_ledger *ledger, uint64_t number, double logged_time)
 {
     struct jm_clock_repair *clock = &ledger->clock;
     const struct jm_step_chain *chain = &clock->chain;
-    double time = logged_time + clock->offset;
-    if (clock->suspect_count > 0) {
-        int rc = restarted_behind(clock, number, time) ? move_suspects(ledger) : 0;
-        clock->suspect_count = 0;
-        return rc;
-    }
+    if (clock->suspect_count > 0)
+        return judge_suspects(ledger, number, logged_time + clock->offset);
     if (chain->length < ORDERLY_STEPS || !continues(chain, number))
         return 0;
+    if (logged_time + clock->offset < chain->last_time)
+        return judge_fall(ledger, number, logged_time);
     double expected = chain->last_time + chain->gap;
-    if (time < chain->last_time) {
-        /* If the last step leapt ahead and this one is back in line, only that one was wrong. */
-        if (chain->gap > 3 * chain->gap_before && time > chain->last_time - chain->gap &&
-            time < chain->last_time - chain->gap + 3 * chain->gap_before)
-            return 0;
-        expected = fmax(chain->last_time + fmin(chain->gap, chain->gap_before), clock->latest_time);
-        return begin_era(clock, logged_time, expected - logged_time, false);
-    }
     if (clock->offset > 2 * chain->gap && fabs(logged_time - expected) < chain->gap / 2)
         return begin_era(clock, logged_time, 0, false); /* The clock was put right again. */
     return 0;
@@ -127,7 +165,12 @@ static int check_other(struct jm_clock_repair *clock, struct jm_entry entry)
     if (starts && clock->offset != 0 && entry.time > clock->latest_time &&
         begin_era(clock, entry.time, 0, true) < 0)
         return -ENOMEM;
-    entry.time += clock->offset;
+    double time = entry.time + clock->offset;
+    if (kind >= JM_ENTRY_PROCESS_END && clock->suspect_count == 0 &&
+        clock->chain.length >= ORDERLY_STEPS && time > clock->chain.first_time &&
+        time < clock->chain.last_time - clock->chain.gap) /* An end amid steps that preceded it. */
+        return begin_era(clock, entry.time, clock->latest_time - entry.time, false);
+    entry.time = time;
     bool early =
         starts && clock->chain.length >= ORDERLY_STEPS && entry.time < clock->chain.last_time;
     if (!early && clock->suspect_count == 0) {
@@ -151,18 +194,33 @@ static int check_other(struct jm_clock_repair *clock, struct jm_entry entry)
     return 0;
 }
 
+static int file_step(struct jm_ledger *ledger, struct jm_entry entry)
+{
+    if (check_step(ledger, jm_entry_value(entry), entry.time) < 0)
+        return -ENOMEM;
+    entry.time += ledger->clock.offset;
+    extend(&ledger->clock.chain, jm_entry_value(entry), entry.time);
+    if (entry.time < ledger->first_step_time)
+        ledger->first_step_time = entry.time;
+    return store(ledger, entry);
+}
+
 int jm_clock_file(struct jm_ledger *ledger, struct jm_entry entry)
 {
     struct jm_clock_repair *clock = &ledger->clock;
-    bool step = jm_entry_kind(entry) == JM_ENTRY_STEP;
-    if ((step ? check_step(ledger, jm_entry_value(entry), entry.time) : check_other(clock, entry)))
+    if (jm_entry_kind(entry) == JM_ENTRY_STEP)
+        return file_step(ledger, entry);
+    if (jm_entry_kind(entry) >= JM_ENTRY_PROCESS_START) {
+        /* A start or end that is delivered again is no evidence. */
+        struct jm_entry logged = entry;
+        size_t known = clock->lives_seen.count;
+        const struct jm_key *key = jm_keys_intern(&clock->lives_seen, &logged, sizeof logged);
+        if (!key || key->id < known)
+            return key ? 0 : -ENOMEM;
+    }
+    if (check_other(clock, entry) < 0)
         return -ENOMEM;
     entry.time += clock->offset;
-    if (step) {
-        extend(&clock->chain, jm_entry_value(entry), entry.time);
-        if (entry.time < ledger->first_step_time)
-            ledger->first_step_time = entry.time;
-    }
     return store(ledger, entry);
 }
 
@@ -175,7 +233,7 @@ static size_t eras_before(const struct jm_clock_repair *clock,
     size_t begun = 0;
     for (size_t i = 0; i < clock->era_count; i++) {
         const struct jm_era *era = &clock->eras[i];
-        double first = era->start_time + LATE_RANK_SECONDS;
+        double first = era->start_time + SLACK_SECONDS;
         if (era->restart && attempt->start_time <= first && next_start > first &&
             !(attempt->end_time < era->start_time))
             return i + 1;

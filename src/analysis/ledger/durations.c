@@ -48,6 +48,7 @@ int jm_durations_add(struct jm_durations *set, uint32_t packed)
         return -ENOMEM;
     uint64_t us = unpack_us(packed);
     uint32_t bin = bin_of(us), node = 0;
+#pragma GCC unroll 4
     for (int shift = TOP_SHIFT; shift >= 0; shift -= FAN_BITS) {
         struct cell *cell = &set->nodes[node].cells[(bin >> shift) % FAN];
         cell->sum_us += us;

@@ -33,14 +33,17 @@ static void touch(struct jm_entries *entries, double time)
 
 int jm_entries_add(struct jm_entries *entries, struct jm_entry entry)
 {
-    if (entries->count >= UINT32_MAX - 1 || !JM_ARRAY_PUSH(entries->items, entries->count))
+    size_t last = entries->count, at = last;
+    if (last >= UINT32_MAX - 1 || !JM_ARRAY_GROW(entries->items, entries->count))
         return -ENOMEM;
-    size_t at = entries->count - 1;
-    while (!entries->unsorted && at > 0 && precedes(entry, entries->items[at - 1])) {
-        entries->items[at] = entries->items[at - 1];
-        entries->unsorted = entries->count - --at > FEW;
+    struct jm_entry *items = entries->items;
+    if (entries->sorted_count == last && (last < FEW || !precedes(entry, items[last - FEW]))) {
+        for (; at > 0 && precedes(entry, items[at - 1]); at--)
+            items[at] = items[at - 1];
+        entries->sorted_count++;
     }
-    entries->items[at] = entry;
+    items[at].time = entry.time;
+    items[at].bits = entry.bits;
     touch(entries, entry.time);
     return 0;
 }
@@ -73,6 +76,23 @@ static void merge_sort(struct jm_entry *items, size_t count, struct jm_entry *sc
                                                                             : scratch[left++];
 }
 
+/* Sorts what came out of order, and merges it in from the back. */
+static int sort_tail(struct jm_entries *entries)
+{
+    struct jm_entry *items = entries->items;
+    size_t left = entries->sorted_count, right = entries->count - left;
+    struct jm_entry *tail = reallocarray(NULL, right, sizeof *tail);
+    if (!tail)
+        return -ENOMEM;
+    merge_sort(items + left, right, tail);
+    memcpy(tail, items + left, right * sizeof *tail);
+    for (size_t out = entries->count; right > 0;)
+        items[--out] =
+            left > 0 && precedes(tail[right - 1], items[left - 1]) ? items[--left] : tail[--right];
+    free(tail);
+    return 0;
+}
+
 /* Marks the repeats among entries of one instant. */
 static int mark_duplicates(struct jm_entry *items, size_t count)
 {
@@ -98,6 +118,9 @@ static int mark_duplicates(struct jm_entry *items, size_t count)
 static int compact(struct jm_entries *entries, size_t first)
 {
     struct jm_entry *items = entries->items;
+    while (first + 1 < entries->count && items[first].time < items[first + 1].time &&
+           !(items[first].bits & REMOVED))
+        first++;
     size_t kept = first;
     for (size_t at = first; at < entries->count;) {
         size_t end = at + 1;
@@ -109,7 +132,7 @@ static int compact(struct jm_entries *entries, size_t first)
             if (!(items[at].bits & REMOVED))
                 items[kept++] = items[at];
     }
-    entries->count = kept;
+    entries->count = entries->sorted_count = kept;
     return 0;
 }
 
@@ -117,21 +140,13 @@ int jm_entries_settle(struct jm_entries *entries)
 {
     if (!entries->unsettled)
         return 0;
-    /* Whatever is out of order is no earlier than this time, so bisection holds. */
-    size_t first = jm_entries_before(entries, entries->unsettled_time);
-    if (entries->unsorted) {
-        size_t count = entries->count - first;
-        struct jm_entry *scratch = reallocarray(NULL, count / 2 + 1, sizeof *scratch);
-        if (!scratch)
-            return -ENOMEM;
-        merge_sort(entries->items + first, count, scratch);
-        free(scratch);
-    }
+    if (entries->sorted_count < entries->count && sort_tail(entries) < 0)
+        return -ENOMEM;
     if (!entries->changed || entries->unsettled_time < entries->changed_time)
         entries->changed_time = entries->unsettled_time;
     entries->changed = true;
-    entries->unsettled = entries->unsorted = false;
-    return compact(entries, first);
+    entries->unsettled = false;
+    return compact(entries, jm_entries_before(entries, entries->unsettled_time));
 }
 
 double jm_entries_take_change(struct jm_entries *entries)

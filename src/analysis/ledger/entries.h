@@ -51,7 +51,8 @@ static inline uint64_t jm_entry_value(struct jm_entry entry)
 struct jm_entries {
     struct jm_entry *items;
     size_t count;
-    bool unsettled, unsorted, changed;
+    size_t sorted_count; /* The rest wait to be sorted in. */
+    bool unsettled, changed;
     double unsettled_time, changed_time;
 };
 

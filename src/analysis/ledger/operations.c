@@ -3,6 +3,7 @@
 
 #include "analysis/ledger/book.h"
 #include "base/array.h"
+#include "base/hash.h"
 
 /* A merged entry's value is its microseconds, above some bits that tell operations apart. */
 enum {
@@ -20,7 +21,7 @@ static struct jm_entry merged_entry(const struct jm_operation *operation)
                                  (double)(JM_ENTRY_MAX_VALUE >> IDENTITY_BITS));
     return jm_entry_make(operation->first_start + operation->delay_sum / operation->reports,
                          operation->restore ? JM_ENTRY_RESTORE : JM_ENTRY_SAVE,
-                         us << IDENTITY_BITS | operation->key % (1U << IDENTITY_BITS));
+                         us << IDENTITY_BITS | operation->identity);
 }
 
 /* The operations before `settled` have all their reports already. */
@@ -43,6 +44,7 @@ static int take_report(struct jm_ledger *ledger, struct jm_entry entry, size_t s
             .reach = count ? fmax(end, ledger->operations[count - 1].reach) : end,
             .key = key->id,
             .previous = key->latest,
+            .identity = (uint16_t)jm_hash(identity, sizeof identity, 0),
             .restore = report.restore,
         };
         key->latest = (uint32_t)count;

@@ -158,7 +158,7 @@ static int take_span(struct owners *owners, size_t index)
     struct tier *tier = &owners->tiers[account <= JM_ACCOUNT_RESTORE  ? TIER_CHECKPOINT
                                        : account <= JM_ACCOUNT_REINIT ? TIER_ELASTIC
                                                                       : TIER_PHASE];
-    struct claim *claim = JM_ARRAY_PUSH(tier->claims, tier->count);
+    struct claim *claim = JM_ARRAY_GROW(tier->claims, tier->count);
     if (!claim)
         return -ENOMEM;
     bool named = account == JM_ACCOUNT_CUSTOM;

@@ -11,10 +11,11 @@ enum {
 };
 
 /* An entry that stands for several steps gives their mean. */
-static double seconds_of(const struct jm_ledger *ledger, size_t step)
+static inline double seconds_of(const struct jm_ledger *ledger, size_t step)
 {
-    return (jm_step_time(ledger, step + 1) - jm_step_time(ledger, step)) /
-           (double)(jm_step_number(ledger, step + 1) - jm_step_number(ledger, step));
+    double seconds = jm_step_time(ledger, step + 1) - jm_step_time(ledger, step);
+    uint64_t width = jm_step_number(ledger, step + 1) - jm_step_number(ledger, step);
+    return width == 1 ? seconds : seconds / (double)width;
 }
 
 int jm_pace_update(struct jm_ledger *ledger, double changed_time)

@@ -93,8 +93,10 @@ static bool is_copy(const struct sweep *sweep, const struct jm_step_segment *seg
     uint64_t number = jm_entry_value(entry);
     if (!sweep->rolled_back && number == jm_step_number(ledger, segment->end - 1))
         return true;
-    if (!sweep->several_ranks ||
-        (sweep->rolled_back && segment->end - segment->first > LAGGING_STEPS))
+    if (!sweep->several_ranks)
+        return false;
+    if (sweep->rolled_back && segment->end - segment->first > LAGGING_STEPS &&
+        number != jm_step_number(ledger, segment->first))
         return false;
     size_t original = jm_segment_find(ledger, segment, number);
     return jm_step_number(ledger, original) == number &&
@@ -123,9 +125,9 @@ static int take_step(struct sweep *sweep, uint32_t index)
                                             .attempt = sweep->attempt,
                                             .unknown_since = JM_NO_INDEX};
     }
-    if (!JM_ARRAY_PUSH(ledger->steps, ledger->step_count))
+    if (!JM_ARRAY_GROW(ledger->steps, ledger->step_count))
         return -ENOMEM;
-    ledger->steps[count].entry = index;
+    ledger->steps[count] = (struct jm_step){index, 0};
     segment->end = count + 1;
     if (sweep->steps_unknown && segment->unknown_since == JM_NO_INDEX)
         segment->unknown_since = count;
@@ -135,7 +137,7 @@ static int take_step(struct sweep *sweep, uint32_t index)
 
 static int push_index(uint32_t **items, size_t *count, uint32_t index)
 {
-    uint32_t *slot = JM_ARRAY_PUSH(*items, *count);
+    uint32_t *slot = JM_ARRAY_GROW(*items, *count);
     if (!slot)
         return -ENOMEM;
     *slot = index;
@@ -170,7 +172,7 @@ static int add_span(struct sweep *sweep, uint32_t index, uint32_t key)
                       (loads == 0 || ledger->first_loads[loads - 1] < sweep->first_entry);
     if (first_load && push_index(&ledger->first_loads, &ledger->first_load_count, index) < 0)
         return -ENOMEM;
-    struct jm_span *span = JM_ARRAY_PUSH(ledger->spans, ledger->span_count);
+    struct jm_span *span = JM_ARRAY_GROW(ledger->spans, ledger->span_count);
     if (!span)
         return -ENOMEM;
     *span =
@@ -185,7 +187,9 @@ static int take_begin(struct sweep *sweep, uint32_t index, uint32_t key)
     struct jm_span *open = open_span(sweep, key);
     if (open && sweep->several_ranks && open->next_step == ledger->step_count)
         return 0;
-    if (open && close_span(sweep, open, index) < 0)
+    /* One left open by an earlier attempt is closed too, so that a rewind finds it again. */
+    uint32_t latest = ledger->span_keys.items[key]->latest;
+    if (latest != JM_NO_INDEX && close_span(sweep, &ledger->spans[latest], index) < 0)
         return -ENOMEM;
     ledger->span_keys.items[key]->latest = (uint32_t)ledger->span_count;
     return add_span(sweep, index, key);

@@ -20,7 +20,7 @@ int jm_timeline_append(struct jm_timeline *timeline, double start, double end)
     }
     if (end <= start)
         return 0;
-    struct jm_stretch *stretch = JM_ARRAY_PUSH(timeline->items, timeline->count);
+    struct jm_stretch *stretch = JM_ARRAY_GROW(timeline->items, timeline->count);
     if (!stretch)
         return -ENOMEM;
     *stretch = (struct jm_stretch){start, total + (end - start)};
