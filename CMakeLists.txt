@@ -29,6 +29,7 @@ jobmeter_layer(analysis)
 jobmeter_layer(loop)
 jobmeter_layer(store)
 jobmeter_layer(collect)
+jobmeter_layer(sinks)
 jobmeter_layer(report PkgConfig::JSONC)
 jobmeter_layer(agent)
 
