@@ -6,9 +6,8 @@ import sys
 import time
 import timeit
 
-from prometheus_client import Counter
-
 import jobmeter
+from prometheus_client import Counter
 
 CALLS = 20_000
 ROUNDS = 15
