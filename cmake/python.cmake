@@ -2,13 +2,15 @@
 # missing, unless pip is building.
 find_package(Python3 3.9 QUIET COMPONENTS Interpreter)
 if(Python3_Interpreter_FOUND)
-  execute_process(COMMAND ${Python3_EXECUTABLE} -c
-                          "import sysconfig; print(sysconfig.get_path('include'))"
+  # Only CPython with the GIL has the stable ABI.
+  execute_process(COMMAND ${Python3_EXECUTABLE} -c "import sys, sysconfig
+if sys.implementation.name == 'cpython' and 't' not in sys.abiflags:
+    print(sysconfig.get_path('include'))"
                   OUTPUT_VARIABLE python_headers OUTPUT_STRIP_TRAILING_WHITESPACE)
 endif()
 if(NOT Python3_Interpreter_FOUND OR NOT EXISTS "${python_headers}/Python.h")
   if(SKBUILD)
-    message(FATAL_ERROR "Python.h is missing. On Debian or Ubuntu, install python3-dev.")
+    message(FATAL_ERROR "jobmeter needs CPython with the GIL, and its headers (python3-dev).")
   endif()
   return()
 endif()

@@ -6,6 +6,11 @@ There is nothing to initialise or flush, and recording never raises.
 from __future__ import annotations
 
 import os
+import sys
+
+# Such a Python would load the extension and crash.
+if "t" in sys.abiflags:
+    raise ImportError("jobmeter needs a Python with the GIL, and this one is free-threaded")
 
 from ._client import VERSION as __version__
 from ._client import Counter, Gauge, Histogram, counter, gauge, histogram, step, total_steps

@@ -30,10 +30,12 @@ static int write_report(const char *state_dir, const char *job_id, struct jm_buf
 
 static PyObject *raise_error(int rc, const struct jm_error *err)
 {
-    PyObject *arguments = Py_BuildValue("iN", -rc, PyUnicode_DecodeFSDefault(err->message));
-    if (arguments)
-        PyErr_SetObject(PyExc_OSError, arguments);
-    Py_XDECREF(arguments);
+    /* Calling OSError picks the subclass for the errno. */
+    PyObject *error =
+        PyObject_CallFunction(PyExc_OSError, "iN", -rc, PyUnicode_DecodeFSDefault(err->message));
+    if (error)
+        PyErr_SetObject((PyObject *)Py_TYPE(error), error);
+    Py_XDECREF(error);
     return NULL;
 }
 
