@@ -338,3 +338,23 @@ def test_tensors_and_workers_that_the_script_spawns(jm):
     assert report["counters"]["tokens_total"] == 5
     assert report["gauges"]["loss"]["avg"] == 3
     assert steps(jm) == [0, 10]
+
+
+@pytest.mark.parametrize("launcher", [[], [JOBMETER, "run", "--"]], ids=["alone", "under run"])
+def test_a_crash_and_its_resumption_are_one_job(jm, launcher):
+    code = """
+        import sys, time
+        first = int(sys.argv[1])
+        for n in range(first, 6):
+            with jobmeter.step(n):
+                time.sleep(0.02)
+            if n == 4 and not first:
+                raise RuntimeError
+    """
+    command, env = [*launcher, *script(jm, code)], {"JOBMETER_JOB": "resumed"}
+    jm.execute(*command, 0, env=env, status=1)
+    jm.execute(*command, 2, env=env)
+    read = "import jobmeter, json; print(json.dumps(jobmeter.report('resumed')['goodput']))"
+    goodput = json.loads(jm.execute(sys.executable, "-c", read).stdout)
+    assert (goodput["disruptions"], goodput["max_productive_step"]) == (1, 5)
+    assert goodput["badput_seconds"]["wasted_progress"] >= 2 * 0.02
