@@ -153,11 +153,11 @@ void jm_add_goodput_share(struct jm_buffer *out, struct json_object *goodput)
     jm_buffer_printf(out, "Goodput %s%s.", bound ? "at most " : "", jm_percent(percent / 100).text);
 }
 
-void jm_add_largest_loss(struct jm_buffer *out, struct json_object *goodput)
+void jm_add_largest_loss(struct jm_buffer *out, struct json_object *goodput, bool whole)
 {
     double elapsed = jm_json_number(goodput, "elapsed_seconds");
     struct losses losses;
-    find_losses(goodput, false, &losses);
+    find_losses(goodput, whole, &losses);
     if (losses.count == 0 || !(losses.rows[0].seconds >= NOTABLE_SHARE * elapsed))
         return;
     jm_buffer_printf(out, " The largest loss: %s (%s), ", jm_duration(losses.rows[0].seconds).text,

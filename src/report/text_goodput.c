@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "analysis/compat/goodput_series.h"
+#include "base/text.h"
 #include "report/goodput.h"
 
 #define HOSTS_WIDTH 12
@@ -139,6 +140,16 @@ static void add_attempts(struct json_object *attempts, struct json_object *repor
     jm_table_print(&table, out);
 }
 
+/* Disruptions that are not restarts. */
+static void add_rollbacks(struct json_object *goodput, struct jm_buffer *out)
+{
+    double count = jm_json_number(goodput, "disruptions") + 1 -
+                   (double)jm_json_length(jm_json_get(goodput, "attempts"));
+    if (count > 0)
+        jm_buffer_printf(out, "%-*s%s time%s to an earlier step, without a restart\n", JM_LABEL_WIDTH, "Rewound",
+                         jm_amount(count).text, jm_plural(count));
+}
+
 static void add_progress(struct json_object *progress, struct jm_buffer *out)
 {
     double percent = jm_json_number(progress, "percent");
@@ -158,24 +169,20 @@ static void add_pace(struct json_object *goodput, struct jm_buffer *out)
 {
     double ideal = jm_json_number(goodput, "ideal_step_seconds");
     double deviation = jm_json_number(goodput, "step_time_deviation_seconds");
-    double rollbacks = jm_json_number(goodput, "disruptions") + 1 -
-                       (double)jm_json_length(jm_json_get(goodput, "attempts"));
     struct jm_buffer line = {0};
     if (ideal > 0)
         jm_buffer_printf(&line, "ideally %s a step", jm_duration(ideal).text);
     if (ideal > 0 && deviation >= 0.005 * ideal)
         jm_buffer_printf(&line, ", with a deviation of %s (%s)", jm_duration(deviation).text,
                          jm_percent(deviation / ideal).text);
-    if (rollbacks > 0)
-        jm_buffer_printf(&line, "%swent back %s time%s without a restart", line.size ? "; " : "",
-                         jm_amount(rollbacks).text, jm_plural(rollbacks));
-    jm_add_wrapped(out, "Pace", JM_LABEL_WIDTH, &line, 2);
+    jm_add_wrapped(out, "Pace", JM_LABEL_WIDTH, &line, 1);
 }
 
 void jm_text_training(struct json_object *goodput, struct json_object *report, size_t max_attempts,
                       struct jm_buffer *out)
 {
     add_attempts(jm_json_get(goodput, "attempts"), report, max_attempts, out);
+    add_rollbacks(goodput, out);
     add_progress(jm_json_get(goodput, "progress"), out);
     add_pace(goodput, out);
 }
@@ -210,12 +217,12 @@ void jm_text_goodput_notes(struct json_object *goodput, bool of_job, struct jm_b
                                   "jobmeter run -j NAME -- COMMAND"
                                 : "Join the logs, or give each resubmission the same name with "
                                   "jobmeter run -j NAME.");
-    jm_add_wrapped(out, "", 2, &line, 0);
+    jm_add_wrapped(out, "Note: ", 2, &line, 0);
     if (earlier > 0)
         jm_buffer_printf(&line, "Goodput is of the latest run, which took %s; it leaves out %s %s.",
                          jm_duration(jm_json_number(goodput, "elapsed_seconds")).text,
                          jm_amount(earlier).text, earlier > 1 ? "earlier runs" : "earlier run");
-    jm_add_wrapped(out, "", 2, &line, 0);
+    jm_add_wrapped(out, "Note: ", 2, &line, 0);
     add_unknown(goodput, out);
     if (damaged > 0)
         jm_buffer_printf(out, "Skipped %s damaged line%s.\n", jm_amount(damaged).text,
@@ -234,6 +241,8 @@ static void add_title(struct json_object *goodput, const char *name, struct jm_b
                      jm_amount(jm_json_number(goodput, "max_productive_step")).text,
                      disruptions > 0 ? jm_amount(disruptions).text : "no", jm_plural(disruptions));
     size_t used = strlen(prefix) + rest.size;
+    if (used + jm_width(name) > JM_COLUMNS && *jm_base_name(name))
+        name = jm_base_name(name);
     jm_add_cut(&line, name, used + 4 < JM_COLUMNS ? JM_COLUMNS - used : 4, JM_CUT_MIDDLE);
     jm_buffer_add(&line, jm_buffer_text(&rest));
     jm_add_wrapped(out, prefix, 0, &line, 1);
@@ -245,7 +254,7 @@ void jm_goodput_text(struct json_object *goodput, const char *name, struct jm_bu
     struct jm_buffer section = {0};
     add_title(goodput, name, out);
     jm_add_goodput_share(&section, goodput);
-    jm_add_largest_loss(&section, goodput);
+    jm_add_largest_loss(&section, goodput, true);
     jm_add_wrapped(out, "", 0, &section, 2);
     jm_text_breakdown(goodput, true, &section);
     jm_add_section(out, &section);

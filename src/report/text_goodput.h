@@ -11,10 +11,11 @@ struct json_object *jm_training_of(struct json_object *report);
 /* What a bucket is called in a table; NULL if `key` is not that of one. */
 const char *jm_badput_row(const char *key);
 
-/* Phrases: "43,200 steps"; "Goodput 77%."; and, as a sentence after a space, the largest loss. */
+/* Phrases: "43,200 steps"; "Goodput 77%."; and, as a sentence after a space, the largest loss
+ * among the rows of jm_text_breakdown(). */
 void jm_add_step_count(struct jm_buffer *out, struct json_object *goodput);
 void jm_add_goodput_share(struct jm_buffer *out, struct json_object *goodput);
-void jm_add_largest_loss(struct jm_buffer *out, struct json_object *goodput);
+void jm_add_largest_loss(struct jm_buffer *out, struct json_object *goodput, bool whole);
 
 /* Unless `whole`, the parts of start-up share a row, and so do the lesser custom events. */
 void jm_text_breakdown(struct json_object *goodput, bool whole, struct jm_buffer *out);

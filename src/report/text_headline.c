@@ -254,7 +254,7 @@ void jm_text_headline(struct json_object *report, struct jm_buffer *out)
     add_failure(&verdict, report);
     if (goodput) {
         jm_add_goodput_share(next(&verdict), goodput);
-        jm_add_largest_loss(&verdict, goodput);
+        jm_add_largest_loss(&verdict, goodput, false);
     } else {
         add_description(&verdict, report);
     }

@@ -81,7 +81,7 @@ static void put_gauge(struct writer *writer, enum gauge gauge, const char *sourc
 {
     const char *accelerator = writer->options->accelerator_type;
     jm_buffer_printf(&writer->key, "%s" ACCELERATOR_LABEL, gauges[gauge].name);
-    jm_add_label_value(&writer->key, accelerator ? accelerator : "unknown");
+    jm_add_label_value(&writer->key, accelerator ? accelerator : "UNKNOWN");
     if (source) {
         jm_buffer_printf(&writer->key, "\",%s=\"", gauges[gauge].source_label);
         jm_add_label_value(&writer->key, source);

@@ -10,7 +10,7 @@
 struct jm_goodput_export {
     double now; /* As in struct jm_ledger_query. */
     struct jm_log_facts facts;
-    const char *accelerator_type; /* NULL for "unknown". */
+    const char *accelerator_type; /* NULL for "UNKNOWN", as Google has it. */
     const double *window_seconds; /* NULL for 1 hour, and 1, 3 and 5 days. */
     size_t window_count;
 };
