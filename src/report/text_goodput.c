@@ -159,7 +159,7 @@ static void add_progress(struct json_object *progress, struct jm_buffer *out)
     struct jm_buffer line = {0};
     jm_buffer_printf(&line, "step %s of %s (%s)", jm_amount(jm_json_number(progress, "step")).text,
                      jm_amount(jm_json_number(progress, "total_steps")).text,
-                     jm_percent(floor(percent) / 100).text);
+                     jm_percent(fmin(percent, 99) / 100).text);
     if (eta > 0)
         jm_buffer_printf(&line, ", about %s to go", jm_duration(eta).text);
     jm_add_wrapped(out, "Progress", JM_LABEL_WIDTH, &line, 1);
