@@ -1,6 +1,7 @@
 /* Usage: ledger_refresh STATE_DIR JOB EVENT_LOG HISTORY_STEPS
  * Logs that many steps, and then prints the mean CPU seconds of refreshing the running job's
  * ledger and series after each ten more. */
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
