@@ -30,7 +30,9 @@ def simulate(scratch: Path, steps: int, *flags: str) -> Path:
     script = ROOT / "tests" / "goodput" / "simulate_goodput.py"
     stem = scratch / "-".join(("log", str(steps), *flags))
     options = ["--steps", str(steps), "--crashes", "20", "--seed", "1", "--out", str(stem)]
-    subprocess.run([sys.executable, script, *options, *flags], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(
+        [sys.executable, script, *options, *flags], check=True, stdout=subprocess.DEVNULL
+    )
     return stem.with_suffix(".jsonl")
 
 
@@ -43,7 +45,9 @@ def measure(scratch: Path, *command: str | Path) -> Cost:
         if status != 0:
             raise SystemExit(f"bench: {command[0]} failed")
         out.seek(0)
-        return Cost(usage.ru_utime + usage.ru_stime, int(peak.read_text()) * 1024e-6, json.load(out))
+        return Cost(
+            usage.ru_utime + usage.ru_stime, int(peak.read_text()) * 1024e-6, json.load(out)
+        )
 
 
 def ours(scratch: Path, log: Path) -> Cost:
@@ -77,7 +81,9 @@ def linearity(what: str, count: int, long: Cost, short: Cost) -> Result:
 def refreshing(scratch: Path) -> Result:
     layers = ("store", "analysis", "formats", "metrics", "segment", "job", "base")
     libraries = [str(BUILD / f"libjm_{layer}.a") for layer in layers]
-    program = compile_program(scratch, "ledger_refresh.c", f"-I{ROOT}/src", *libraries, "-lz", "-lm")
+    program = compile_program(
+        scratch, "ledger_refresh.c", f"-I{ROOT}/src", *libraries, "-lz", "-lm"
+    )
 
     def microseconds(history: int) -> float:
         folder = scratch / "state" / "jobs" / str(history)

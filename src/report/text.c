@@ -71,7 +71,7 @@ static void render(struct json_object *report, struct rows rows, bool full, stru
         jm_text_native_series(report, &section);
         jm_add_section(out, &section);
     }
-    jm_text_goodput_notes(jm_json_get(report, "goodput"), true, &section);
+    jm_text_goodput_notes(jm_json_get(report, "goodput"), report, &section);
     jm_text_gaps(report, rows.gaps, &section);
     if (!full)
         add_pointer(report, &section);

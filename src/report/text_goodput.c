@@ -13,6 +13,8 @@
 #define SHOWN_ATTEMPTS 3
 /* Two records of one instant differ by less than this. */
 #define SAME_INSTANT_SECONDS 0.001
+/* Two records of one job's length differ by less than this share. */
+#define SAME_SPAN_SHARE 0.05
 
 struct json_object *jm_training_of(struct json_object *report)
 {
@@ -146,8 +148,8 @@ static void add_rollbacks(struct json_object *goodput, struct jm_buffer *out)
     double count = jm_json_number(goodput, "disruptions") + 1 -
                    (double)jm_json_length(jm_json_get(goodput, "attempts"));
     if (count > 0)
-        jm_buffer_printf(out, "%-*s%s time%s to an earlier step, without a restart\n", JM_LABEL_WIDTH, "Rewound",
-                         jm_amount(count).text, jm_plural(count));
+        jm_buffer_printf(out, "%-*s%s time%s to an earlier step, without a restart\n",
+                         JM_LABEL_WIDTH, "Rewound", jm_amount(count).text, jm_plural(count));
 }
 
 static void add_progress(struct json_object *progress, struct jm_buffer *out)
@@ -202,15 +204,14 @@ static void add_unknown(struct json_object *goodput, struct jm_buffer *out)
     jm_add_wrapped(out, "Unknown: ", 2, &line, 0);
 }
 
-void jm_text_goodput_notes(struct json_object *goodput, bool of_job, struct jm_buffer *out)
+static void add_resume_note(struct json_object *goodput, bool of_job, struct jm_buffer *out)
 {
     struct jm_buffer line = {0};
-    double earlier = jm_json_number(goodput, "earlier_runs");
-    double damaged = jm_json_number(goodput, "damaged_lines");
     if (jm_json_get(goodput, "steps_unknown"))
         jm_buffer_add(&line, "jobmeter could not know which step training resumed from, so step "
                              "numbers may be off and steps redone are not counted.");
-    else if (jm_json_get(goodput, "starts_mid_training"))
+    jm_add_wrapped(out, "Note: ", 2, &line, 0);
+    if (jm_json_get(goodput, "starts_mid_training"))
         jm_buffer_printf(&line, "Training resumed at step %s, and what came before is not here. %s",
                          jm_amount(first_step(goodput)).text,
                          of_job ? "To join resubmissions, give each the same name: "
@@ -218,11 +219,34 @@ void jm_text_goodput_notes(struct json_object *goodput, bool of_job, struct jm_b
                                 : "Join the logs, or give each resubmission the same name with "
                                   "jobmeter run -j NAME.");
     jm_add_wrapped(out, "Note: ", 2, &line, 0);
+}
+
+/* Why the breakdown does not sum to the time in the first line. */
+static void add_span_note(struct json_object *goodput, struct json_object *job,
+                          struct jm_buffer *out)
+{
+    struct jm_buffer line = {0};
+    double earlier = jm_json_number(goodput, "earlier_runs");
+    double elapsed = jm_json_number(goodput, "elapsed_seconds");
     if (earlier > 0)
-        jm_buffer_printf(&line, "Goodput is of the latest run, which took %s; it leaves out %s %s.",
-                         jm_duration(jm_json_number(goodput, "elapsed_seconds")).text,
-                         jm_amount(earlier).text, earlier > 1 ? "earlier runs" : "earlier run");
+        jm_buffer_printf(&line, "Goodput is of the last %s; it leaves out %s earlier run%s.",
+                         jm_duration(elapsed).text, jm_amount(earlier).text, jm_plural(earlier));
+    else if (elapsed > (1 + SAME_SPAN_SHARE) * jm_json_number(job, "wall_seconds") &&
+             (double)jm_json_length(jm_json_get(goodput, "attempts")) >
+                 jm_json_number(job, "attempts"))
+        jm_buffer_printf(&line,
+                         "Goodput is of %s: it includes attempts under the same name that ran "
+                         "under other job ids, or outside jobmeter run.",
+                         jm_duration(elapsed).text);
     jm_add_wrapped(out, "Note: ", 2, &line, 0);
+}
+
+void jm_text_goodput_notes(struct json_object *goodput, struct json_object *report,
+                           struct jm_buffer *out)
+{
+    double damaged = jm_json_number(goodput, "damaged_lines");
+    add_resume_note(goodput, report != NULL, out);
+    add_span_note(goodput, jm_json_get(report, "job"), out);
     add_unknown(goodput, out);
     if (damaged > 0)
         jm_buffer_printf(out, "Skipped %s damaged line%s.\n", jm_amount(damaged).text,
@@ -260,6 +284,6 @@ void jm_goodput_text(struct json_object *goodput, const char *name, struct jm_bu
     jm_add_section(out, &section);
     jm_text_training(goodput, NULL, SHOWN_ATTEMPTS, &section);
     jm_add_section(out, &section);
-    jm_text_goodput_notes(goodput, false, &section);
+    jm_text_goodput_notes(goodput, NULL, &section);
     jm_add_section(out, &section);
 }

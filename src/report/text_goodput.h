@@ -24,8 +24,9 @@ void jm_text_breakdown(struct json_object *goodput, bool whole, struct jm_buffer
 void jm_text_training(struct json_object *goodput, struct json_object *report, size_t max_attempts,
                       struct jm_buffer *out);
 
-/* What the ledger could not know or left out. */
-void jm_text_goodput_notes(struct json_object *goodput, bool of_job, struct jm_buffer *out);
+/* What the ledger could not know, left out or took in. `report` may be NULL. */
+void jm_text_goodput_notes(struct json_object *goodput, struct json_object *report,
+                           struct jm_buffer *out);
 
 /* One line each, in place of the bars of jm_text_time(). */
 void jm_text_machine_time(struct json_object *report, struct jm_buffer *out);

@@ -274,6 +274,13 @@ def test_a_start_in_mid_training_suggests_a_name(jm, trainer):
     assert "resumed at step 500" in text and "jobmeter run -j NAME" in text
 
 
+def test_attempts_outside_run_are_explained(jm, trainer):
+    archive(jm, "mixed", as_lines({"job_start_time": START}, *steps(range(9), START)))
+    report = jm.measure(trainer, 5, 12, -1, flags=["-j", "mixed"])
+    assert (report["job"]["attempts"], len(report["goodput"]["attempts"])) == (1, 2)
+    assert "or outside jobmeter run" in " ".join(report["_text"].split())
+
+
 def test_unknown_step_numbers_are_said(jm):
     entries = [{"job_start_time": START}, *steps(range(5), START), {"job_start_time": START + 9}]
     entries += [{"steps_unknown": True, "time": START + 9}, *steps(range(5), START + 10)]
