@@ -16,6 +16,8 @@ include(cmake/layers.cmake)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(PkgConfig REQUIRED)
+pkg_check_modules(PCRE2 REQUIRED libpcre2-8) # Only its header: it is loaded on first use.
+include_directories(SYSTEM ${PCRE2_INCLUDE_DIRS})
 pkg_check_modules(JSONC REQUIRED IMPORTED_TARGET json-c)
 
 # Each layer may use those before it; docs/architecture.md gives their jobs.
@@ -24,7 +26,7 @@ jobmeter_layer(job)
 jobmeter_layer(segment)
 jobmeter_layer(client)
 jobmeter_layer(metrics m)
-jobmeter_layer(formats ZLIB::ZLIB)
+jobmeter_layer(formats ZLIB::ZLIB ${CMAKE_DL_LIBS})
 jobmeter_layer(analysis)
 jobmeter_layer(loop)
 jobmeter_layer(store)

@@ -24,10 +24,11 @@ struct jm_log_facts {
     const char *format; /* For people: "Megatron-LM". NULL until it is known. */
     uint64_t steps;
     uint64_t damaged_lines;
-    uint32_t shown_phases; /* 1 << phase, for each that this format can show. */
-    bool has_durations;    /* False if it has step numbers but no times. */
-    bool has_dates;        /* False if its times count from an unknown instant. */
-    bool shows_downtime;   /* False if the time between attempts cannot be known. */
+    uint32_t shown_phases;  /* 1 << phase, for each that this format can show. */
+    bool has_durations;     /* False if it has step numbers but no times. */
+    bool has_dates;         /* False if its times count from an unknown instant. */
+    bool shows_downtime;    /* False if the time between attempts cannot be known. */
+    double runtime_seconds; /* What a log without durations says of the whole; else NAN. */
 };
 
 struct jm_log_reader;
