@@ -38,17 +38,34 @@ static char *put_pair(char *at, uint32_t pair)
     return (char *)memcpy(at, &pairs[2 * (size_t)pair], 2) + 2;
 }
 
+static char *put_four(char *at, uint32_t number)
+{
+    return put_pair(put_pair(at, number / 100), number % 100);
+}
+
+static char *put_small(char *at, uint32_t number)
+{
+    if (number >= 1000)
+        return put_four(at, number);
+    if (number >= 100)
+        *at++ = (char)('0' + number / 100);
+    if (number >= 10)
+        return put_pair(at, number % 100);
+    *at = (char)('0' + number);
+    return at + 1;
+}
+
+/* In groups, whose divisions do not wait for each other. */
 static char *put_whole(char *at, uint64_t number)
 {
-    size_t length = 1;
-    for (uint64_t power = 10; length < 20 && number >= power; power *= 10)
-        length++;
-    char *digit = at + length;
-    for (; number >= 10; number /= 100)
-        put_pair(digit -= 2, (uint32_t)(number % 100));
-    if (digit > at)
-        *at = (char)('0' + number);
-    return at + length;
+    if (number < 10000)
+        return put_small(at, (uint32_t)number);
+    uint64_t high = number / 100000000;
+    uint32_t low = (uint32_t)(number % 100000000);
+    if (high == 0)
+        return put_four(put_small(at, low / 10000), low % 10000);
+    at = high < 10000 ? put_small(at, (uint32_t)high) : put_whole(at, high);
+    return put_four(put_four(at, low / 10000), low % 10000);
 }
 
 static char *put_number(char *at, double number)
@@ -63,7 +80,7 @@ static char *put_number(char *at, double number)
     if (fraction == 0)
         return at;
     *at++ = '.';
-    return put_pair(put_pair(put_pair(at, fraction / 10000), fraction / 100 % 100), fraction % 100);
+    return put_four(put_pair(at, fraction / 10000), fraction % 10000);
 }
 
 static char *put_text(char *at, const char *key, const char *text)
