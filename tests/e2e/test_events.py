@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import time
+from itertools import pairwise
 
 import processes
 import pytest
@@ -50,7 +51,12 @@ def goodput(jm, job):
 
 
 def redone(result):
-    return [attempt["redone_steps"] for attempt in result["attempts"]]
+    """For each attempt, how many of the steps that it started were started again."""
+    attempts = result["attempts"]
+    counts = [a["last_step"] + 1 - b["first_step"] for a, b in pairwise(attempts)] + [0]
+    # The step that it died in counts as done only if it ran its length, which is up to timing.
+    assert all(a["redone_steps"] in (n, n - 1) for a, n in zip(attempts, counts, strict=True))
+    return counts
 
 
 def kill_everything(run):
@@ -106,7 +112,7 @@ def test_a_failure_is_no_job_end(jm, app, around):
 
 
 @pytest.mark.threads
-def test_kill_and_resume_books_exactly_the_lost_steps(jm, app, around):
+def test_kill_and_resume_books_the_lost_steps(jm, app, around):
     env = {"JOBMETER_JOB": "train"}
     jm.execute(*around, app, "pace=100", "steps=212", "kill", status=KILLED, env=env)
     jm.execute(*around, app, "pace=100", "from=200", "steps=50", "kill", status=KILLED, env=env)
