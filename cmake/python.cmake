@@ -69,7 +69,7 @@ function(jobmeter_python_extension name layer)
   target_compile_definitions(${target} PRIVATE Py_LIMITED_API=0x03090000)
   target_include_directories(${target} PRIVATE ${python_source})
   target_include_directories(${target} SYSTEM PRIVATE ${python_headers})
-  target_link_libraries(${target} PRIVATE $<IF:$<BOOL:${JOBMETER_SANITIZE}>,plain_layers,jm_${layer}>)
+  target_link_libraries(${target} PRIVATE $<IF:$<TARGET_EXISTS:plain_layers>,plain_layers,jm_${layer}>)
   # A libjobmeter in the same process must not bind to this copy, nor this copy to it.
   target_link_options(${target} PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME _${name} PREFIX "" SUFFIX .abi3.so
