@@ -28,6 +28,9 @@ int jm_observations_add(struct jm_observations *seen, const struct jm_job *job,
     int rc = latest ? 0 : -ENOMEM;
     for (size_t i = 0; i < job->launch_count && rc == 0; i++) {
         const struct jm_job_launch *launch = job->launches[i];
+        /* It only wrote down an earlier time, so it is no attempt at that training. */
+        if (last_entry(context, launch->id) < launch->start_time - 1)
+            continue;
         struct jm_seen_attempt own = {launch->start_time, launch->end_time, launch->outcome.ending};
         if (own.ending == JM_ENDING_LOST || own.ending == JM_ENDING_SILENT)
             own.end_time = fmax(own.end_time, last_entry(context, launch->id));

@@ -98,6 +98,11 @@ def test_intervals_exclusions_and_deviations(jm):
     assert (deviations["0"], configured["0"], configured["3"]) == (0, 0.5, 0.5)
 
 
+def test_the_ideal_step_time_leaves_out_slow_steps(jm):
+    code = "show([goodput_utils.compute_ideal_step_time(t) for t in ([2, 30, 2.5, 1.5], [])])"
+    assert shown(jm, code) == [[approx(2), None]]
+
+
 def test_a_query_with_no_answer_raises_value_error(jm):
     (messages, details), warnings = script(
         jm,
@@ -269,7 +274,7 @@ def test_a_disabled_recorder_and_monitor_do_nothing(jm):
         """
         store = MemoryLogger()
         for kept_in in None, store:
-            play(goodput_elastic.ElasticGoodputRecorder("j", "log", cloud_logger=kept_in), "J@0 s0@0")
+            play(goodput.GoodputRecorder("j", "log", cloud_logger=kept_in), "J@0 s0@0")
         assert not store.entries
         monitor = monitoring.GoodputMonitor("j", "log", "gs://b", 1)
         monitor.start_goodput_uploader()

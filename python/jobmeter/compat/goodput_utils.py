@@ -5,8 +5,12 @@ from __future__ import annotations
 import dataclasses
 import datetime
 import enum
-from collections.abc import Mapping
+import itertools
+import json
+from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict, Union
+
+from .. import _ledger
 
 
 @dataclasses.dataclass
@@ -106,3 +110,12 @@ def get_timestamp_from_log_entry(entry: Mapping[str, Any]) -> datetime.datetime 
         if key.endswith(("_time", "_timestamp")) and value is not None:
             return datetime.datetime.fromtimestamp(value, datetime.timezone.utc)
     return None
+
+
+def compute_ideal_step_time(step_times: Iterable[float]) -> float | None:
+    """The ideal that the ledger would give for steps of these seconds; None without any."""
+    starts = itertools.accumulate(map(float, step_times), initial=1.0)
+    entries = ({"step_count": step, "step_start_time": at} for step, at in enumerate(starts))
+    ledger = _ledger.Ledger(None)
+    ledger.refresh("\n".join(map(json.dumps, entries)).encode())
+    return ledger.summarize()["ideal"]
