@@ -87,7 +87,7 @@ static void append_slowly(size_t size, const char *job_name, int64_t now_ns)
     events.is_failing = add_line(size, job_name) < 0;
     if (is_due || events.is_failing)
         events.next_check_ns = now_ns + (events.is_failing ? RETRY_NS : CHECK_NS);
-    if (events.has_exited)
+    if (events.has_exited && events.log.state_dir[0])
         jm_event_log_close(&events.log);
     pthread_setcancelstate(cancel_state, NULL);
 }

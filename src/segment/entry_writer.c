@@ -17,16 +17,16 @@ static const struct {
     const char *name;
     const char *label_key; /* NULL for "label". */
 } phases[] = {
-    [JM_PHASE_JOB] = {"job"},
-    [JM_PHASE_ACCELERATOR_INIT] = {"tpu_init"},
-    [JM_PHASE_TRAINING_PREP] = {"training_prep"},
-    [JM_PHASE_DATA_LOADING] = {"data_loading"},
-    [JM_PHASE_CHECKPOINT_SAVE] = {"checkpoint_save"},
-    [JM_PHASE_CHECKPOINT_RESTORE] = {"checkpoint_restore"},
+    [JM_PHASE_JOB] = {"job", NULL},
+    [JM_PHASE_ACCELERATOR_INIT] = {"tpu_init", NULL},
+    [JM_PHASE_TRAINING_PREP] = {"training_prep", NULL},
+    [JM_PHASE_DATA_LOADING] = {"data_loading", NULL},
+    [JM_PHASE_CHECKPOINT_SAVE] = {"checkpoint_save", NULL},
+    [JM_PHASE_CHECKPOINT_RESTORE] = {"checkpoint_restore", NULL},
     [JM_PHASE_CUSTOM] = {"custom_badput_event", "custom_badput_event_type"},
     [JM_PHASE_ELASTIC_WAIT] = {"elastic_wait", "elastic_wait_event_type"},
-    [JM_PHASE_ELASTIC_REINIT] = {"elastic_reinit"},
-    [JM_PHASE_PROCESS] = {"process"},
+    [JM_PHASE_ELASTIC_REINIT] = {"elastic_reinit", NULL},
+    [JM_PHASE_PROCESS] = {"process", NULL},
 };
 
 static char *put_pair(char *at, uint32_t pair)
