@@ -10,6 +10,8 @@ from harness import JOBMETER, MPIRUN, Result, compile_program, environment, need
 
 HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
 HPCC_POLLS_A_SECOND = 650_000
+FORTRAN = {"openmpi": "-lmpi_mpifh", "mpich": "-lmpichfort"}
+POLL = "MPI_Testany"
 
 
 def measure(scratch: Path, *command: str) -> str:
@@ -19,14 +21,21 @@ def measure(scratch: Path, *command: str) -> str:
     return subprocess.check_output(run, cwd=scratch, env=env, text=True)
 
 
+def parse(lines: str) -> dict[str, float]:
+    return {name: float(value) for name, value in map(str.split, lines.splitlines())}
+
+
 def call_costs(scratch: Path, mpi: str, launcher: list[str]) -> dict[str, float]:
     """The nanoseconds of a clock reading, and those that the wrapper adds to each kind of call."""
-    program = compile_program(scratch, "mpi_calls.c", compiler=f"mpicc.{mpi}")
-    lines = measure(scratch, *launcher, "-np", "1", str(program)).splitlines()
-    ns = {name: float(value) for name, value in map(str.split, lines)}
+    program = compile_program(scratch, "mpi_calls.c", FORTRAN[mpi], compiler=f"mpicc.{mpi}")
+    command = [*launcher, "-np", "1", str(program)]
+    unwrapped = parse(measure(scratch, "env", "-u", "LD_PRELOAD", *command))
+    ns = parse(measure(scratch, *command))
     if "MPI_Testany" not in (scratch / "report.json").read_text():
         raise SystemExit("bench: the MPI wrapper was not loaded")
-    added = {name: ns[name] - ns[f"bare_{name}"] for name in ("send", "sum", "poll")}
+    # MPICH's pmpi_send_ calls MPI_Send, so in a wrapped process there is no way around the wrapper.
+    ns["PMPI_Send_from_Fortran"] = unwrapped["PMPI_Send_from_Fortran"]
+    added = {name: ns[name] - ns[f"P{name}"] for name in ns if name.startswith("MPI_")}
     return added | {"clock": ns["clock"]}
 
 
@@ -39,7 +48,7 @@ def hpcc_cost(scratch: Path, costs: dict[str, float]) -> Result:
     report = json.loads((scratch / "report.json").read_text())
     calls = {k: v for k, v in report["counters"].items() if k.startswith("jobmeter_mpi_calls")}
     polls = sum(v for k, v in calls.items() if "MPI_Test" in k or "MPI_Iprobe" in k)
-    added = (polls * costs["poll"] + (sum(calls.values()) - polls) * costs["sum"]) / 1e9
+    added = (polls * costs[POLL] + (sum(calls.values()) - polls) * costs["MPI_Allreduce"]) / 1e9
     cpu = report["resources"]["cpu_seconds"]
     what = f"hpcc's {sum(calls.values()):,.0f} calls, at those prices"
     return Result(what, added, "its CPU time", cpu, "s", 0.01)
@@ -50,10 +59,10 @@ def run(scratch: Path) -> list[Result]:
     costs = {mpi: call_costs(scratch, mpi, launcher) for mpi, launcher in launchers.items()}
     results = []
     for mpi, ns in costs.items():
-        for name, call in (("send", "MPI_Send to MPI_PROC_NULL"), ("sum", "MPI_Allreduce")):
-            what = f"{mpi}: added to {call}"
+        for name in (name for name in ns if name not in ("clock", POLL)):
+            what = f"{mpi}: added to MPI_{name.removeprefix('MPI_').replace('_', ' ')}"
             results.append(Result(what, ns[name], "clock_gettime", ns["clock"], "ns", 1.5))
-        what = f"{mpi}: added to {HPCC_POLLS_A_SECOND:,} calls of MPI_Testany"
-        added_ms = ns["poll"] * HPCC_POLLS_A_SECOND / 1e6
+        what = f"{mpi}: added to {HPCC_POLLS_A_SECOND:,} calls of {POLL}"
+        added_ms = ns[POLL] * HPCC_POLLS_A_SECOND / 1e6
         results.append(Result(what, added_ms, "a second", 1000, "ms", 0.01))
     return [*results, hpcc_cost(scratch, costs["openmpi"])]

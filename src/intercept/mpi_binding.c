@@ -43,6 +43,15 @@ static void list(_Atomic(struct jm_binding *) *head, const struct jm_binding *bi
         continue;
 }
 
+/* As mpi_exports.c has them. */
+static bool has_shortcut(const struct jm_function *function, enum jm_form form)
+{
+    if (function->class == JM_CLASS_POLL)
+        return form == JM_FORM_C;
+    return (form == JM_FORM_C || form == JM_FORM_FORTRAN) && function->class == JM_CLASS_TIMED &&
+           function->rule.fan != JM_FAN_NONE;
+}
+
 void jm_binding_make(enum jm_function_id id, enum jm_form form, const void *caller,
                      struct jm_binding *out)
 {
@@ -60,8 +69,7 @@ void jm_binding_make(enum jm_function_id id, enum jm_form form, const void *call
         .function = function,
         .form = form,
         .wide = (fortran ? function->fortran_arity : function->c_arity) > JM_NARROW,
-        .has_shortcut = form == JM_FORM_C &&
-                        (function->class == JM_CLASS_POLL || function->rule.fan == JM_FAN_ONCE),
+        .has_shortcut = has_shortcut(function, form),
     };
     if (!target)
         return;

@@ -98,14 +98,14 @@ JM_INLINE jm_word time_plain(struct call call)
 
 JM_INLINE struct jm_arguments arguments_of(struct call call)
 {
-    return (struct jm_arguments){call.binding, call.words};
+    return (struct jm_arguments){call.binding, call.words, call.binding->form};
 }
 
 JM_INLINE jm_word time_transfer(struct call call)
 {
     jm_word result;
     if (time_checked(call, &result))
-        jm_cell_add(call.cell, &call.cell->bytes, jm_mpi_bytes(arguments_of(call)));
+        jm_cell_add(call.cell, &call.cell->bytes, jm_mpi_bytes(call.binding, call.words));
     return result;
 }
 
@@ -155,7 +155,7 @@ static jm_word make_persistent_send(struct call call)
         return result;
     int saved_errno = errno;
     jm_request_set(request_at(call, call.binding->function->c_arity - 1, 0),
-                   jm_mpi_bytes(arguments_of(call)));
+                   jm_mpi_bytes(call.binding, call.words));
     errno = saved_errno;
     return result;
 }
@@ -256,13 +256,6 @@ JM_INLINE jm_word measure(struct call call)
     return function->rule.fan == JM_FAN_NONE ? time_plain(call) : time_transfer(call);
 }
 
-/* A call from deeper in the stack than one in progress is MPI calling itself: a Fortran binding, or
- * ROMIO. One from higher up means that an error handler threw or jumped out of the other. */
-JM_INLINE bool is_nested(const struct jm_mpi_thread *thread, const void *frame)
-{
-    return (uintptr_t)frame < thread->frame;
-}
-
 JM_INLINE void make_shortcut(struct call call, enum jm_function_id id)
 {
     const struct jm_binding *binding = call.binding;
@@ -272,7 +265,7 @@ JM_INLINE void make_shortcut(struct call call, enum jm_function_id id)
         .target = binding->target,
         .cell = call.cell,
         .binding = binding,
-        .handle_mask = binding->mpi->abi == JM_MPI_MPICH ? UINT32_MAX : UINTPTR_MAX,
+        .form = binding->form,
         .cell_number = cell_number(call),
     };
 }
@@ -290,8 +283,7 @@ OUT_OF_LINE jm_word call_slowly(enum jm_function_id id, enum jm_form form, jm_wo
     }
     if (!binding->target)
         return NO_SUCH_FUNCTION;
-    if (!binding->mpi || (jm_mpi_thread && is_nested(jm_mpi_thread, frame)) ||
-        !jm_record_prepare(id))
+    if (!binding->mpi || jm_is_nested(jm_mpi_thread, frame) || !jm_record_prepare(id))
         return pass_on(binding, words);
     return measure((struct call){binding, words, frame, jm_mpi_thread, jm_mpi_thread->cells[id]});
 }
@@ -303,11 +295,11 @@ jm_word jm_mpi_call(enum jm_function_id id, enum jm_form form, jm_word *argument
     struct jm_mpi_thread *thread = jm_mpi_thread;
     if (__builtin_expect(!binding || !binding->mpi || !thread || !thread->cells[id], 0))
         return call_slowly(id, form, arguments, caller, frame);
-    if (is_nested(thread, frame))
+    if (jm_is_nested(thread, frame))
         return pass_on(binding, arguments);
     struct call call = {binding, arguments, frame, thread, thread->cells[id]};
     if (binding->has_shortcut && thread->shortcuts[id].binding != binding &&
-        !(call.cell->flags & JM_CELL_SHARED))
+        !(call.cell->flags & JM_CELL_SHARED) && jm_mpi_is_ready(binding->mpi))
         make_shortcut(call, id);
     return measure(call);
 }

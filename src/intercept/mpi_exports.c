@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "intercept/mpi_call.h"
+#include "intercept/mpi_rules.h"
 #include "intercept/mpi_shortcuts.h"
 
 #define EXPORTED __attribute__((visibility("default")))
@@ -57,20 +58,15 @@ static inline double as_double(jm_word word)
 #define RESULT_TYPE(class) APPLY(SECOND, DOUBLE_##class, jm_word, ~)
 #define CONVERSION(class) APPLY(THIRD, DOUBLE_##class, ~, , ~)
 
-/* The shortcut that goes with each rule, if any. */
-#define SHORTCUT_NONE
-#define SHORTCUT_FROM_ROOT(...)
-#define SHORTCUT_GATHER(...)
-#define SHORTCUT_ALL_TO_ALL(...)
-#define SHORTCUT_SPREAD(...)
-#define NO JM_NO_ARGUMENT
-#define SHORTCUT_DATA(count, type) SHORTCUT_TO_PEER(count, type, NO)
-#define SHORTCUT_TO_PEER(count, type, peer)                     \
-    if (class == JM_CLASS_TIMED && jm_has_shortcut(id, caller)) \
-        return jm_shortcut_transfer(id, arguments, arity, count, type, peer, frame);
-#define SHORTCUT_FLAG(flag)                                                 \
-    if (jm_has_shortcut(id, caller) && jm_mpi_thread->timing.polls.to_skip) \
-        return jm_shortcut_poll(id, arguments, arity, flag, frame);
+/* The shortcut that goes with each rule. */
+#define SHORTCUT_NONE NO_SHORTCUT
+#define SHORTCUT_FLAG(...) POLL
+#define SHORTCUT_DATA(...) TRANSFER
+#define SHORTCUT_TO_PEER(...) TRANSFER
+#define SHORTCUT_FROM_ROOT(...) TRANSFER
+#define SHORTCUT_GATHER(...) TRANSFER
+#define SHORTCUT_ALL_TO_ALL(...) TRANSFER
+#define SHORTCUT_SPREAD(...) TRANSFER
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and parts of names. */
 #define WORDS(n)                                    \
@@ -88,31 +84,49 @@ static inline double as_double(jm_word word)
             jm_mpi_call(JM_MPI_##name, JM_FORM_##form, WORDS(n), caller, frame));              \
     }                                                                                          \
     __asm__(".symver jm_" #symbol ", " #symbol "@JOBMETER_MPI");
-#define TRY(name, n, kind, rule)                                                                   \
-    __attribute__((unused)) const unsigned id = JM_MPI_##name, arity = n, class = JM_CLASS_##kind; \
-    __attribute__((unused)) const jm_word *arguments = WORDS(n);                                   \
-    SHORTCUT_##rule
+#define MEMBERS(...) \
+    {                \
+        __VA_ARGS__  \
+    }
+#define NO_SHORTCUT(...)
+#define POLL(id, form, n, class, members)                         \
+    static const struct jm_rule rule = MEMBERS members;           \
+    if (form == JM_FORM_C && jm_has_shortcut(id, form, caller) && \
+        jm_mpi_thread->timing.polls.to_skip)                      \
+        return jm_shortcut_poll(id, WORDS(n), n, rule.flag, frame);
+#define TRANSFER(id, form, n, class, members)                             \
+    static const struct jm_rule rule = MEMBERS members;                   \
+    if (class == JM_CLASS_TIMED && (form == JM_FORM_C || a##n) &&         \
+        jm_has_shortcut(id, form, caller))                                \
+        return jm_shortcut_transfer(id, form, WORDS(n), n, &rule, frame); \
+    const struct jm_binding *inner;                                       \
+    if (form == JM_FORM_C && jm_is_nested(jm_mpi_thread, frame) &&        \
+        (inner = jm_binding_find(id, form, caller)))                      \
+        return jm_invoke_exactly(inner->target, WORDS(n), n);
+#define TRY(shortcut, name, form, n, class, rule) \
+    shortcut(JM_MPI_##name, JM_FORM_##form, n, JM_CLASS_##class, rule)
 /* NOLINTEND(bugprone-macro-parentheses) */
 #define EXPORT(...) EXPORT_WITH(, __VA_ARGS__)
 
 #define FORMS_C(...)
-#define FORMS_F(name, lower, c, fortran, class)           \
-    EXPORT(mpi_##lower##_, name, FORTRAN, fortran, class) \
+#define FORMS_F(name, lower, c, fortran, class, shortcut, rule)                                    \
+    EXPORT_WITH(TRY(shortcut, name, FORTRAN, fortran, class, rule), mpi_##lower##_, name, FORTRAN, \
+                fortran, class)                                                                    \
     EXPORT(mpi_##lower##_f08_, name, F08, fortran, class)
-#define FORM_B(name, lower, c, fortran, class) \
+#define FORM_B(name, lower, c, fortran, class, ...) \
     EXPORT(mpi_##lower##_f08ts_, name, F08_DESCRIPTOR, fortran, class)
-#define FORM_P(name, lower, c, fortran, class) \
+#define FORM_P(name, lower, c, fortran, class, ...) \
     EXPORT(mpi_##lower##_cptr_, name, FORTRAN_POINTER, fortran, class)
-#define FORM_L(name, lower, c, fortran, class) EXPORT(MPI_##name##_c, name, C_LARGE, c, class)
+#define FORM_L(name, lower, c, fortran, class, ...) EXPORT(MPI_##name##_c, name, C_LARGE, c, class)
 #define FORMS_FB(...) FORMS_F(__VA_ARGS__) FORM_B(__VA_ARGS__)
 #define FORMS_FP(...) FORMS_F(__VA_ARGS__) FORM_P(__VA_ARGS__)
 #define FORMS_FL(...) FORMS_F(__VA_ARGS__) FORM_L(__VA_ARGS__)
 #define FORMS_FBL(...) FORMS_FB(__VA_ARGS__) FORM_L(__VA_ARGS__)
 #define FORMS_FPL(...) FORMS_FP(__VA_ARGS__) FORM_L(__VA_ARGS__)
 
-#define X(name, lower, c, fortran, forms, class, rule)                    \
-    EXPORT_WITH(TRY(name, c, class, rule), MPI_##name, name, C, c, class) \
-    FORMS_##forms(name, lower, c, fortran, class)
+#define X(name, lower, c, fortran, forms, class, rule)                                          \
+    EXPORT_WITH(TRY(SHORTCUT_##rule, name, C, c, class, (rule)), MPI_##name, name, C, c, class) \
+    FORMS_##forms(name, lower, c, fortran, class, SHORTCUT_##rule, (rule))
 #include "intercept/mpi_table.h"
 
 /* gcc's AddressSanitizer stops a program when any library is loaded ahead of its own. That guards

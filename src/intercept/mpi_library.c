@@ -163,9 +163,3 @@ bool jm_mpi_is_ready(const struct jm_mpi *mpi)
     atomic_store_explicit(ready, initialized != 0, memory_order_relaxed);
     return initialized;
 }
-
-int jm_mpi_ask(jm_target question, jm_word handle)
-{
-    int answer = -1;
-    return (int)question(handle, &answer) == 0 ? answer : -1;
-}

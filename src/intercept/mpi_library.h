@@ -61,6 +61,10 @@ struct jm_sentinel jm_mpi_fortran_in_place(const struct jm_mpi *mpi, enum jm_for
 bool jm_mpi_is_ready(const struct jm_mpi *mpi);
 
 /* Asks a question of the form f(handle, &answer). -1 if it fails. */
-int jm_mpi_ask(jm_target question, jm_word handle);
+static inline int jm_mpi_ask(jm_target question, jm_word handle)
+{
+    int answer = -1;
+    return (int)question(handle, &answer) == 0 ? answer : -1;
+}
 
 #endif

@@ -7,14 +7,14 @@
 #include "intercept/mpi_timing.h"
 #include "segment/calls.h"
 
-/* What a thread needs to make one C call without jm_mpi_call. Its cell is the thread's own. */
+/* What a thread needs to make one call without jm_mpi_call. Its cell is the thread's own. */
 struct jm_shortcut {
     uintptr_t caller_start;
     uintptr_t caller_size; /* 0 if there is no shortcut. */
     jm_target target;
     struct jm_calls_cell *cell;
     const struct jm_binding *binding;
-    jm_word handle_mask;
+    enum jm_form form;
     uint32_t cell_number; /* As jm_calls_thread has it. */
 };
 

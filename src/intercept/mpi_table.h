@@ -9,7 +9,7 @@
  *   C  no other        F  mpi_name_ and mpi_name_f08_        B  mpi_name_f08ts_
  *   P  mpi_name_cptr_  L  MPI_Name_c, MPI 4's large counts
  *
- * mpi_functions.h has the classes, and mpi_functions.c the rules, whose numbers are the positions
+ * mpi_functions.h has the classes, and mpi_rules.h the rules, whose numbers are the positions
  * of arguments. tests/e2e/test_mpi_table.py checks all this against both MPIs. */
 
 /* clang-format off */

@@ -64,15 +64,16 @@ def test_fortran_calls_count_once_under_their_c_names(jm, mpi, program, interfac
     source = (PROGRAMS / "mpi_fortran.F90").read_text()
     each = Counter(re.findall(r"call (MPI_\w+)", source))
     each.update(MPI_Irecv=9, MPI_Send=9, MPI_Wait=9, MPI_Iprobe=999, MPI_Wtime=2)
+    each.update(MPI_Allreduce=2, MPI_Allgather=2, MPI_Bcast=2, MPI_Alltoallw=2)
     assert series(report, "calls") == each + each
     assert series(report, "bytes") == {
         "MPI_Send": 2 * 10 * 80,
         "MPI_Sendrecv": 2 * 28,
         "MPI_Start": 2 * 36,
-        "MPI_Allreduce": 2 * 24,
-        "MPI_Allgather": 2 * 20,
-        "MPI_Bcast": 24,
-        "MPI_Alltoallw": 2 * 16,
+        "MPI_Allreduce": 2 * 3 * 24,
+        "MPI_Allgather": 2 * 3 * 20,
+        "MPI_Bcast": 3 * 24,
+        "MPI_Alltoallw": 2 * 3 * 16,
         "MPI_File_write_at": 2 * 80,
     }
     assert report["_stdout"].split() == ["deep", "blue", "101", "3", "T"]

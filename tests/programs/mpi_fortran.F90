@@ -47,16 +47,20 @@ program known_calls
     call MPI_Wait(request, MPI_STATUS_IGNORE IERROR)
     call MPI_Request_free(request IERROR)
 
-    total = rank + 1
-    call MPI_Allreduce(MPI_IN_PLACE, total, 3, MPI_DOUBLE_PRECISION, MPI_SUM, MPI_COMM_WORLD IERROR)
-    call MPI_Allgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, received, 5, MPI_INTEGER, &
-                       MPI_COMM_WORLD IERROR)
-    call MPI_Bcast(received, 6, MPI_INTEGER, 1, MPI_COMM_WORLD IERROR)
-    counts = 2
-    places = [0, 16]
-    types = MPI_INTEGER
-    call MPI_Alltoallw(sent, counts, places, types, received, counts, places, types, &
-                       MPI_COMM_WORLD IERROR)
+    ! The wrapper takes another path for a function's first, second and later calls.
+    do i = 1, 3
+        total = rank + 1
+        call MPI_Allreduce(MPI_IN_PLACE, total, 3, MPI_DOUBLE_PRECISION, MPI_SUM, &
+                           MPI_COMM_WORLD IERROR)
+        call MPI_Allgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, received, 5, MPI_INTEGER, &
+                           MPI_COMM_WORLD IERROR)
+        call MPI_Bcast(received, 6, MPI_INTEGER, 1, MPI_COMM_WORLD IERROR)
+        counts = 2
+        places = [0, 16]
+        types = MPI_INTEGER
+        call MPI_Alltoallw(sent, counts, places, types, received, counts, places, types, &
+                           MPI_COMM_WORLD IERROR)
+    end do
     call MPI_Barrier(MPI_COMM_WORLD IERROR)
 
     ! Strings have hidden lengths, which for MPI_Info_get lie on the stack.

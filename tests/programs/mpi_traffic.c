@@ -249,13 +249,16 @@ int main(int argc, char **argv)
         out[i] = 1000 * rank + i;
 
     point_to_point();
-    failures();
     persistent();
-    rooted();
-    among_all();
-    between_groups();
-    neighbors();
-    one_sided();
+    /* The wrapper takes another path for a function's first, second and later calls. */
+    for (int round = 0; round < 3; round++) {
+        failures();
+        rooted();
+        among_all();
+        between_groups();
+        neighbors();
+        one_sided();
+    }
     files();
     odd_ones();
 
