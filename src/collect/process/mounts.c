@@ -8,6 +8,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "formats/mount_line.h"
 
 #define MAX_PROCESSES_PER_SAMPLE 8
 #define MAX_FILES_PER_PROCESS 128
@@ -53,9 +54,8 @@ static const struct jm_mount_point *find_mount(const struct jm_mount_table *tabl
     size_t best_length = 0;
     for (size_t i = 0; path[0] == '/' && i < table->count; i++) {
         const char *folder = table->items[i].path;
-        size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
-        if (length >= best_length && strncmp(path, folder, length) == 0 &&
-            (path[length] == '/' || !path[length])) {
+        size_t length = strlen(folder);
+        if (length >= best_length && jm_path_below(path, folder)) {
             best = &table->items[i];
             best_length = length;
         }
@@ -63,37 +63,15 @@ static const struct jm_mount_point *find_mount(const struct jm_mount_table *tabl
     return best;
 }
 
-/* Blanks and backslashes are written as three octal digits. */
-static void unescape(char *text)
-{
-    char *to = text;
-    for (const char *at = text; *at; at++) {
-        if (*at == '\\' && strspn(at + 1, "01234567") >= 3) {
-            *to++ = (char)((at[1] - '0') << 6 | (at[2] - '0') << 3 | (at[3] - '0'));
-            at += 3;
-        } else {
-            *to++ = *at;
-        }
-    }
-    *to = '\0';
-}
-
-/* "ID PARENT DEVICE ROOT PATH OPTIONS [TAG...] - TYPE SOURCE OPTIONS" */
 static int add_line(struct jm_mount_table *table, char *line)
 {
-    char *type = strstr(line, " - "), *path = NULL;
-    if (!type)
+    struct jm_mount parsed;
+    if (!jm_mount_parse(line, &parsed))
         return 0;
-    *type = '\0';
-    type += 3;
-    type[strcspn(type, " ")] = '\0';
-    for (int field = 0; field < 5; field++)
-        if (!(path = strsep(&line, " ")))
-            return 0;
-    unescape(path);
-    struct jm_mount_point mount = {.remote = is_remote(type)}, *added = NULL;
-    jm_copy_text(mount.type, sizeof mount.type, type);
-    if (!(mount.path = strdup(path)) || !(added = JM_ARRAY_PUSH(table->items, table->count))) {
+    struct jm_mount_point mount = {.remote = is_remote(parsed.type)}, *added = NULL;
+    jm_copy_text(mount.type, sizeof mount.type, parsed.type);
+    if (!(mount.path = strdup(parsed.point)) ||
+        !(added = JM_ARRAY_PUSH(table->items, table->count))) {
         free(mount.path);
         return -ENOMEM;
     }
