@@ -4,7 +4,8 @@
 #define DISTRIBUTED_GRAPH 3
 
 _Atomic uint64_t jm_type_sizes[JM_TYPE_SLOTS];
-_Thread_local struct jm_world_answer jm_world_rank, jm_world_size;
+__attribute__((tls_model("initial-exec"))) _Thread_local struct jm_world_answer jm_world_rank,
+    jm_world_size;
 
 static bool is_predefined(const struct jm_mpi *mpi, jm_word type)
 {
