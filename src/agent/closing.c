@@ -20,6 +20,7 @@
 #define FIRST_PAUSE_MS 5
 #define LONGEST_PAUSE_MS 1000
 #define PAUSE_AFTER_FAILURE_MS 50
+#define SPEAKER_MS 1000
 /* Reading takes longer than writing, where a job has thousands of nodes. */
 #define READ_PATIENCE_NS (JM_RECORDER_SILENCE_NS - 2 * JM_NS_PER_SECOND)
 
@@ -94,9 +95,8 @@ void jm_closing_await_launch(struct jm_closing *closing)
         .failure_time = closing->run->status ? closing->run->end_time : NAN,
     };
     for (int pause_ms = FIRST_PAUSE_MS;; pause_ms += pause_ms / 2) {
-        struct jm_roll_call call = call_roll(closing);
-        closing->launch_failed = call.failed;
-        if (jm_gathering_is_over(&gathering, call, jm_steady_now(plan->clock)))
+        closing->roll = call_roll(closing);
+        if (jm_gathering_is_over(&gathering, closing->roll, jm_steady_now(plan->clock)))
             return;
         int longest_ms = isnan(gathering.failure_time) ? LONGEST_PAUSE_MS : PAUSE_AFTER_FAILURE_MS;
         pause_ms = pause_ms < longest_ms ? pause_ms : longest_ms;
@@ -105,9 +105,25 @@ void jm_closing_await_launch(struct jm_closing *closing)
     }
 }
 
+bool jm_closing_step_in(struct jm_closing *closing)
+{
+    const struct jm_identity *identity = &closing->plan->known.identity;
+    if (identity->place.launcher != JM_LAUNCHER_PMI || identity->inherited || identity->step ||
+        !closing->run->status)
+        return false;
+    jm_closing_await_launch(closing);
+    if (closing->roll.has_speaker && closing->roll.speaker == identity->place.rank)
+        return true;
+    /* This rank's exit would be the end of the one that prints. */
+    if (closing->roll.has_speaker)
+        pause_for(closing->channel, SPEAKER_MS);
+    return false;
+}
+
 struct report_task {
     struct jm_report_source source;
     const struct jm_plan *plan;
+    bool prints;
     int rc;
     struct jm_error err;
     struct jm_buffer text;
@@ -123,7 +139,7 @@ static void make_report(void *context)
                                jm_unix_seconds(), &report, &task->err);
     if (task->rc < 0)
         return;
-    if (!task->plan->quiet && jm_plan_speaks(task->plan))
+    if (task->prints)
         jm_report_text(report, false, &task->text);
     if (wants_json)
         jm_report_json(report, &task->json);
@@ -169,8 +185,9 @@ bool jm_closing_report(const struct jm_closing *closing, const struct jm_profile
     const struct jm_plan *plan = closing->plan;
     const struct report_task blank = {
         .source = {plan->state_dir, jm_archiver_job_id(closing->archiver), closing->part, own,
-                   closing->launch_failed ? plan->known.identity.launch : NULL},
+                   closing->roll.failed ? plan->known.identity.launch : NULL},
         .plan = plan,
+        .prints = closing->prints && !plan->quiet,
     };
     struct report_task *tasks = malloc(2 * sizeof *tasks), *task = tasks;
     if (!tasks)

@@ -1,12 +1,21 @@
 #include "agent/gathering.h"
 
 #include <math.h>
+#include <string.h>
 
 /* The launcher kills the other ranks only once this one has ended. */
 #define AFTER_FAILURE_SECONDS 2.0
 /* A rank that has not shown itself this long after the others is on no shared archive, or in no
  * run. */
 #define ARRIVAL_SECONDS 5.0
+
+static bool left_mpi_open(const struct jm_profile *part, struct jm_place place)
+{
+    for (size_t i = 0; i < part->tally.rank_count; i++)
+        if (jm_place_equal(part->tally.ranks[i].place, place))
+            return strcmp(part->tally.ranks[i].last_call, "MPI_Finalize") != 0;
+    return false;
+}
 
 void jm_roll_call_add(struct jm_roll_call *call, const struct jm_profile *part,
                       enum jm_part_state state)
@@ -16,6 +25,12 @@ void jm_roll_call_add(struct jm_roll_call *call, const struct jm_profile *part,
         call->runs += !run->nested;
         call->going += run->end == JM_RUN_GOING && state == JM_PART_RUNNING;
         call->failed |= !run->nested && (run->end == JM_RUN_LOST || run->status != 0);
+        bool may_speak = run->place.rank == 0 ? run->end != JM_RUN_GOING
+                                              : run->status != 0 && left_mpi_open(part, run->place);
+        if (may_speak && (!call->has_speaker || run->place.rank < call->speaker)) {
+            call->has_speaker = true;
+            call->speaker = run->place.rank;
+        }
     }
 }
 

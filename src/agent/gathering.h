@@ -12,6 +12,10 @@ struct jm_roll_call {
     size_t runs;
     size_t going; /* In parts that still beat. */
     bool failed;
+    /* The lowest rank that has ended and may print the report: rank 0, or one that failed with MPI
+     * still open. Valid if `has_speaker`. */
+    bool has_speaker;
+    int32_t speaker;
 };
 
 void jm_roll_call_add(struct jm_roll_call *call, const struct jm_profile *part,

@@ -170,18 +170,20 @@ static bool finish_run(struct recorder *self)
     const struct jm_plan *plan = self->plan;
     struct jm_profile checkpoint;
     jm_profile_init(&checkpoint);
-    bool speaks = jm_plan_speaks(plan);
-    bool has_own_file = plan->report_path && plan->known.identity.place.rank == 0;
-    if (has_own_file || (speaks && !plan->quiet && !self->orphaned)) {
-        struct jm_closing closing = {.plan = plan,
-                                     .channel = self->channel,
-                                     .archiver = self->archiver,
-                                     .part = self->part,
-                                     .folder = &self->folder,
-                                     .run = &self->run};
-        if (speaks && plan->known.identity.shared)
+    struct jm_closing closing = {.plan = plan,
+                                 .channel = self->channel,
+                                 .archiver = self->archiver,
+                                 .part = self->part,
+                                 .folder = &self->folder,
+                                 .run = &self->run,
+                                 .prints = jm_plan_speaks(plan)};
+    if (plan->report_path || (!plan->quiet && !self->orphaned)) {
+        if (!closing.prints)
+            closing.prints = jm_closing_step_in(&closing);
+        else if (plan->known.identity.shared)
             jm_closing_await_launch(&closing);
-        clean &= jm_closing_report(&closing, latest_profile(self, held, &checkpoint));
+        if (closing.prints || (plan->report_path && plan->known.identity.place.rank == 0))
+            clean &= jm_closing_report(&closing, latest_profile(self, held, &checkpoint));
     }
     pass_on_trouble(self);
     if (clean) {

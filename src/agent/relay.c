@@ -87,14 +87,14 @@ static void question(struct witness *witness)
 
 /* One sighting may answer for two signals that came together: timeout(1) sends to its child, and
  * then to the group. */
-static bool saw(struct witness *witness, struct jm_signal_seen signal)
+static bool saw(struct witness *witness, struct jm_signal_seen signal, bool any_sender)
 {
     bool found = false;
     for (size_t i = 0; i < MAX_SIGNALS; i++) {
         struct testimony *entry = &witness->recent[i];
         int64_t earliest_ns = signal.at_ns - (entry->matched ? WINDOW_NS : LATENESS_NS);
-        if (entry->seen.signal == signal.signal && entry->seen.sender == signal.sender &&
-            entry->seen.at_ns >= earliest_ns)
+        if (entry->seen.signal == signal.signal &&
+            (any_sender || entry->seen.sender == signal.sender) && entry->seen.at_ns >= earliest_ns)
             found = entry->matched = true;
     }
     return found;
@@ -106,8 +106,9 @@ static void decide_oldest(struct jm_relay *relay)
     memmove(relay->pending, relay->pending + 1, --relay->pending_count * sizeof signal);
     for (int i = 0; i < WITNESSES; i++)
         question(&relay->witnesses[i]);
-    bool to_all = saw(&relay->witnesses[APART], signal);
-    bool to_group = saw(&relay->witnesses[IN_GROUP], signal);
+    /* A script may start one kill command for each process. */
+    bool to_all = saw(&relay->witnesses[APART], signal, true);
+    bool to_group = saw(&relay->witnesses[IN_GROUP], signal, false);
     bool job_got_it = to_all || (to_group && getpgid(relay->job) == getpgrp());
     if (!job_got_it || signal.at_ns < relay->job_start_ns)
         kill(relay->job, signal.signal);

@@ -12,6 +12,7 @@
 #include "agent/spawn.h"
 #include "agent/wrappers.h"
 #include "collect/coverage/program.h"
+#include "job/env.h"
 #include "job/paths.h"
 
 /* A job that stops this long after a request to stop is answering that request. */
@@ -195,9 +196,10 @@ int jm_supervise(struct jm_plan *plan)
         jm_become(plan->command, &inheritance);
     }
     jm_relay_aim(self.relay, self.job.pid);
-    /* When the job closes a pipe, the other end must notice. */
+    /* When the job closes a pipe, the other end must notice. But MPICH's launcher kills every rank
+     * once one's PMI socket closes, which must wait until this process can end as the job did. */
     if (!jm_plan_reports_to_stream(plan))
-        jm_release_inherited_streams();
+        jm_release_inherited_streams(jm_env_number(environ, "PMI_FD"));
     jm_shed_code_pages();
 
     follow_job(&self);

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "cli/cli.h"
-#include "report/json.h"
 #include "cli/reading.h"
+#include "report/json.h"
 
 static int jobs_main(const struct jm_args *args)
 {

@@ -14,8 +14,7 @@ struct json_object *jm_cli_report(const char *state_dir, const char *job_id,
     char *newest = NULL;
     int rc = job_id ? 0 : jm_report_newest(state_dir, now, &newest, &err);
     if (rc < 0) {
-        jm_cli_warn("%s%s", err.message,
-                    rc == -ENOENT ? "; " JM_HOW_TO_MEASURE : "");
+        jm_cli_warn("%s%s", err.message, rc == -ENOENT ? "; " JM_HOW_TO_MEASURE : "");
         return NULL;
     }
     struct jm_report_source source = {.state_dir = state_dir, .job_id = job_id ? job_id : newest};

@@ -1,6 +1,6 @@
+#include "report/report.h"
 #include "cli/cli.h"
 #include "cli/reading.h"
-#include "report/report.h"
 
 static int report_main(const struct jm_args *args)
 {
@@ -11,8 +11,8 @@ static int report_main(const struct jm_args *args)
     const char *state_dir = jm_cli_state_dir(args, path);
     if (!state_dir)
         return JM_EXIT_FAILURE;
-    struct json_object *report =
-        jm_cli_report(state_dir, args->operands[0], full || json ? JM_REPORT_WHOLE : JM_REPORT_BRIEF);
+    struct json_object *report = jm_cli_report(state_dir, args->operands[0],
+                                               full || json ? JM_REPORT_WHOLE : JM_REPORT_BRIEF);
     if (!report)
         return JM_EXIT_FAILURE;
     struct jm_buffer out = {0};

@@ -20,7 +20,8 @@ static const struct {
     {JM_LAUNCHER_PMI, "PMI_RANK", "PMI_SIZE", NULL},
     {JM_LAUNCHER_FLUX, "FLUX_TASK_RANK", "FLUX_JOB_SIZE", NULL},
     /* A batch script has SLURM_PROCID too, but no step. */
-    {JM_LAUNCHER_SLURM, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_ID"},
+    {JM_LAUNCHER_SLURM, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_NUM_TASKS"},
+    {JM_LAUNCHER_SLURM, "SLURM_PROCID", "SLURM_NTASKS", "SLURM_STEP_ID"},
 };
 
 struct jm_place jm_place_from_env(char *const *env)
@@ -32,5 +33,9 @@ struct jm_place jm_place_from_env(char *const *env)
         int32_t size = jm_env_number(env, launchers[i].size);
         return (struct jm_place){launchers[i].launcher, rank, size > rank ? size : 0};
     }
+    /* Only srun gives a rank above 0. */
+    int32_t rank = jm_env_number(env, "SLURM_PROCID"), size = jm_env_number(env, "SLURM_NTASKS");
+    if (rank > 0)
+        return (struct jm_place){JM_LAUNCHER_SLURM, rank, size > rank ? size : 0};
     return (struct jm_place){0};
 }

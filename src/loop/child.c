@@ -54,9 +54,9 @@ static void release_streams_up_to(int last)
     jm_reserve_standard_streams();
 }
 
-void jm_release_inherited_streams(void)
+void jm_release_inherited_streams(int keep)
 {
-    close_others(-1, true);
+    close_others(keep, true);
     release_streams_up_to(STDOUT_FILENO);
 }
 

@@ -27,8 +27,9 @@ void jm_child_end(struct jm_child *child, enum jm_child_ending ending);
 /* Fills closed standard streams, until the next exec, so that no new descriptor lands there. */
 void jm_reserve_standard_streams(void);
 
-/* Lets go of standard input and output, and of every inherited descriptor above standard error. */
-void jm_release_inherited_streams(void);
+/* Lets go of standard input and output, and of every inherited descriptor above standard error but
+ * `keep`. */
+void jm_release_inherited_streams(int keep);
 
 /* For a process that will mostly sleep: unmaps the code that it ran while starting, which comes
  * back on demand. Schedulers add up each process's resident pages, shared or not, against the job.

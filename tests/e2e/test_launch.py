@@ -60,6 +60,17 @@ def test_a_failed_rank_ends_the_job_and_leads_the_report(jm, failing):
     assert jm.report()["job"]["exit_code"] == 7
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("failing", ["0", "1", "01"])
+def test_a_rank_that_fails_inside_mpi_gets_one_report(jm, mpi, program, failing):
+    job = program("fail_rank.c", compiler=f"mpicc.{mpi.name}")
+    done = jm.execute(*mpi.launch(2), JOBMETER, "run", job, failing, status=None, timeout=60)
+    assert done.returncode != 0
+    assert done.stderr.count(REPORT) == 1
+    assert "exit code 3" in done.stderr.partition(REPORT)[2]
+    wait_for(lambda: jm.report()["job"].get("exit_code") == 3)
+
+
 @pytest.mark.threads
 def test_another_run_takes_over_from_a_killed_holder(jm):
     def task(rank):

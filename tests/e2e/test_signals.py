@@ -36,6 +36,11 @@ def to_all_children_first(run, number):
         os.kill(pid, number)
 
 
+def to_all_one_command_each(run, number):
+    pids = " ".join(map(str, processes.tree(run)))
+    subprocess.run(["sh", "-c", f"for pid in {pids}; do (kill -{number} $pid); done"], check=True)
+
+
 def start(jm, *argv):
     process = jm.spawn(*argv, stdin=subprocess.PIPE, start_new_session=True)
     assert process.stdout.readline().startswith("ready")
@@ -52,7 +57,9 @@ def check_each_arrives_once(process, run, send):
     assert process.wait() == 0
 
 
-@pytest.mark.parametrize("send", [to_run, to_group, to_all, to_all_children_first])
+@pytest.mark.parametrize(
+    "send", [to_run, to_group, to_all, to_all_children_first, to_all_one_command_each]
+)
 @pytest.mark.parametrize("moves_to", [[], ["group"], ["session"]])
 def test_each_signal_arrives_once(jm, program, send, moves_to):
     process = start(jm, JOBMETER, "run", "--", program("count_signals.c"), *moves_to)

@@ -224,10 +224,15 @@ static void writes(void)
     printf("%f\n", seconds_on(CLOCK_MONOTONIC) - began);
 }
 
-#define CASES(X)                                                                        \
-    X(threads)                                                                          \
-    X(forks) X(keep_errno) X(killed) X(aborted) X(jumps) X(blocks) X(spins) X(overlaps) \
-        X(watch_clock) X(hangs) X(writes)
+static const struct {
+    const char *name;
+    void (*run)(void);
+} cases[] = {
+    {"threads", threads},         {"forks", forks},     {"keep_errno", keep_errno},
+    {"killed", killed},           {"aborted", aborted}, {"jumps", jumps},
+    {"blocks", blocks},           {"spins", spins},     {"overlaps", overlaps},
+    {"watch_clock", watch_clock}, {"hangs", hangs},     {"writes", writes},
+};
 
 int main(int argc, char **argv)
 {
@@ -237,10 +242,8 @@ int main(int argc, char **argv)
     if (given < wanted)
         abort();
     MPI_Comm_rank(WORLD, &rank);
-#define X(function)                   \
-    if (strcmp(name, #function) == 0) \
-        function();
-    CASES(X)
-#undef X
+    for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++)
+        if (strcmp(name, cases[i].name) == 0)
+            cases[i].run();
     return MPI_Finalize();
 }

@@ -11,7 +11,8 @@ static struct jm_gathering four_ranks(void)
 
 static bool over(struct jm_gathering *gathering, size_t runs, size_t going, bool failed, double now)
 {
-    return jm_gathering_is_over(gathering, (struct jm_roll_call){runs, going, failed}, now);
+    return jm_gathering_is_over(
+        gathering, (struct jm_roll_call){.runs = runs, .going = going, .failed = failed}, now);
 }
 
 static void test_waits_as_long_as_others_beat(void **state)

@@ -85,7 +85,8 @@ static void test_random_profiles_come_back_exactly(void **state)
         check_same(sample.bytes.data, sample.bytes.size, &sample.description, 0);
         for (const char *at = sample.bytes.data; *at; at++)
             assert_true(*at == '\n' || *at == '\t' || (*at >= ' ' && *at < 0x7f));
-        assert_null(strstr(sample.bytes.data, "=nan"));
+        assert_null(strstr(sample.bytes.data, "=nan\t"));
+        assert_null(strstr(sample.bytes.data, "=nan\n"));
         free_sample(&sample);
     }
 }

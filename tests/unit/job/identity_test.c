@@ -33,6 +33,8 @@ static void test_each_scheduler_and_launcher(void **state)
     } cases[] = {
         {ENV(BATCH_SCRIPT), "2", 0, 0},
         {ENV(STEP(0, 3)), "2", 3, 4},
+        {ENV(BATCH_SCRIPT, "SLURM_STEP_ID=0"), "2", 0, 4},
+        {ENV("SLURM_JOB_ID=2", "SLURM_PROCID=2", "SLURM_NTASKS=4"), "2", 2, 4},
         {ENV(STEP(0, 3), "JOBMETER_JOB=mine"), "mine", 3, 4},
         {ENV("SLURM_ARRAY_JOB_ID=3", "SLURM_ARRAY_TASK_ID=1", "SLURM_JOB_ID=5"), "5", 0, 0},
         {ENV(OPEN_MPI(6)), "165", 6, 8},
