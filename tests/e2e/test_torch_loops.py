@@ -57,6 +57,7 @@ def loops(tmp_path_factory):
     shutil.copytree(fixture, jm.state / "jobs" / "from_fixture")
     twice = [*RESUMED, *UNKNOWN, "pretrained"]
     once = [*FIVE_STEPS, *OWN_STEPS, *UNCHANGED, "inference", "rollback", "from_fixture"]
+    once.append("behind_a_device")
     return Loops(jm, once + twice + twice, FIXTURE=str(fixture / "weights.pt"))
 
 
@@ -90,6 +91,11 @@ def test_loads_block(loops):
     log = loops.log("one_batch_too_many")
     assert sum(span >= PAUSE for span in log.spans("data_loading")) >= 6
     assert all(entry["blocking"] for entry in log.mentions("data_loading"))
+
+
+def test_loads_do_not_block_a_device_that_is_still_at_work(loops):
+    loads = loops.log("behind_a_device").mentions("data_loading")
+    assert {entry["blocking"] for entry in loads} == {False}
 
 
 def test_validation_is_an_event_of_its_own(loops):

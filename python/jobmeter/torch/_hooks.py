@@ -68,7 +68,6 @@ def _after_optimizer(optimizer: Any, args: Any, keywords: Any) -> None:
 
 
 def _optimizer_made(args: Args, keywords: Keywords) -> Leave:
-    _patch.catch_up()
     return lambda result: None if result is FAILED else _tracker.optimizer_made(args[0])
 
 
@@ -215,7 +214,6 @@ def _save(args: Args, keywords: Keywords) -> Leave | None:
 
 
 def _load(args: Args, keywords: Keywords) -> Leave | None:
-    _patch.catch_up()
     path = _path_of(_argument(args, keywords, 0, "f", "filename"))
     if path is None or torch.utils.data.get_worker_info():
         return None

@@ -58,12 +58,11 @@ class Journal:
             self._decide()
             _log.steps_may_end(None)
             # Weights alone may be a teacher's, or the best so far: they turn no step back.
-            if first or self.restored.training_state:
+            if first or (self.restored.training_state and self.restored.files):
                 self._resume(start)
             else:
                 self._write_step(start)
-        if self.restored.files or self.restored.training_state or self.restored.module_loads:
-            self.restored = Restored()
+        self.restored = Restored()
         if not self._undecided:
             self._flush()
             # A program that marks one kind of load or event may well leave the others to us.

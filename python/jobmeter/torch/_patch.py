@@ -164,19 +164,21 @@ def when_imported(name: str, action: Callable[[Any], None]) -> None:
             sys.meta_path.insert(0, _Finder())
         _Finder.actions[name] = action
     elif getattr(module.__spec__, "_initializing", False):
-        _half_imported.append((module, action))
+        _when_finished(module, action)
     else:
         guarded(action, module)
 
 
-# A module that imported torch itself is still running when install() is called.
-_half_imported: list[tuple[ModuleType, Callable[[Any], None]]] = []
+def _when_finished(module: ModuleType, action: Callable[[Any], None]) -> None:
+    """A module that imports torch is still running at install(). Its spec is told when it ends."""
+    spec: Any = module.__spec__
+    plain = type(spec)
 
+    def set_attribute(self: Any, name: str, value: Any) -> None:
+        object.__setattr__(self, name, value)
+        if name == "_initializing" and not value:
+            object.__setattr__(self, "__class__", plain)
+            if sys.modules.get(self.name) is module:
+                guarded(action, module)
 
-def catch_up() -> None:
-    """Runs the actions of modules that were in the middle of their import."""
-    for entry in list(_half_imported):
-        module, action = entry
-        if not getattr(module.__spec__, "_initializing", False):
-            _half_imported.remove(entry)
-            guarded(action, module)
+    spec.__class__ = type(plain.__name__, (plain,), {"__setattr__": set_attribute})

@@ -108,14 +108,20 @@ class Restored:
         self.training_state = False  # An optimizer's or a scheduler's: weights may be pretrained.
         self.optimizer_steps: list[int] = []
         self.schedulers: list[tuple[Any, int]] = []
+        self._file_has_optimizer = False
 
     def take_file(self, keys: list[str], content: Any) -> None:
         self.files += keys
+        self._file_has_optimizer |= any(
+            isinstance(part, dict) and "param_groups" in part for part in _parts(content)
+        )
         if (step := step_key(content)) is not None:
             self.keys.append(step)
 
     def take_optimizer(self, state: Any) -> None:
-        self.training_state = True
+        # Accelerate moves a new optimizer to its device by loading its own, empty state.
+        has_state = isinstance(state, dict) and bool(state.get("state"))
+        self.training_state |= has_state or self._file_has_optimizer
         if (step := optimizer_step(state)) is not None:
             self.optimizer_steps.append(step)
 

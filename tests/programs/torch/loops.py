@@ -19,15 +19,14 @@ import traceback
 import warnings
 from pathlib import Path
 
+import jobmeter
+import jobmeter.torch
 import safetensors.torch
 import torch
 import torch._dynamo
+from jobmeter import step as early_step
 from torch import nn
 from torch.utils.data import DataLoader, Dataset
-
-import jobmeter
-import jobmeter.torch
-from jobmeter import step as early_step
 
 PAUSE = 0.03
 
@@ -209,6 +208,17 @@ def own_recorder():
         learn(model, optimizer)
 
 
+def behind_a_device():
+    """The device never catches up, so no load holds it up."""
+    from cuda_stand_in import Cuda
+    from jobmeter.torch import _meter, _tracker
+
+    _tracker._clock_for = lambda device: _meter.CudaClock(Cuda(), device)
+    model, optimizer = make()
+    for batch in DataLoader(Samples(5)):
+        learn(model, optimizer, batch)
+
+
 def inference():
     torch.save(nn.Linear(4, 1).state_dict(), "weights.pt")
     model = nn.Linear(4, 1)
@@ -325,6 +335,7 @@ def pretrained():
     model = nn.Linear(4, 1)
     model.load_state_dict(torch.load("base.pt")["model"])
     optimizer = torch.optim.Adam(model.parameters())
+    optimizer.load_state_dict(optimizer.state_dict())  # As Accelerate does.
     for step in range(3):
         learn(model, optimizer, die=step == 1 and not resumed)
 

@@ -9,8 +9,6 @@ import os
 import signal
 import sys
 
-import torch
-
 package, *options = sys.argv[1:]
 
 
@@ -78,14 +76,17 @@ def lightning(resumed):
 
 if package == "huggingface":
     import transformers
-    from transformers import GPT2LMHeadModel, Trainer
 
+    Trainer, GPT2LMHeadModel = transformers.Trainer, transformers.GPT2LMHeadModel
     if options:
         from jobmeter.huggingface import JobmeterCallback
 else:
     pl = importlib.import_module("lightning.pytorch" if package == "lightning" else package)
     if options:
         from jobmeter.lightning import JobmeterCallback
+
+# Only now, so that the hooks arrive in the middle of the trainer's own import.
+import torch  # noqa: E402
 
 torch.set_num_threads(1)
 for resumed in (False, True):
