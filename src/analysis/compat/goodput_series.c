@@ -1,10 +1,12 @@
 #include "analysis/compat/goodput_series.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "analysis/compat/google_goodput.h"
 #include "analysis/unknown_badput.h"
 #include "base/array.h"
 #include "base/text.h"
@@ -36,24 +38,12 @@ static const struct {
     [MAX_STEP] = {"max_productive_steps", NULL, "The highest step that was kept"},
 };
 
-static const char *const google_types[JM_BADPUT_COUNT] = {
-    [JM_BADPUT_ACCELERATOR_INITIALIZATION] = "TPU_INITIALIZATION",
-    [JM_BADPUT_TRAINING_PREP] = "TRAINING_PREP",
-    [JM_BADPUT_PROGRAM_STARTUP] = "PROGRAM_STARTUP",
-    [JM_BADPUT_DATA_LOADING_SYNC] = "DATA_LOADING_SYNC",
-    [JM_BADPUT_CHECKPOINT_SAVE] = "UNPRODUCTIVE_CHECKPOINT_SAVE_TIME",
-    [JM_BADPUT_CHECKPOINT_RESTORE] = "UNPRODUCTIVE_CHECKPOINT_RESTORE_TIME",
-    [JM_BADPUT_WASTED_PROGRESS] = "WASTED_PROGRESS_FROM_DISRUPTION",
-    [JM_BADPUT_INFRASTRUCTURE_RECOVERY] = "INFRASTRUCTURE_RECOVERY_FROM_DISRUPTION",
-    [JM_BADPUT_CUSTOM] = "CUSTOM_BADPUT_EVENTS",
-    [JM_BADPUT_OTHER] = "OTHER",
-};
-
 struct writer {
     const struct jm_goodput_export *options;
     struct jm_series_set *set;
     struct jm_goodput goodput;
     struct jm_buffer key, source;
+    bool elastic; /* Of the whole run, so that every window has the same series. */
     bool failed;
 };
 
@@ -90,33 +80,35 @@ static void put_gauge(struct writer *writer, enum gauge gauge, const char *sourc
     put(writer, JM_GAUGE, gauges[gauge].help, value);
 }
 
+/* Google's name for a type, or for the custom event of that name unless it is NULL. */
+static const char *source_of(struct writer *writer, const char *type, const char *event)
+{
+    jm_buffer_truncate(&writer->source, 0);
+    for (; *type; type++)
+        jm_buffer_add_char(&writer->source, (char)toupper((unsigned char)*type));
+    if (event) {
+        jm_buffer_add_char(&writer->source, '.');
+        jm_add_utf8(&writer->source, event);
+    }
+    return jm_buffer_text(&writer->source);
+}
+
 static void put_badput(struct writer *writer, enum gauge gauge, const char *more, double scale)
 {
-    const struct jm_goodput *goodput = &writer->goodput;
-    const struct jm_custom_badput elastic[] = {
-        {"ELASTIC_SLICE_DOWN", goodput->slice_down_seconds},
-        {"ELASTIC_SCALE_UP", goodput->scale_up_seconds},
-        {"ELASTIC_REINITIALIZATION", goodput->reinitialization_seconds},
-    };
-    double seconds[JM_BADPUT_COUNT];
-    memcpy(seconds, goodput->badput_seconds, sizeof seconds);
-    for (size_t i = 0; i < JM_COUNT(elastic); i++) {
-        if (!(elastic[i].seconds > 0))
-            continue;
-        put_gauge(writer, gauge, elastic[i].name, more, elastic[i].seconds * scale);
-        seconds[JM_BADPUT_INFRASTRUCTURE_RECOVERY] -= elastic[i].seconds;
-    }
+    /* NAN keeps a type out. Custom events go by name, and loads that did not block cost nothing. */
+    struct jm_goodput shown = writer->goodput;
+    shown.badput_seconds[JM_BADPUT_CUSTOM] = shown.async_loading_seconds = NAN;
     for (enum jm_badput bucket = 0; bucket < JM_BADPUT_COUNT; bucket++)
-        if (bucket != JM_BADPUT_CUSTOM &&
-            !jm_badput_is_unknown(goodput, &writer->options->facts, bucket))
-            put_gauge(writer, gauge, google_types[bucket], more, fmax(seconds[bucket], 0) * scale);
-    for (size_t i = 0; i < goodput->custom_count; i++) {
-        jm_buffer_truncate(&writer->source, 0);
-        jm_buffer_printf(&writer->source, "%s.", google_types[JM_BADPUT_CUSTOM]);
-        jm_add_utf8(&writer->source, goodput->custom[i].name);
-        put_gauge(writer, gauge, jm_buffer_text(&writer->source), more,
-                  goodput->custom[i].seconds * scale);
-    }
+        if (jm_badput_is_unknown(&writer->goodput, &writer->options->facts, bucket))
+            shown.badput_seconds[bucket] = NAN;
+    struct jm_google_badput types[JM_GOOGLE_TYPE_COUNT];
+    size_t count = jm_google_badput(&shown, writer->elastic, types);
+    for (size_t i = 0; i < count; i++)
+        put_gauge(writer, gauge, source_of(writer, types[i].name, NULL), more,
+                  types[i].seconds * scale);
+    for (size_t i = 0; i < shown.custom_count; i++)
+        put_gauge(writer, gauge, source_of(writer, JM_GOOGLE_CUSTOM, shown.custom[i].name), more,
+                  shown.custom[i].seconds * scale);
 }
 
 static void put_times(struct writer *writer)
@@ -175,6 +167,8 @@ int jm_goodput_series(struct jm_ledger *ledger, const struct jm_goodput_export *
     int rc = summarize(&writer, ledger, NAN);
     if (rc < 0)
         return rc;
+    writer.elastic = writer.goodput.slice_down_seconds > 0 || writer.goodput.scale_up_seconds > 0 ||
+                     writer.goodput.reinitialization_seconds > 0;
     put_gauge(&writer, DISRUPTIONS, NULL, CUMULATIVE, (double)writer.goodput.disruptions);
     put_gauge(&writer, MAX_STEP, NULL, "", (double)writer.goodput.max_productive_step);
     if (options->facts.has_durations) {
