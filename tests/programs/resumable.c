@@ -14,8 +14,11 @@ int main(int argc, char **argv)
     for (long step = first; step < end; step++) {
         jobmeter_step((uint64_t)step);
         usleep(10000);
-        if (step == strtol(argv[3], NULL, 10))
+        if (step == strtol(argv[3], NULL, 10)) {
+            /* Long enough for this step to count as done, however loaded the machine is. */
+            usleep(300000);
             raise(SIGKILL);
+        }
         if (step % 5 == 4) {
             jobmeter_begin(JOBMETER_CHECKPOINT_SAVE, NULL);
             usleep(5000);
