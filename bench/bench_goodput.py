@@ -88,7 +88,7 @@ def refreshing(scratch: Path) -> Result:
     def microseconds(history: int) -> float:
         folder = scratch / "state" / "jobs" / str(history)
         folder.mkdir(parents=True, exist_ok=True)
-        arguments = [scratch / "state", folder.name, folder / "bench.events", str(history)]
+        arguments = [str(scratch / "state"), folder.name, f"{folder}/bench.events", str(history)]
         return min(float(subprocess.check_output([program, *arguments])) for _ in range(3)) * 1e6
 
     what = f"refreshing by 10 steps after {STEPS:,}"
