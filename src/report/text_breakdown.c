@@ -150,7 +150,11 @@ void jm_add_goodput_share(struct jm_buffer *out, struct json_object *goodput)
     }
     /* What cannot be seen can only have been lost. */
     bool bound = jm_json_get(goodput, "unknown") || jm_json_get(goodput, "steps_unknown");
-    jm_buffer_printf(out, "Goodput %s%s.", bound ? "at most " : "", jm_percent(percent / 100).text);
+    if (bound && round(percent) >= 100)
+        jm_buffer_add(out, "Goodput 100%, as far as the log shows.");
+    else
+        jm_buffer_printf(out, "Goodput %s%s.", bound ? "at most " : "",
+                         jm_percent(percent / 100).text);
 }
 
 void jm_add_largest_loss(struct jm_buffer *out, struct json_object *goodput, bool whole)

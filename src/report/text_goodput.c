@@ -177,6 +177,9 @@ static void add_pace(struct json_object *goodput, struct jm_buffer *out)
     if (ideal > 0 && deviation >= 0.005 * ideal)
         jm_buffer_printf(&line, ", with a deviation of %s (%s)", jm_duration(deviation).text,
                          jm_percent(deviation / ideal).text);
+    if (jm_json_get(goodput, "runtime_seconds"))
+        jm_buffer_printf(&line, "the log gives only a total, of %s",
+                         jm_duration(jm_json_number(goodput, "runtime_seconds")).text);
     jm_add_wrapped(out, "Pace", JM_LABEL_WIDTH, &line, 1);
 }
 
@@ -261,7 +264,7 @@ static void add_title(struct json_object *goodput, const char *name, struct jm_b
     if (jm_json_get(goodput, "elapsed_seconds"))
         jm_buffer_printf(&rest, " over %s",
                          jm_duration(jm_json_number(goodput, "elapsed_seconds")).text);
-    jm_buffer_printf(&rest, " (kept up to step %s, %s disruption%s)",
+    jm_buffer_printf(&rest, " (to step %s, %s disruption%s)",
                      jm_amount(jm_json_number(goodput, "max_productive_step")).text,
                      disruptions > 0 ? jm_amount(disruptions).text : "no", jm_plural(disruptions));
     size_t used = strlen(prefix) + rest.size;

@@ -80,14 +80,16 @@ static void put_progress(struct json_object *value, const struct jm_goodput *goo
                          const struct jm_log_facts *facts)
 {
     struct json_object *progress = jm_json_put_object(value, "progress");
+    /* A log without times has no step under way. */
+    uint64_t step = facts->has_durations ? goodput->step : goodput->max_productive_step;
     if (goodput->has_steps)
-        put_count(progress, "step", goodput->step);
+        put_count(progress, "step", step);
     if (goodput->total_steps > 0)
         put_count(progress, "total_steps", goodput->total_steps);
     if (goodput->has_steps && goodput->total_steps > 0) {
         /* Steps that count from 0 end one short of their total. */
-        bool done = !goodput->running && goodput->step + 1 >= goodput->total_steps;
-        double share = done ? 1 : fmin((double)goodput->step / (double)goodput->total_steps, 1);
+        bool done = !goodput->running && step + 1 >= goodput->total_steps;
+        double share = done ? 1 : fmin((double)step / (double)goodput->total_steps, 1);
         jm_json_put_seconds(progress, "percent", 100 * share);
     }
     if (facts->has_durations)
@@ -126,6 +128,8 @@ void jm_put_goodput(struct json_object *value, const struct jm_goodput *goodput,
         jm_json_put_seconds(value, "step_time_deviation_seconds",
                             goodput->step_time_deviation_seconds);
         put_buckets(value, goodput, facts);
+    } else {
+        put_if_any(value, "runtime_seconds", facts->runtime_seconds);
     }
     put_span(value, facts, goodput->start_time, goodput->end_time);
     put_attempts(value, goodput, facts);

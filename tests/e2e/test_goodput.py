@@ -172,16 +172,20 @@ def test_what_a_log_cannot_show_is_unknown(jm):
     assert len(got["unknown"]) + len(got["badput_seconds"]) == 10
     assert "start_time" not in got and got["progress"]["total_steps"] == 100
     text = jm("goodput", "-", input=log).stdout
-    assert "Goodput at most" in text and re.search("Unknown:.*waiting for data", text, re.DOTALL)
+    assert "Goodput 100%, as far as the log shows" in text
+    restarted = log + "".join(line.format(n) for n in range(6, 16))
+    assert "Goodput at most 75%" in jm("goodput", "-", input=restarted).stdout
+    assert re.search("Unknown:.*waiting for data", text, re.DOTALL)
     assert "no dates" in jm("goodput", "-", "--from", 5, input=log, status=1).stderr
 
 
 def test_a_log_without_times_has_steps_and_no_percentage(jm):
     history = [{"step": n, "loss": 1.0} for n in (10, 20, 30)]
+    history.append({"step": 30, "train_runtime": 90.5})
     log = json.dumps({"global_step": 30, "log_history": history, "max_steps": 120}, indent=2)
     got = goodput(jm, "-", input=log)
     assert got["progress"] == {"step": 30, "total_steps": 120, "percent": 25}
-    assert "goodput_percent" in got["unknown"]
+    assert "goodput_percent" in got["unknown"] and got["runtime_seconds"] == 90.5
     assert not {"goodput_percent", "elapsed_seconds", "badput_seconds"} & set(got)
     assert "Goodput is unknown" in jm("goodput", "-", input=log).stdout
 
