@@ -1,5 +1,6 @@
 #include "formats/json_scan.h"
 
+#include <endian.h>
 #include <math.h>
 #include <stdint.h>
 
@@ -9,42 +10,55 @@
 enum {
     MAX_DEPTH = 64,
     EXACT_DIGITS = 15,
-    MAX_DIGITS = 18
+    MAX_DIGITS = 16
 };
 
-static const double POWERS[MAX_DIGITS + 1] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,
-                                              1e7,  1e8,  1e9,  1e10, 1e11, 1e12, 1e13,
-                                              1e14, 1e15, 1e16, 1e17, 1e18};
+static const double POWERS[MAX_DIGITS + 1] = {1e0, 1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7, 1e8,
+                                              1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16};
 
 static bool is_digit(char c)
 {
     return c >= '0' && c <= '9';
 }
 
-/* Adds four digits at once, if that is what `at` holds. */
-static bool add_four_digits(const char *at, int64_t *value)
+/* The next eight bytes, the first lowest, with zeroes past `end`. Those from `start` on may be
+ * read. */
+static inline uint64_t load_eight(const char *start, const char *at, const char *end)
 {
-    const unsigned char *b = (const unsigned char *)at;
-    uint32_t word = b[0] | (uint32_t)b[1] << 8 | (uint32_t)b[2] << 16 | (uint32_t)b[3] << 24;
-    word ^= 0x30303030;
-    if ((word | (word + 0x06060606)) & 0xf0f0f0f0)
-        return false;
-    word = (word * 10 + (word >> 8)) & 0x00ff00ff;
-    *value = *value * 10000 + (word & 0xff) * 100 + (word >> 16);
-    return true;
+    uint64_t word = 0;
+    if (end - at >= 8) {
+        memcpy(&word, at, 8);
+    } else if (end - start >= 8 && at < end) {
+        memcpy(&word, end - 8, 8);
+        return le64toh(word) >> 8 * (8 - (end - at));
+    } else {
+        memcpy(&word, at, (size_t)(end - at));
+    }
+    return le64toh(word);
 }
 
-/* Reads at most MAX_DIGITS. */
-static inline const char *scan_digits(const char *at, const char *end, int64_t *out)
+/* Reads at most MAX_DIGITS, eight at a time. */
+static inline const char *scan_digits(const char *start, const char *at, const char *end,
+                                      int64_t *out)
 {
-    int64_t value = 0;
-    if (end - at > MAX_DIGITS)
-        end = at + MAX_DIGITS;
-    while (end - at >= 4 && add_four_digits(at, &value))
-        at += 4;
-    for (; at < end && is_digit(*at); at++)
-        value = value * 10 + (*at - '0');
-    *out = value;
+    static const int64_t shifts[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
+    *out = 0;
+    for (int round = 0; round < MAX_DIGITS / 8; round++) {
+        uint64_t word = load_eight(start, at, end) ^ 0x3030303030303030;
+        uint64_t others = (word | (word + 0x0606060606060606)) & 0xf0f0f0f0f0f0f0f0;
+        int count = others ? __builtin_ctzll(others) / 8 : 8;
+        if (count == 0)
+            break;
+        /* Neighbours are joined: digits into pairs, those into fours, and those into one. */
+        word <<= 64 - 8 * count;
+        word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
+        word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
+        word = (word * 10000 + (word >> 32)) & 0xffffffff;
+        *out = *out * shifts[count] + (int64_t)word;
+        at += count;
+        if (count < 8)
+            break;
+    }
     return at;
 }
 
@@ -55,7 +69,7 @@ static const char *apply_exponent(const char *at, const char *end, double *value
     if (digits < end && (negative || *digits == '+'))
         digits++;
     int64_t exponent;
-    const char *after = scan_digits(digits, end, &exponent);
+    const char *after = scan_digits(digits, digits, end, &exponent);
     if (after == digits)
         return at;
     double scale = pow(10, (double)exponent);
@@ -68,16 +82,16 @@ const char *jm_scan_json_number(const char *at, const char *end, double *out)
     bool negative = at < end && *at == '-';
     const char *start = at + negative;
     int64_t whole;
-    at = scan_digits(start, end, &whole);
+    at = scan_digits(start, start, end, &whole);
     if (at == start)
         return NULL;
     double value = (double)whole;
     for (; at < end && is_digit(*at); at++)
-        value *= 10;
+        value = value * 10 + (*at - '0');
     if (end - at >= 2 && *at == '.' && is_digit(at[1])) {
         int64_t part;
         const char *first = at + 1;
-        at = scan_digits(first, end, &part);
+        at = scan_digits(start, first, end, &part);
         double scale = POWERS[at - first];
         /* The first form rounds once. The second serves dates, whose whole part is so large that
          * the fraction's own rounding is lost in it. */

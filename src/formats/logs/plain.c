@@ -28,7 +28,8 @@ struct plain {
     struct jm_step_report vague[VAGUE_LINES];
     size_t vague_count;
     bool has_timed_step;
-    uint64_t last_step;
+    uint64_t last_step; /* As the last step's line had them. */
+    enum jm_topic last_topic;
 };
 
 static void pass(struct jm_dialect_reading *reading, struct jm_step_report report)
@@ -209,19 +210,21 @@ static const char *take_match(struct jm_dialect_reading *reading, struct match *
         return "what the pattern took for its time is neither a date nor seconds";
     if (!has_time(&report) && plain->has_timed_step && isnan(line->arrival_time))
         return "it has no time, unlike the steps before it";
+    plain->last_step = step.number;
+    plain->last_topic = jm_prose_topic(line->lower);
     plain->has_timed_step |= has_time(&report);
     report.date = jm_prose_step(&plain->prose, line, report.date);
     jm_epochs_apply(&plain->epochs, epoch.found ? epoch : jm_find_epoch(line->lower), &report);
-    plain->last_step = report.step;
     use(reading, report);
     return NULL;
 }
 
-/* Validation that repeats the last step's number, or comes before any step. */
-static bool only_validates(const struct plain *plain, struct match *match)
+/* A pattern may also match lines that only mention a step: a validation's, or a checkpoint's. */
+static bool only_mentions(const struct plain *plain, struct match *match)
 {
-    return count_of(match, JM_GROUP_STEP).number == plain->last_step &&
-           jm_prose_topic(match->line->lower) != JM_TOPIC_NONE;
+    enum jm_topic topic = jm_prose_topic(match->line->lower);
+    return topic != JM_TOPIC_NONE && topic != plain->last_topic &&
+           (topic == JM_TOPIC_RESTORE || count_of(match, JM_GROUP_STEP).number <= plain->last_step);
 }
 
 static void take_by_pattern(struct jm_dialect_reading *reading, const struct jm_text_line *line)
@@ -233,7 +236,7 @@ static void take_by_pattern(struct jm_dialect_reading *reading, const struct jm_
     int rc = jm_pattern_match(reading->pattern, line->text, line->size, &match.groups);
     if (rc < 0)
         why = "the pattern takes too long on it";
-    else if (match.groups.group[JM_GROUP_STEP].found && !only_validates(plain, &match))
+    else if (match.groups.group[JM_GROUP_STEP].found && !only_mentions(plain, &match))
         why = take_match(reading, &match);
     else
         jm_prose_other(&plain->prose, reading->timeline, line,

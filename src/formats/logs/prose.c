@@ -16,12 +16,14 @@ enum jm_topic jm_prose_topic(const char *lower)
     bool names_file = SPEAKS_OF(lower, "checkpoint", "ckpt", "pth", "pt ", "safetensors", "model");
     if (names_file && SPEAKS_OF(lower, "saving", "saved", "wrote"))
         return JM_TOPIC_SAVE;
-    if (names_file && SPEAKS_OF(lower, "resum", "restor"))
+    if (SPEAKS_OF(lower, "resumed", "resuming", "resume from", "restored", "restoring"))
         return JM_TOPIC_RESTORE;
     if (SPEAKS_OF(lower, "loading", "loaded") && SPEAKS_OF(lower, "checkpoint", "ckpt"))
         return JM_TOPIC_RESTORE;
     /* A step's line may carry the last validation's loss beside its own. */
-    if (jm_speaks_of_validation(lower) && !SPEAKS_OF(lower, "train_loss", "train loss", "lr"))
+    bool trains = SPEAKS_OF(lower, "train_loss", "train loss", "lr") ||
+                  (strstr(lower, "val_") && (strstr(lower, " loss") || strstr(lower, "\"loss")));
+    if (jm_speaks_of_validation(lower) && !trains)
         return JM_TOPIC_VALIDATION;
     return JM_TOPIC_NONE;
 }

@@ -40,26 +40,54 @@ void jm_shapes_learn(struct jm_shapes *shapes, const char *line, size_t size,
     shape->event.job_name = keep_text(shape->job_name, entry->event.job_name);
 }
 
+/* The pieces are too short for a call of memcmp to pay. */
+static inline bool same(const char *a, const char *b, size_t size)
+{
+    if (size < 8) {
+        while (size > 0 && a[size - 1] == b[size - 1])
+            size--;
+        return size == 0;
+    }
+    for (size_t i = 0; i + 8 < size; i += 8)
+        if (memcmp(a + i, b + i, 8) != 0)
+            return false;
+    return memcmp(a + size - 8, b + size - 8, 8) == 0;
+}
+
+static const char *scan_time(const char *at, const char *end, double *time)
+{
+    at = jm_scan_json_number(at, end, time);
+    return at && *time >= 0 && *time < JM_MAX_TIME ? at : NULL;
+}
+
+/* Digits, maybe with ".0". Any other spelling then fails to fit, and takes the slow path. */
+static const char *scan_step(const char *at, const char *end, uint64_t *step)
+{
+    const char *start = at, *limit = end - at > 15 ? at + 15 : end;
+    uint64_t value = 0;
+    for (; at < limit && *at >= '0' && *at <= '9'; at++)
+        value = value * 10 + (uint64_t)(*at - '0');
+    *step = value;
+    if (at == start)
+        return NULL;
+    return end - at >= 2 && at[0] == '.' && at[1] == '0' ? at + 2 : at;
+}
+
 static bool fits(struct jm_shape *shape, const char *at, const char *end)
 {
     size_t done = 0;
     for (size_t i = 0; i < shape->hole_count; i++) {
         size_t size = shape->holes[i] - done;
-        double number;
-        if ((size_t)(end - at) < size || memcmp(at, shape->text + done, size) != 0 ||
-            !(at = jm_scan_json_number(at + size, end, &number)) || !(number >= 0))
+        if ((size_t)(end - at) < size || !same(at, shape->text + done, size))
             return false;
         done += size;
-        if (i == shape->time_hole && number < JM_MAX_TIME)
-            shape->event.time = number;
-        else if (i != shape->time_hole && number <= JM_MAX_STEP &&
-                 (double)(int64_t)number == number)
-            shape->event.step = (uint64_t)(int64_t)number;
-        else
+        at = i == shape->time_hole ? scan_time(at + size, end, &shape->event.time)
+                                   : scan_step(at + size, end, &shape->event.step);
+        if (!at)
             return false;
     }
     size_t rest = shape->size - done;
-    return (size_t)(end - at) == rest && memcmp(at, shape->text + done, rest) == 0;
+    return (size_t)(end - at) == rest && same(at, shape->text + done, rest);
 }
 
 const struct jm_event *jm_shapes_match(struct jm_shapes *shapes, const char *line, size_t size)

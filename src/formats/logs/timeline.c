@@ -281,6 +281,9 @@ void jm_timeline_report(struct jm_timeline *timeline, struct jm_step_report repo
 {
     if (!is_believable(timeline, &report))
         return;
+    /* Pauses that came before the last report must not be counted against this one. */
+    if (timeline->track.pause_count > 0)
+        jm_timeline_flush(timeline);
     if (timeline->stage != BEFORE_STEPS && is_restart(timeline, &report))
         close_attempt(timeline, false);
     if (timeline->stage != BEFORE_STEPS && report.step <= timeline->last.step)
