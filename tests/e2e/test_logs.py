@@ -239,7 +239,7 @@ def test_trainer_log_resumed(goodput):
     log = [{"current_steps": n, "total_steps": 80, "elapsed_time": f"0:{t}:00"} for n, t in rows]
     value = goodput('{"curr\n' + lines(log))
     check(value, disruptions=1, wasted_progress=1200, productive_seconds=4800, damaged_lines=1)
-    assert "infrastructure_recovery" in value["unknown"]
+    assert "start_time" not in value
 
 
 def test_trainer_console(goodput):
