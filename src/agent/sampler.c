@@ -154,7 +154,7 @@ static void tick(struct jm_sampler *sampler, const struct jm_run *own)
 
 static int64_t next_early_look_ns(const struct jm_sampler *sampler)
 {
-    if (sampler->early_looks == JM_COUNT(early_looks_ms))
+    if (sampler->early_looks >= JM_COUNT(early_looks_ms))
         return INT64_MAX;
     return sampler->start_ns + early_looks_ms[sampler->early_looks] * JM_NS_PER_MS;
 }

@@ -98,7 +98,8 @@ double jm_rank_spread(struct json_object *report)
 static bool ranks_were_uneven(struct json_object *report)
 {
     struct json_object *spread = jm_json_get(report, "spread");
-    return jm_rank_spread(report) >= UNEVEN_SPREAD &&
+    /* Ranks that spin in MPI unseen pass for ranks that compute. */
+    return !jm_gap_about(report, JM_GAP_MPI_CALLS) && jm_rank_spread(report) >= UNEVEN_SPREAD &&
            spread_seconds(spread) >= NOTABLE_SHARE * jm_json_number(spread, "wall_seconds");
 }
 
@@ -149,7 +150,8 @@ static void add_failure(struct jm_buffer *verdict, struct json_object *report)
         jm_buffer_add(verdict, " failed first.");
     }
     if (jm_json_get(latest, "missing_hosts")) {
-        jm_buffer_add(next(verdict), "The end is missing: ");
+        jm_buffer_add(next(verdict),
+                      jm_says(job, "end_reason", "lost") ? "" : "The end is missing: ");
         jm_add_hosts(verdict, jm_json_get(latest, "missing_hosts"), HOSTS_WIDTH);
         jm_buffer_add(verdict, " went silent.");
     }
@@ -211,7 +213,8 @@ static void add_shares(struct jm_buffer *verdict, struct json_object *report, do
         jm_buffer_printf(verdict, "%s the ranks were uneven", two ? ";" : ", and");
     else if (detail >= 1 && remark)
         jm_buffer_printf(verdict, ", but %s", remark);
-    else if (detail >= 2 && jm_rank_spread(report) < UNEVEN_SPREAD &&
+    else if (detail >= 2 && !jm_gap_about(report, JM_GAP_MPI_CALLS) &&
+             jm_rank_spread(report) < UNEVEN_SPREAD &&
              jm_use_seconds(report, JM_USE_COMPUTE) >= NOTABLE_SHARE * wall)
         jm_buffer_printf(verdict, "%s the ranks were even", two ? ";" : ", and");
     jm_buffer_add_char(verdict, '.');
