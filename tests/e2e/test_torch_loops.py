@@ -22,6 +22,7 @@ FIVE_STEPS = [
     "teacher",
     "validation",
     "no_checkpoints",
+    "own_ranks",
 ]
 OWN_STEPS = ["own_steps", "own_recorder"]
 RESUMED = [
@@ -72,7 +73,8 @@ def test_no_hook_fails(loops):
 
 @pytest.mark.parametrize("name", [*FIVE_STEPS, "numerics", "compiled", "compiled_step"])
 def test_finds_the_steps(loops, name):
-    assert loops.log(name).steps == [0, 1, 2, 3, 4]
+    log = loops.log(name)
+    assert log.steps == [0, 1, 2, 3, 4] and len(log.mentions("job_end")) == 1
 
 
 def test_a_step_that_the_scaler_skips_counts(loops):
@@ -136,6 +138,7 @@ def test_the_step_number_continues(loops, name):
 def test_says_so_if_the_step_cannot_be_known(loops, name):
     log = loops.log(name)
     assert len(log.mentions("unknown")) == 1 and len(log.steps) == 11
+    assert "could not know which step" in loops.jm("goodput", name).stdout
 
 
 def test_pretrained_weights_are_no_resume(loops):

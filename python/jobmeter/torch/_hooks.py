@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
 import importlib
 import os
 import sys
@@ -334,7 +333,6 @@ def attach() -> None:
     _start_afresh()
     # A child of fork is a loader's worker or a rank of its own, with no steps so far.
     os.register_at_fork(after_in_child=lambda: guarded(_start_afresh))
-    atexit.register(guarded, lambda: _tracker.finish())
     for part in (
         _log.watch_program,
         _attach_steps,

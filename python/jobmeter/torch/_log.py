@@ -6,6 +6,7 @@ import atexit
 import os
 import sys
 import time
+from collections.abc import Callable
 from typing import Any
 
 from .. import _client
@@ -30,7 +31,8 @@ program_logs_steps = False
 last_pause_end = 0.0
 _pauses: set[int] = set()
 
-_steps_end: tuple[int, float] | None = None  # The process, and the time.
+_steps_end: float | None = None
+_stepping_process = 0
 
 
 def distributed() -> Any:
@@ -74,19 +76,34 @@ def span(phase: int, start: float, stop: float, blocking: bool | None = None) ->
     end(phase, stop, blocking)
 
 
+def at_exit(action: Callable[[], None]) -> None:
+    """In this process alone, also if it is a child of multiprocessing, which may skip atexit."""
+    owner = [os.getpid()]
+
+    def once() -> None:
+        if owner and owner.pop() == os.getpid():
+            guarded(action)
+
+    atexit.register(once)
+    util = sys.modules.get("multiprocessing.util")
+    if util and sys.modules["multiprocessing"].parent_process():
+        util.Finalize(None, once, exitpriority=0)
+
+
 def steps_may_end(at: float | None) -> None:
     """Unless another step follows (None), the last one ended at this time."""
-    global _steps_end
-    _steps_end = None if at is None else (os.getpid(), at)
+    global _steps_end, _stepping_process
+    _steps_end = at
+    if _stepping_process != os.getpid():
+        _stepping_process = os.getpid()
+        at_exit(_end_steps)
 
 
 def _end_steps() -> None:
     """A step lasts until the next or the job's end, which would make training of the exit."""
-    if _steps_end and _steps_end[0] == os.getpid() and JOB not in claimed:
-        _record(_client.END, phase=JOB, time=_steps_end[1], failed=hasattr(sys, "last_value"))
-
-
-atexit.register(guarded, _end_steps)
+    if _steps_end is not None and JOB not in claimed:
+        failed = hasattr(sys, "last_value") or sys.exc_info()[0] is not None
+        _record(_client.END, phase=JOB, time=_steps_end, failed=failed)
 
 
 def _claim_steps() -> None:

@@ -152,6 +152,7 @@ class Tracker:
         self._step_site = self._site
         if not self.started:
             self.started = True
+            _log.at_exit(self._finish)
             self._stepped = set(self._optimizers)
             self.meter.rank, self._size = _rank_and_size()
         self._expected, self._stepped = self._stepped, set()
@@ -284,7 +285,7 @@ class Tracker:
 
         return self._interlude(None, finish)
 
-    def finish(self) -> None:
+    def _finish(self) -> None:
         self._end_evaluation()
         self.journal.flush()
         self.meter.read()

@@ -219,6 +219,20 @@ def behind_a_device():
         learn(model, optimizer, batch)
 
 
+def own_ranks():
+    """As torch.multiprocessing starts them: with no variables, and ending without atexit."""
+
+    def work(rank):
+        place = f"file://{Path.cwd()}/meet"
+        torch.distributed.init_process_group("gloo", place, rank=rank, world_size=2)
+        model, optimizer = make()
+        model = nn.parallel.DistributedDataParallel(model)
+        for _ in range(5):
+            learn(model, optimizer)
+
+    torch.multiprocessing.start_processes(work, nprocs=2, start_method="fork")
+
+
 def inference():
     torch.save(nn.Linear(4, 1).state_dict(), "weights.pt")
     model = nn.Linear(4, 1)
