@@ -59,7 +59,8 @@ static void render(struct json_object *report, struct rows rows, bool full, stru
     if (!goodput || full)
         jm_text_time(report, &section);
     jm_add_section(out, &section);
-    jm_text_mpi(report, rows.functions, &section);
+    if (rows.functions > 0)
+        jm_text_mpi(report, rows.functions, &section);
     jm_add_section(out, &section);
     jm_text_resources(report, rows.attempts, &section);
     jm_add_section(out, &section);
@@ -107,6 +108,12 @@ void jm_report_text(struct json_object *report, bool full, struct jm_buffer *out
     for (size_t i = 0; i < JM_COUNT(ever_fewer) && !fits; i++) {
         jm_buffer_truncate(&text, 0);
         render(report, ever_fewer[i], false, &text);
+        fits = count_lines(jm_buffer_text(&text)) <= SCREEN_LINES;
+    }
+    /* A training job has more to say, and its MPI calls and metrics matter least. */
+    if (!fits && jm_training_of(report)) {
+        jm_buffer_truncate(&text, 0);
+        render(report, (struct rows){.attempts = 1, .gaps = 1}, false, &text);
         fits = count_lines(jm_buffer_text(&text)) <= SCREEN_LINES;
     }
     if (fits)

@@ -344,6 +344,25 @@ def test_each_ranks_time_in_steps(jm, trainer):
     assert "3.00 s and 1.00 s" in report["_text"] and "Your metrics" not in report["_text"]
 
 
+def test_a_crowded_report_fits_one_screen(jm, trainer):
+    log = (CASES / "same_checkpoint_twice.jsonl").read_text()
+    archive(jm, "full", "{oops\n" * 3 + log.rpartition('{"job_name"')[0])
+    pushes = [f"jobmeter push things_{i}_total 1" for i in range(9)]
+    pushes += [
+        f"""jobmeter push 'jobmeter_step_compute_seconds_total{{rank="{r}"}}' 1""" for r in "01"
+    ]
+    script = ";".join([*pushes, f"{trainer} 50 55 -1"])
+    # The years between the log and this run would leave the other rows empty.
+    events = jm.state / "jobs" / "full" / "a.events"
+    shift = time.time() - START - 700
+    events.write_text(
+        re.sub(r"17000\d{5}\.\d+", lambda m: str(float(m[0]) + shift), events.read_text())
+    )
+    text = jm.measure("sh", "-c", script, flags=["-j", "full", "--param", "lr=1"])["_text"]
+    assert_one_screen(text)
+    assert len(bars(text)) >= 7 and "Attempt 4" in text and "3 damaged lines" in text
+
+
 def test_compare(jm):
     names = ("clean", "one_disruption")
     for name in names:
