@@ -32,7 +32,7 @@ struct jm_entry {
     char job_name[JM_ENTRY_MAX_BYTES];
 };
 
-/* Fails as jm_entry_parse() does. */
+/* Fails as jm_entry_parse() does. `has_event` and the kind then still tell what it was to be. */
 int jm_entry_read(const char *line, size_t size, struct jm_entry *entry, struct jm_error *err);
 
 #endif

@@ -111,6 +111,11 @@ def test_a_line_over_the_limit_is_skipped(goodput):
     assert "line 1: it is longer than 64 MiB" in value["stderr"]
 
 
+def test_times_in_milliseconds_are_named_as_the_fault(goodput):
+    value = goodput(lines([{"job_start_time": 1000 * T0}]))
+    assert "line 1: its time is missing, or not in Unix seconds" in value["stderr"]
+
+
 def test_jobs_are_not_blended(goodput):
     text = TEXT + lines([{"job_name": "b", "job_start_time": T0 + 50}])
     assert "'a', 'b'" in goodput(text)["stderr"]
@@ -144,6 +149,7 @@ def test_a_wrong_pattern_is_wrong_use(goodput, pattern):
         ("it#{n} @2000", r"it#(?P<step>\d+) @(?P<duration_ms>\d+)"),
         ("{date} e{epoch} b{batch}", r"e(?P<epoch>\d+) b(?P<step>\d+)"),
         ("{date} INFO step={n} loss=2.0", None),
+        ("{date} step\xa0{n} loss=2.0 val_loss=2.1", None),
         ("\033[32m{date}\033[0m | Epoch {epoch}, Step {batch}/25, Loss: 1", None),
         ("I1114 {clock}.0 12 train.py:5] completed step: {n}, seconds: 2.0", None),
         ("iter {n}: loss 4.2, time 2000.00ms, mfu 1%", None),

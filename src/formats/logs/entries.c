@@ -153,6 +153,9 @@ static int take_new_shape(struct jm_entries *entries, const struct jm_log_line *
         return take_entry(entries, line, &entry);
     if (rc != -EBADMSG)
         return jm_fail(err, rc, "%s", why.message);
+    /* A span's key proves the format even so, and the user then learns what is wrong. */
+    if (!entries->facts->format && entry.has_event && entry.event.kind == JM_EVENT_BEGIN)
+        name_format(entries, &entry);
     if (!line->torn && !is_blank(line))
         entries->damage.skipped(entries->damage.context, line->number, why.message);
     return salvage(entries, line, &entry);

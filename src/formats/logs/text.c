@@ -120,6 +120,20 @@ static const char *skip_escape(const char *at, const char *end)
     return at + (at < end);
 }
 
+/* Text copied from a web page has them. */
+static void replace_no_break_spaces(struct jm_buffer *text)
+{
+    char *to = text->size ? strstr(text->data, "\xc2\xa0") : NULL;
+    if (!to)
+        return;
+    for (const char *at = to; *at; at++) {
+        bool is_space = at[0] == '\xc2' && at[1] == '\xa0';
+        *to++ = (char)(is_space ? ' ' : *at);
+        at += is_space;
+    }
+    jm_buffer_truncate(text, (size_t)(to - text->data));
+}
+
 static int clean(struct jm_text_log *log, const struct jm_log_line *line)
 {
     jm_buffer_truncate(&log->text, 0);
@@ -128,6 +142,7 @@ static int clean(struct jm_text_log *log, const struct jm_log_line *line)
         jm_buffer_append(&log->text, at, (size_t)((escape ? escape : end) - at));
         at = escape ? skip_escape(escape, end) : end;
     }
+    replace_no_break_spaces(&log->text);
     char *lower = jm_buffer_reserve(&log->lower, log->text.size + 1);
     if (!lower || log->text.failed)
         return -ENOMEM;
