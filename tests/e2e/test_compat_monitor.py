@@ -22,6 +22,9 @@ MONITOR = """
                 time.sleep(0.01)
 """
 
+# JAX and Google's authentication library ask a metadata server unless they are told not to.
+OFFLINE = {"JAX_PLATFORMS": "cpu", "NO_GCE_CHECK": "true"}
+
 ACCUMULATE = """
 import json, sys
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -32,7 +35,7 @@ print(json.dumps({tag: [[e.step, e.value] for e in events.Scalars(tag)] for tag 
 
 
 def accumulated(jm):
-    return json.loads(jm.execute(ml_python(), "-c", ACCUMULATE, "tb/goodput").stdout)
+    return json.loads(jm.execute(ml_python(), "-c", ACCUMULATE, "tb/goodput", env=OFFLINE).stdout)
 
 
 @pytest.mark.parametrize("run", [None, []], ids=["alone", "under run"])
@@ -48,7 +51,7 @@ def test_scalars_appear_while_the_gil_is_held(jm, run):
         sys.setswitchinterval(1000)
         monitor(0.02).start_goodput_uploader()
         start = time.time()
-        # Calls through PyDLL keep the GIL. This one ends when the file has grown by five points.
+        # Calls through PyDLL keep the GIL. This one ends once the file has seven points.
         ctypes.PyDLL(None).system(
             b'until [ "$(cat tb/goodput/* 2>&- | grep -ao goodput/goodput | wc -l)" -ge 7 ];'
             b"do sleep 0.05; done"
@@ -171,10 +174,12 @@ def test_what_cannot_work_gets_one_warning(jm):
         MONITOR
         + f"""
         play(recorder(), "{STORY}")
+        from pathlib import Path
         options = monitoring.GCPOptions(project_id="p")
         for it in (
             monitor(1, "gs://bucket/tb", gcp_options=options),
             monitor(1, "gs://bucket/tb", gcp_options=options),
+            monitor(1, Path("s3://bucket")),
             monitor(1, "file/tb"),
             monitor(1, name="absent"),
             monitor("soon"),
@@ -183,7 +188,7 @@ def test_what_cannot_work_gets_one_warning(jm):
             it.stop_goodput_uploader()
         """,
     )
-    causes = "gs://bucket/tb is not", "Google Cloud", "file/tb", '"absent"', "could not start"
+    causes = "gs://bucket/tb is", "Google Cloud", "s3:", "file/tb", '"absent"', "could not start"
     assert len(warnings.splitlines()) == len(causes)
     assert all(cause in line for cause, line in zip(causes, warnings.splitlines()))
     assert not (jm.folder / "gs:").exists()
@@ -195,7 +200,9 @@ def served(jm):
     command = [ml_python(), "-m", "tensorboard.main", "--logdir=tb", "--host=127.0.0.1", "--port=0"]
     with log.open("w") as out:
         # The fast loader is a second process, which looks for Google's credentials.
-        server = jm.spawn(*command, "--load_fast=false", stdout=out, stderr=subprocess.STDOUT)
+        server = jm.spawn(
+            *command, "--load_fast=false", env=OFFLINE, stdout=out, stderr=subprocess.STDOUT
+        )
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def get(route, **query):
@@ -264,20 +271,19 @@ def test_tensorboard_reads_the_scalars(jm):
 @pytest.mark.uninstrumented
 def test_orbax_saves_and_restores_are_booked_across_a_kill(jm):
     train = [ml_python(), PROGRAMS / "compat_orbax.py", jm.folder]
-    # Google's authentication library asks a metadata server unless it is told not to.
-    offline = {"JAX_PLATFORMS": "cpu", "NO_GCE_CHECK": "true", "GCE_METADATA_HOST": "127.0.0.1:9"}
-    options = {"flags": ["-e", "goodput"], "env": offline}
+    options = {"flags": ["-e", "goodput"], "env": OFFLINE}
     killed = jm.measure(*train, 6, status=-9, **options)
     resumed = jm.measure(*train, -1, **options)
 
     calls = [json.loads(line) for line in (killed["_stdout"] + resumed["_stdout"]).splitlines()]
-    assert [kind for call in calls for kind in call] == ["save", "restore", "save", "save"]
+    assert [call["event_type"] for call in calls] == ["save", "restore", "save", "save"]
     goodput = resumed["goodput"]
     assert (goodput["disruptions"], goodput["max_productive_step"]) == (1, 11)
     assert goodput["badput_seconds"]["wasted_progress"] >= 0.1
-    for kind in "save", "restore":
-        seconds = sum(call.get(kind, 0) for call in calls)
-        assert 0.5 * seconds < goodput["badput_seconds"][f"checkpoint_{kind}"] <= seconds
+    for kind, pair in ("save", "checkpoint_manager_blocking"), ("restore", "checkpoint_manager"):
+        seconds = sum(call.get(f"{pair}_duration_secs", 0) for call in calls)
+        assert goodput["badput_seconds"][f"checkpoint_{kind}"] == approx(seconds, abs=0.002)
+        assert seconds > 0.002
 
     tags = accumulated(jm)
     assert tags["goodput/goodput"][-1][0] == 11

@@ -9,19 +9,21 @@ import signal
 import sys
 import time
 
-import jax
-import jax.numpy as jnp
-import orbax.checkpoint as ocp
-from ml_goodput_measurement import goodput, monitoring
-
 folder, fatal_step = sys.argv[1], int(sys.argv[2])
 
+# Either library may be imported first.
+if fatal_step < 0:
+    __import__("ml_goodput_measurement")
 
-def timed(kind, call, *args, **options):
-    start = time.time()
-    result = call(*args, **options)
-    print(json.dumps({kind: time.time() - start}), flush=True)
-    return result
+import jax  # noqa: E402
+import jax.numpy as jnp  # noqa: E402
+import orbax.checkpoint as ocp  # noqa: E402
+from ml_goodput_measurement import goodput, monitoring  # noqa: E402
+
+
+class Printer(ocp.logging.AbstractLogger):
+    def log_entry(self, entry):
+        print(json.dumps(entry), flush=True)
 
 
 recorder = goodput.GoodputRecorder("llm", "goodput_llm", jax.process_index() == 0)
@@ -37,12 +39,12 @@ cloud = ocp.logging.CloudLogger(
 manager = ocp.CheckpointManager(
     f"{folder}/checkpoints",
     options=ocp.CheckpointManagerOptions(enable_async_checkpointing=False),
-    logger=ocp.logging.CompositeLogger(cloud, ocp.logging.StandardLogger()),
+    logger=ocp.logging.CompositeLogger(cloud, Printer()),
 )
 state = {"weights": jnp.zeros((512, 512))}
 first = 0
 if (saved := manager.latest_step()) is not None:
-    state = timed("restore", manager.restore, saved, args=ocp.args.StandardRestore(state))
+    state = manager.restore(saved, args=ocp.args.StandardRestore(state))
     first = saved + 1
 recorder.record_training_preparation_end_time()
 
@@ -53,7 +55,7 @@ for step in range(first, 12):
     state = {"weights": state["weights"] + 1}
     time.sleep(0.05)
     if step % 4 == 3:
-        timed("save", manager.save, step, args=ocp.args.StandardSave(state))
+        manager.save(step, args=ocp.args.StandardSave(state))
 assert float(state["weights"][0, 0]) == 12
 recorder.record_job_end_time()
 monitor.stop_goodput_uploader()

@@ -52,7 +52,8 @@ def _stop_all() -> None:
 
 def _local_folder(tensorboard_dir: str | os.PathLike[str]) -> str | None:
     path = os.fspath(tensorboard_dir).removeprefix("file://")
-    if re.match(r"[a-z][a-z0-9+.-]*://", path):
+    # pathlib leaves a URL only one slash.
+    if re.match(r"[a-z][a-z0-9+.-]*:/", path):
         warn_once(
             path,
             f"no goodput goes to TensorBoard, since {path} is not a local folder. Give one, or "
