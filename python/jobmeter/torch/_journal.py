@@ -17,14 +17,14 @@ Span = tuple[int, float, float, "bool | None"]
 
 def _process_start() -> float:
     """Imports are preparation too. A little late, lest it seem to precede its own attempt."""
-    now = time.time()
     try:
         with open("/proc/self/stat", "rb") as file:
             ticks = int(file.read().rpartition(b")")[2].split()[19])
     except (OSError, ValueError, IndexError):
-        return now
+        return time.time()
     age = time.clock_gettime(time.CLOCK_BOOTTIME) - (ticks + 2) / os.sysconf("SC_CLK_TCK")
-    return now - max(age, 0)
+    # Read last, so that losing the CPU between the two clocks errs on the late side too.
+    return time.time() - max(age, 0)
 
 
 class Journal:
