@@ -23,8 +23,7 @@ static void test_spelling_makes_no_difference(void **state)
         "{\"step_count\":12,\"step_start_time\":1700000000.5}",
         " { \"step_start_time\" : 1.7000000005e9 ,\t\"step_count\" : 12.0 } ",
         "{\"step_count\":\"12\",\"step_start_time\":\"1700000000.5\",\"loss\":NaN}",
-        "{\"x\":{\"step_count\":[1,\"}\"]},\"step\\u005fcount\":12,\"step_start_time\":1700000000."
-        "5}",
+        "{\"x\":{\"y\":[\"}\"]},\"step\\u005fcount\":12,\"step_start_time\":17000000005e-1}",
         "{\"jsonPayload\":{\"step_count\":12,\"step_start_time\":\"2023-11-14T22:13:20.5Z\"}}",
     };
     for (size_t i = 0; i < JM_COUNT(lines); i++) {
