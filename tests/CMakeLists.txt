@@ -17,3 +17,11 @@ foreach(source ${test_sources})
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT 180)
 endforeach()
+
+# The linker takes the first of two functions by one name in different layers, and says nothing,
+# unless it is made to load them all.
+get_property(layers GLOBAL PROPERTY JOBMETER_LAYERS)
+add_library(every_layer MODULE support/testing.c)
+target_include_directories(every_layer PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(every_layer PRIVATE -Wl,--whole-archive ${layers} -Wl,--no-whole-archive
+                      PkgConfig::CMOCKA)

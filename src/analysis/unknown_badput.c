@@ -24,7 +24,8 @@ bool jm_badput_is_unknown(const struct jm_goodput *goodput, const struct jm_log_
     };
     if (!facts->has_durations)
         return true;
-    if (goodput->badput_seconds[bucket] > 0)
+    /* A reader sets undated attempts an instant apart, which is no measurement. */
+    if (goodput->badput_seconds[bucket] > 1e-3)
         return false;
     if (bucket == JM_BADPUT_INFRASTRUCTURE_RECOVERY)
         return !facts->shows_downtime;

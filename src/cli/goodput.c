@@ -14,6 +14,7 @@
 #include "formats/duration.h"
 #include "formats/timestamp.h"
 #include "report/units.h"
+#include "sinks/tensorboard.h"
 #include "store/job_ledger.h"
 #include "store/log_file.h"
 
@@ -70,6 +71,20 @@ static void on_damaged_file(void *context, const char *path, const char *why)
         jm_cli_warn("%s: %s", path, why);
 }
 
+static int export_scalars(const char *logdir, const struct jm_ledger *ledger,
+                          const struct jm_goodput *goodput, struct jm_error *err)
+{
+    struct jm_tensorboard *board = NULL;
+    if (jm_tensorboard_create(logdir, (struct jm_tensorboard_options){.badput = true}, &board) < 0)
+        return jm_fail(err, -ENOMEM, "no memory");
+    double now = jm_unix_seconds();
+    int rc = jm_tensorboard_write_goodput(board, goodput, NAN, now, err);
+    if (rc == 0)
+        rc = jm_tensorboard_write_deviations(board, ledger, goodput, now, err);
+    jm_tensorboard_destroy(board);
+    return rc;
+}
+
 static int show(const struct request *request, struct jm_ledger *ledger,
                 const struct jm_log_facts *facts)
 {
@@ -91,6 +106,11 @@ static int show(const struct request *request, struct jm_ledger *ledger,
         jm_cli_warn("the interval is outside the run, which lasted from %s to %s, local time",
                     jm_date(goodput.attempts[0].start_time).text,
                     jm_date(goodput.attempts[goodput.attempt_count - 1].end_time).text);
+    const char *logdir = jm_flag(request->args, "tensorboard");
+    if (logdir && !facts->has_durations)
+        return jm_cli_fail("%s has no times, so it has no scalars to write", request->name);
+    if (logdir && export_scalars(logdir, ledger, &goodput, &err) < 0)
+        return jm_cli_fail("%s", err.message);
     struct json_object *value = json_object_new_object();
     jm_put_goodput(value, &goodput, facts);
     struct jm_buffer out = {.failed = jm_json_status() < 0};
@@ -220,6 +240,7 @@ const struct jm_command jm_command_goodput = {
             {"pattern", 0, "REGEX", "find the steps of any text log with this"},
             {"job-name", 0, "NAME", "which job to read from a log of several"},
             {"ideal-step", 0, "DURATION", "the step time to measure deviation from"},
+            {"tensorboard", 0, "DIR", "also write TensorBoard scalars, in DIR/goodput"},
             {"json", 0, NULL, "print JSON"},
             {0},
         },

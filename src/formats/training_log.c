@@ -32,7 +32,7 @@ struct jm_log_reader {
     bool has_pattern;
     struct jm_entries *entries;
     struct jm_text_log *text;
-    struct jm_tensorboard *board; /* NULL until there are records. */
+    struct jm_tensorboard_reader *board; /* NULL until there are records. */
     struct doubt doubts[DOUBTS_KEPT];
     uint64_t doubt_count;
     double arrival_time;
@@ -86,11 +86,11 @@ static int take_records(void *context, const char *bytes, size_t size)
 {
     struct jm_log_reader *reader = context;
     if (!reader->board)
-        reader->board = jm_tensorboard_create(
+        reader->board = jm_tensorboard_reader_create(
             reader->sink, (struct jm_damage_sink){skipped, reader}, &reader->facts);
     if (!reader->board)
         return -ENOMEM;
-    return jm_tensorboard_feed(reader->board, bytes, size, !isnan(reader->arrival_time));
+    return jm_tensorboard_reader_feed(reader->board, bytes, size, !isnan(reader->arrival_time));
 }
 
 static int take_text(void *context, const char *text, size_t size)
@@ -116,7 +116,7 @@ void jm_log_reader_destroy(struct jm_log_reader *reader)
     jm_splitter_free(&reader->splitter);
     jm_entries_destroy(reader->entries);
     jm_text_log_destroy(reader->text);
-    jm_tensorboard_destroy(reader->board);
+    jm_tensorboard_reader_destroy(reader->board);
     free(reader);
 }
 
@@ -171,7 +171,7 @@ int jm_log_reader_next_file(struct jm_log_reader *reader, struct jm_error *err)
 {
     int rc = jm_decoder_finish(reader->decoder);
     if (rc >= 0)
-        rc = reader->board ? jm_tensorboard_next_file(reader->board)
+        rc = reader->board ? jm_tensorboard_reader_next_file(reader->board)
                            : jm_splitter_finish(&reader->splitter);
     return explain(reader, rc, err);
 }
@@ -179,7 +179,7 @@ int jm_log_reader_next_file(struct jm_log_reader *reader, struct jm_error *err)
 static int finish_format(struct jm_log_reader *reader)
 {
     if (reader->board)
-        return jm_tensorboard_finish(reader->board);
+        return jm_tensorboard_reader_finish(reader->board);
     if (reader->facts.format)
         return jm_entries_finish(reader->entries, &reader->failure);
     return jm_text_log_finish(reader->text);

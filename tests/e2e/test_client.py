@@ -133,8 +133,8 @@ def test_it_exports_the_header_and_needs_only_libc(jm):
     declared = set(re.findall(r"\b(jobmeter_\w+)\(", (ROOT / "include/jobmeter.h").read_text()))
     symbols = jm.execute(need("nm"), "-D", "--defined-only", "-j", LIBRARY).stdout.split()
     names = {symbol.partition("@@")[0] for symbol in symbols}
-    assert names == declared | {"JOBMETER_0.1", "JOBMETER_0.2"}
-    assert {"jobmeter_counter_add@@JOBMETER_0.1", "jobmeter_step@@JOBMETER_0.2"} <= set(symbols)
+    assert names == declared | {"JOBMETER_0.1"}
+    assert {"jobmeter_counter_add@@JOBMETER_0.1", "jobmeter_step@@JOBMETER_0.1"} <= set(symbols)
     dynamic = jm.execute(need("readelf"), "-d", LIBRARY).stdout
     needed = re.findall(r"NEEDED.*\[(.*)\]", dynamic)
     assert needed and all(name.startswith(("libc.so", "ld-linux")) for name in needed)

@@ -8,7 +8,7 @@ import urllib.request
 
 import pytest
 from compat_harness import script, shown
-from harness import PROGRAMS, ml_python, wait_for
+from harness import PROGRAMS, ROOT, ml_python, wait_for
 from pytest import approx
 from test_compat import STORY, TYPES
 
@@ -289,3 +289,15 @@ def test_orbax_saves_and_restores_are_booked_across_a_kill(jm):
     assert tags["goodput/goodput"][-1][0] == 11
     assert tags["badput/unproductive_checkpoint_restore_time"][-1][1] > 0
     assert sum(points[-1][1] for points in tags.values()) == approx(100, abs=0.01)
+
+
+@pytest.mark.slow
+@pytest.mark.uninstrumented
+def test_the_command_writes_the_same_scalars(jm):
+    case = ROOT / "tests/goodput/cases/one_disruption"
+    truth = json.loads(case.with_suffix(".expected.json").read_text())["truth"]
+    jm("goodput", case.with_suffix(".jsonl"), "--tensorboard", "tb")
+    scalars = accumulated(jm)
+    ((step, percent),) = scalars["goodput/goodput"]
+    assert (step, percent) == (truth["max_productive_step"], approx(truth["goodput_percent"]))
+    assert len(scalars["step_deviation"]) > 10

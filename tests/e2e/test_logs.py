@@ -246,6 +246,7 @@ def test_trainer_log_resumed(goodput):
     value = goodput('{"curr\n' + lines(log))
     check(value, disruptions=1, wasted_progress=1200, productive_seconds=4800, damaged_lines=1)
     assert "start_time" not in value
+    assert "infrastructure_recovery" not in value["badput_seconds"]
 
 
 def test_trainer_console(goodput):

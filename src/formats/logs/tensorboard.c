@@ -31,7 +31,7 @@ enum {
     FIXED32 = 5
 };
 
-struct jm_tensorboard {
+struct jm_tensorboard_reader {
     struct jm_timeline *timeline;
     struct jm_damage_sink damage;
     struct jm_buffer held;
@@ -49,11 +49,11 @@ struct jm_tensorboard {
     struct jm_step_report closing; /* A little past `last`, under any tag. */
 };
 
-struct jm_tensorboard *jm_tensorboard_create(struct jm_event_sink sink,
-                                             struct jm_damage_sink damage,
-                                             struct jm_log_facts *facts)
+struct jm_tensorboard_reader *jm_tensorboard_reader_create(struct jm_event_sink sink,
+                                                           struct jm_damage_sink damage,
+                                                           struct jm_log_facts *facts)
 {
-    struct jm_tensorboard *board = calloc(1, sizeof *board);
+    struct jm_tensorboard_reader *board = calloc(1, sizeof *board);
     if (!board || !(board->timeline = jm_timeline_create(sink, facts))) {
         free(board);
         return NULL;
@@ -65,7 +65,7 @@ struct jm_tensorboard *jm_tensorboard_create(struct jm_event_sink sink,
     return board;
 }
 
-void jm_tensorboard_destroy(struct jm_tensorboard *board)
+void jm_tensorboard_reader_destroy(struct jm_tensorboard_reader *board)
 {
     if (!board)
         return;
@@ -127,7 +127,7 @@ static bool find_message(struct bytes *from, uint64_t number, struct bytes *out)
     return false;
 }
 
-static void use(struct jm_tensorboard *board, struct jm_step_report report)
+static void use(struct jm_tensorboard_reader *board, struct jm_step_report report)
 {
     if (board->beside && report.step <= board->last.step)
         return;
@@ -142,7 +142,7 @@ static void use(struct jm_tensorboard *board, struct jm_step_report report)
     board->has_closing = false;
 }
 
-static void take_point(struct jm_tensorboard *board, struct bytes name,
+static void take_point(struct jm_tensorboard_reader *board, struct bytes name,
                        struct jm_step_report report)
 {
     char tag[128];
@@ -167,7 +167,7 @@ static void take_point(struct jm_tensorboard *board, struct bytes name,
     }
 }
 
-static void take_event(struct jm_tensorboard *board, struct bytes event)
+static void take_event(struct jm_tensorboard_reader *board, struct bytes event)
 {
     struct jm_step_report report = JM_UNTIMED_REPORT;
     struct bytes summary = {event.at, event.at}, value, tag;
@@ -193,7 +193,7 @@ static void take_event(struct jm_tensorboard *board, struct bytes event)
 }
 
 /* Moves on by a byte: the next head may lie inside what a torn record claimed. */
-static size_t lose_place(struct jm_tensorboard *board)
+static size_t lose_place(struct jm_tensorboard_reader *board)
 {
     if (!board->lost)
         board->damage.skipped(board->damage.context, ++board->records,
@@ -203,7 +203,7 @@ static size_t lose_place(struct jm_tensorboard *board)
 }
 
 /* Returns how many bytes it used: 0 if it needs more. */
-static size_t take_record(struct jm_tensorboard *board, const char *at, size_t available)
+static size_t take_record(struct jm_tensorboard_reader *board, const char *at, size_t available)
 {
     if (board->to_skip > 0) {
         size_t count = board->to_skip < available ? (size_t)board->to_skip : available;
@@ -232,7 +232,8 @@ static size_t take_record(struct jm_tensorboard *board, const char *at, size_t a
     return used;
 }
 
-int jm_tensorboard_feed(struct jm_tensorboard *board, const char *bytes, size_t size, bool live)
+int jm_tensorboard_reader_feed(struct jm_tensorboard_reader *board, const char *bytes, size_t size,
+                               bool live)
 {
     struct jm_buffer *held = &board->held;
     jm_buffer_append(held, bytes, size);
@@ -249,7 +250,7 @@ int jm_tensorboard_feed(struct jm_tensorboard *board, const char *bytes, size_t 
     return jm_timeline_status(board->timeline);
 }
 
-int jm_tensorboard_next_file(struct jm_tensorboard *board)
+int jm_tensorboard_reader_next_file(struct jm_tensorboard_reader *board)
 {
     jm_buffer_truncate(&board->held, 0);
     board->records = board->to_skip = 0;
@@ -257,7 +258,7 @@ int jm_tensorboard_next_file(struct jm_tensorboard *board)
     return jm_timeline_status(board->timeline);
 }
 
-int jm_tensorboard_finish(struct jm_tensorboard *board)
+int jm_tensorboard_reader_finish(struct jm_tensorboard_reader *board)
 {
     if (board->has_closing) {
         /* The summary of a run may go to a file of its own. */
