@@ -28,6 +28,7 @@ struct request {
     const char *name; /* Of the file or job. */
     struct jm_ledger_query query;
     uint64_t damage_count;
+    bool has_stopped; /* Known of a job. A file's writer may still be running. */
 };
 
 static int parse_query(const struct jm_args *args, struct jm_ledger_query *query)
@@ -111,6 +112,8 @@ static int show(const struct request *request, struct jm_ledger *ledger,
         return jm_cli_fail("%s has no times, so it has no scalars to write", request->name);
     if (logdir && export_scalars(logdir, ledger, &goodput, &err) < 0)
         return jm_cli_fail("%s", err.message);
+    if (request->has_stopped && goodput.eta_seconds > 0)
+        goodput.eta_seconds = NAN;
     struct json_object *value = json_object_new_object();
     jm_put_goodput(value, &goodput, facts);
     struct jm_buffer out = {.failed = jm_json_status() < 0};
@@ -169,6 +172,7 @@ static int show_job(struct request *request, const char *state_dir)
         status = jm_cli_fail("%s", err.message);
     } else {
         request->query.now = state.now;
+        request->has_stopped = isnan(state.now);
         status = show(request, jm_job_ledger_get(job), &state.facts);
     }
     jm_job_ledger_destroy(job);

@@ -33,6 +33,8 @@ static int summarize(struct jm_ledger *ledger, const struct jm_job_ledger_state 
     int rc = jm_ledger_summarize(ledger, query, &goodput, NULL);
     if (rc < 0)
         return rc;
+    if (!goodput.running && goodput.eta_seconds > 0)
+        goodput.eta_seconds = NAN;
     *out = (struct jm_training){json_object_new_object(), goodput.running};
     jm_put_goodput(out->goodput, &goodput, &state->facts);
     return 0;

@@ -278,6 +278,26 @@ def test_a_start_in_mid_training_suggests_a_name(jm, trainer):
     assert "resumed at step 500" in text and "jobmeter run -j NAME" in text
 
 
+@pytest.mark.parametrize("every", [1, 2, 10])
+@pytest.mark.parametrize("before", [0, 500])
+def test_only_a_resumed_log_is_said_to_be(jm, every, before):
+    numbers = range(before + every, before + 101, every)
+    text = "".join(f"{START + 2 * n} step {n}\n" for n in numbers)
+    (jm.folder / "train.log").write_text(text)
+    assert goodput(jm, "train.log").get("starts_mid_training", False) == (before > 0)
+
+
+def test_a_job_that_is_dead_has_no_eta(jm):
+    entries = [{"job_start_time": START}, {"total_steps": 100, "time": START}]
+    text = as_lines(*entries, *steps(range(50), START))
+    archive(jm, "dead", text)
+    report = jm.report("dead")
+    assert report["job"]["state"] == "killed" and "eta_seconds" not in report["progress"]
+    assert goodput(jm, "dead") == report["goodput"]
+    (jm.folder / "growing.jsonl").write_text(text)
+    assert goodput(jm, "growing.jsonl")["progress"]["eta_seconds"] == 51
+
+
 def test_attempts_outside_run_are_explained(jm, trainer):
     archive(jm, "mixed", as_lines({"job_start_time": START}, *steps(range(9), START)))
     report = jm.measure(trainer, 5, 12, -1, flags=["-j", "mixed"])

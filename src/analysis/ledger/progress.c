@@ -88,14 +88,15 @@ static int list_attempts(struct jm_ledger *ledger, struct jm_goodput *out)
     return 0;
 }
 
-/* Scripts count from 0 or 1, and one that logs every n steps may first do so at n or n + 1. */
+/* Scripts count from 0 or 1, and one that logs every n steps may first do so at n or n + 1. Where
+ * a line marks a step's end, the first stretch that can be timed is from n + 1 to 2n. */
 static bool starts_mid_training(const struct jm_ledger *ledger)
 {
     const struct jm_step_segment *segment = &ledger->segments[ledger->run_segment];
     uint64_t first = jm_step_number(ledger, segment->first), width = 1;
     if (segment->first + 1 < segment->end)
         width = jm_step_number(ledger, segment->first + 1) - first;
-    return segment->unknown_since == segment->first || first > width + (width > 1);
+    return segment->unknown_since == segment->first || first > width + 2;
 }
 
 int jm_progress_fill(struct jm_ledger *ledger, double now, struct jm_goodput *out)
