@@ -36,6 +36,7 @@ RESUMED = [
 ]
 UNKNOWN = ["unknown_file", "unknown_epochs", "unknown_pickle"]
 UNCHANGED = ["numerics", "failures", "pickling_and_script", "compiled", "compiled_step"]
+UNCHANGED += ["exported", "by_dynamo", "inspected"]
 PAUSE = 0.03
 
 
@@ -71,7 +72,9 @@ def test_no_hook_fails(loops):
     assert "jobmeter:" not in loops.errors
 
 
-@pytest.mark.parametrize("name", [*FIVE_STEPS, "numerics", "compiled", "compiled_step"])
+@pytest.mark.parametrize(
+    "name", [*FIVE_STEPS, "numerics", "compiled", "compiled_step", "exported", "by_dynamo"]
+)
 def test_finds_the_steps(loops, name):
     log = loops.log(name)
     assert log.steps == [0, 1, 2, 3, 4] and len(log.mentions("job_end")) == 1

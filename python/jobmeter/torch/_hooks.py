@@ -87,11 +87,25 @@ def _compile(args: Args, keywords: Keywords) -> None:
     _tracker.set_up()
 
 
+def _export(args: Args, keywords: Keywords) -> Leave | None:
+    """A strict export fails while there is any global hook."""
+    if FORWARD_HOOK_KEY not in getattr(torch.nn.modules.module, "_global_forward_pre_hooks", ()):
+        return None
+    _watch_forward(False)
+    return lambda _: _watch_forward(True)
+
+
+def _attach_compiler(module: Any) -> None:
+    watch(module, "export", _export)
+    watch(module, "optimize", _compile, traceable=True)
+
+
 def _set_mode(args: Args, keywords: Keywords) -> Leave | None:
     return _tracker.set_mode(args[0], _argument(args, keywords, 1, "mode") is not False)
 
 
 def _attach_steps() -> None:
+    _patch.allow_for_tracing(torch)
     optimizers = sys.modules["torch.optim.optimizer"]
     if hasattr(optimizers, "register_optimizer_step_pre_hook"):
         optimizers.register_optimizer_step_pre_hook(_before_optimizer)
@@ -194,6 +208,8 @@ def _path_of(target: Any) -> str | None:
     """None for a buffer in memory."""
     if isinstance(target, (str, bytes, os.PathLike)):
         return os.fsdecode(target)
+    if not getattr(target, "_rolled", True):  # fileno() would move a SpooledTemporaryFile to disk.
+        return None
     try:
         return f"/proc/self/fd/{target.fileno()}"
     except (AttributeError, OSError, ValueError):
@@ -310,6 +326,8 @@ def _add_callback(module: Any, method: str, ours: str) -> None:
 def _attach_other_packages() -> None:
     when_imported("torch.distributed.checkpoint", _attach_distributed_checkpoints)
     when_imported("torch.distributed.checkpoint.state_dict", _attach_state_dicts)
+    when_imported("torch.export", lambda module: watch(module, "export", _export))
+    when_imported("torch._dynamo", _attach_compiler)
     when_imported("safetensors.torch", _attach_safetensors)
     when_imported(
         "transformers.trainer", lambda m: _add_callback(m, "train", "jobmeter.huggingface")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
+import inspect
 import os
 import sys
 import threading
@@ -81,6 +82,12 @@ def _wrap(original: Callable[..., Any], probe: Probe, traceable: bool) -> Callab
     return watched
 
 
+def allow_for_tracing(torch: Any) -> None:
+    """torch.export and others trace a model, and our hooks with it, without torch.compile."""
+    global _is_compiling
+    _is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", _is_compiling)
+
+
 def allow_for_compiler(torch: Any, *hooks: Callable[..., Any]) -> None:
     """Keeps torch.compile out of our code. Costs time on each call, so it waits for a compile."""
     global _call, _is_compiling
@@ -106,6 +113,9 @@ def watch(owner: Any, name: str, probe: Probe, *aliases: Any, traceable: bool = 
         return
     _watched.add((id(owner), name))
     wrapper = functools.wraps(original)(_wrap(original, probe, traceable))
+    # inspect.getfullargspec does not follow __wrapped__. A built-in function may have no signature.
+    with contextlib.suppress(TypeError, ValueError):
+        vars(wrapper)["__signature__"] = inspect.signature(original)
     if isinstance(owner, ModuleType):
         wrapper.__module__ = owner.__name__  # Where pickle will look for it.
         _copy_script_builtin(original, wrapper)

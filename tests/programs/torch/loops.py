@@ -6,6 +6,7 @@ attempt. Each prints its name and what it returned as a line of JSON.
 
 import atexit
 import ctypes
+import inspect
 import io
 import json
 import os
@@ -13,6 +14,7 @@ import pickle
 import shutil
 import signal
 import sys
+import tempfile
 import threading
 import time
 import traceback
@@ -447,6 +449,32 @@ def compiled(whole_step=False):
 
 def compiled_step():
     return compiled(whole_step=True)
+
+
+def exported():
+    model, optimizer = make(torch.optim.Adam)
+    results = []
+    for batch in DataLoader(Samples(5)):
+        learn(model, optimizer, batch)
+        if len(results) < 2:
+            program = torch.export.export(model, (batch,), strict=not results)
+            results.append(len(program.graph.nodes))
+    return results
+
+
+def by_dynamo():
+    model, optimizer = make(torch.optim.Adam)
+    model = torch._dynamo.optimize("eager", nopython=True)(model)
+    losses = [learn(model, optimizer, batch) for batch in DataLoader(Samples(5))]
+    return losses, torch._dynamo.utils.counters["stats"]["unique_graphs"]
+
+
+def inspected():
+    model, optimizer = make(torch.optim.Adam)
+    with tempfile.SpooledTemporaryFile(1 << 20) as file:
+        torch.save(optimizer.state_dict(), file)
+        functions = (torch.load, torch.save, model.load_state_dict)
+        return file.name, [inspect.getfullargspec(function).args for function in functions]
 
 
 def run(name):
