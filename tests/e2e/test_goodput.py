@@ -287,6 +287,14 @@ def test_only_a_resumed_log_is_said_to_be(jm, every, before):
     assert goodput(jm, "train.log").get("starts_mid_training", False) == (before > 0)
 
 
+def test_the_best_step_so_far_is_no_restart(jm):
+    lines = [f"{START + 2 * n} step {n} loss 1\n" for n in range(1, 101)]
+    lines.insert(50, f"{START + 101} Best so far: step 20 loss 0.3\n")
+    (jm.folder / "train.log").write_text("".join(lines))
+    got = goodput(jm, "train.log")
+    assert (got["disruptions"], got["goodput_percent"]) == (0, 100)
+
+
 def test_a_job_that_is_dead_has_no_eta(jm):
     entries = [{"job_start_time": START}, {"total_steps": 100, "time": START}]
     text = as_lines(*entries, *steps(range(50), START))

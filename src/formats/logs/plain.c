@@ -104,6 +104,17 @@ static void find_times(struct plain *plain, const struct jm_text_line *line,
         set_bare_time(plain, report, bare);
 }
 
+/* "Best so far: step 20" is no way back to step 20. */
+static bool looks_back(const struct plain *plain, const char *lower, struct jm_count step)
+{
+    if (step.number >= plain->race.step)
+        return false;
+    for (const char *at = lower; (at = strstr(at, "best ")) && at < step.end; at++)
+        if (at == lower || at[-1] == ' ')
+            return true;
+    return false;
+}
+
 static void take_plain(struct jm_dialect_reading *reading, const struct jm_text_line *line)
 {
     struct plain *plain = reading->state;
@@ -113,6 +124,8 @@ static void take_plain(struct jm_dialect_reading *reading, const struct jm_text_
         jm_prose_other(&plain->prose, reading->timeline, line, true, false);
         return;
     }
+    if (looks_back(plain, line->lower, step))
+        return;
     struct jm_step_report report = jm_report_of(line, step.number);
     report.total = step.total;
     find_times(plain, line, &report);
