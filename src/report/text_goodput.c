@@ -214,13 +214,18 @@ static void add_resume_note(struct json_object *goodput, bool of_job, struct jm_
         jm_buffer_add(&line, "jobmeter could not know which step training resumed from, so step "
                              "numbers may be off and steps redone are not counted.");
     jm_add_wrapped(out, "Note: ", 2, &line, 0);
-    if (jm_json_get(goodput, "starts_mid_training"))
-        jm_buffer_printf(&line, "Training resumed at step %s, and what came before is not here. %s",
-                         jm_amount(first_step(goodput)).text,
-                         of_job ? "To join resubmissions, give each the same name: "
-                                  "jobmeter run -j NAME -- COMMAND"
-                                : "Join the logs, or give each resubmission the same name with "
-                                  "jobmeter run -j NAME.");
+    if (!jm_json_get(goodput, "starts_mid_training"))
+        return;
+    /* Steps whose numbers are unknown count from 0. */
+    if (first_step(goodput) > 0)
+        jm_buffer_printf(&line, "Training resumed at step %s", jm_amount(first_step(goodput)).text);
+    else
+        jm_buffer_add(&line, "Training resumed from a checkpoint");
+    jm_buffer_printf(&line, ", and what came before is not here. %s",
+                     of_job ? "To join resubmissions, give each the same name: "
+                              "jobmeter run -j NAME -- COMMAND"
+                            : "Join the logs, or give each resubmission the same name with "
+                              "jobmeter run -j NAME.");
     jm_add_wrapped(out, "Note: ", 2, &line, 0);
 }
 

@@ -321,6 +321,13 @@ def test_unknown_step_numbers_are_said(jm):
     assert "could not know which step" in jm("report", "blind").stdout
 
 
+def test_a_resume_from_an_unknown_step_is_given_no_number(jm):
+    entries = [{"job_start_time": START}, {"steps_unknown": True, "time": START}]
+    archive(jm, "blind", as_lines(*entries, *steps(range(5), START + 1)))
+    text = " ".join(jm("report", "blind").stdout.split())
+    assert "Training resumed from a checkpoint" in text and "-j NAME" in text
+
+
 def test_a_job_recorded_outside_run(jm, trainer):
     jm("run", "-j", "older", "--", "true")
     jm.execute(trainer, 0, 5, -1, env={"JOBMETER_JOB": "bare"})
