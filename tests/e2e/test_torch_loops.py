@@ -57,7 +57,7 @@ def loops(tmp_path_factory):
     jm = Jobmeter(tmp_path_factory.mktemp("loops"))
     fixture = ROOT / "tests" / "fixtures" / "checkpoints-1"
     shutil.copytree(fixture, jm.state / "jobs" / "from_fixture")
-    twice = [*RESUMED, *UNKNOWN, "pretrained"]
+    twice = [*RESUMED, *UNKNOWN, "pretrained", "weights_with_a_step"]
     once = [*FIVE_STEPS, *OWN_STEPS, *UNCHANGED, "inference", "rollback", "from_fixture"]
     once.append("behind_a_device")
     return Loops(jm, once + twice + twice, FIXTURE=str(fixture / "weights.pt"))
@@ -147,6 +147,10 @@ def test_says_so_if_the_step_cannot_be_known(loops, name):
 def test_pretrained_weights_are_no_resume(loops):
     log = loops.log("pretrained")
     assert log.steps == [0, 1, 0, 1, 2] and not log.mentions("unknown")
+
+
+def test_weights_that_carry_a_step_go_on_from_it(loops):
+    assert loops.log("weights_with_a_step").steps == [9000, 9001, 9000, 9001, 9002]
 
 
 def test_a_rollback_turns_the_step_back(loops):

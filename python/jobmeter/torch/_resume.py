@@ -134,7 +134,7 @@ class Restored:
         """The number of the first step after the restore, or None if nothing shows it."""
         memory.read()
         trained_before = memory.fresh_loads is not None
-        if not trained_before and not self.training_state:
+        if not trained_before and not self.training_state and not self.keys:
             return 0
         known = [step for key in self.files if (step := memory.steps.get(key)) is not None]
         # A file known at step 0 is what the job began with, and each attempt may load it again.
@@ -143,7 +143,7 @@ class Restored:
         if self.optimizer_steps:
             return max(self.optimizer_steps)
         strangers = [key for key in self.files if memory.steps.get(key) != 0]
-        if not strangers and not self.training_state:
+        if trained_before and not strangers and not self.training_state:
             return 0 if self.module_loads <= (memory.fresh_loads or 0) else None
         if known and not strangers:
             return 0

@@ -343,17 +343,21 @@ def unknown_pickle():
     )
 
 
-def pretrained():
+def pretrained(**more):
     """Dies before its first checkpoint."""
     resumed = is_second_attempt()
     if not resumed:
-        torch.save({"model": nn.Linear(4, 1).state_dict(), "step": 9000}, "base.pt")
+        torch.save({"model": nn.Linear(4, 1).state_dict(), **more}, "base.pt")
     model = nn.Linear(4, 1)
     model.load_state_dict(torch.load("base.pt")["model"])
     optimizer = torch.optim.Adam(model.parameters())
     optimizer.load_state_dict(optimizer.state_dict())  # As Accelerate does.
     for step in range(3):
         learn(model, optimizer, die=step == 1 and not resumed)
+
+
+def weights_with_a_step():
+    pretrained(step=9000)
 
 
 def rollback():
