@@ -14,6 +14,7 @@
 #define LOOKUP_PATIENCE_NS (2 * JM_NS_PER_SECOND)
 /* While the job runs, a slow file system harms nothing, and is worth a warning only after this. */
 #define HUNG_NS (30 * JM_NS_PER_SECOND)
+#define GRACE_NS (2 * JM_NS_PER_SECOND)
 
 struct jm_archiver {
     struct jm_worker *worker;
@@ -171,10 +172,17 @@ static void swap_in(struct jm_buffer *ours, struct jm_buffer *callers)
     jm_buffer_truncate(callers, 0);
 }
 
+/* A write that has hung for long gets a moment more, in case the file system has just come back. */
+static int64_t patience_at_end(const struct jm_archiver *archiver)
+{
+    int64_t least_ns = (archiver->worker ? jm_worker_busy_ns(archiver->worker) : 0) + GRACE_NS;
+    return least_ns > JM_ARCHIVE_PATIENCE_NS ? least_ns : JM_ARCHIVE_PATIENCE_NS;
+}
+
 /* Whether the worker is idle; either way, brings `trouble` up to date. */
 static bool settle(struct jm_archiver *archiver, bool last)
 {
-    if (is_ready(archiver, last ? JM_ARCHIVE_PATIENCE_NS : 0)) {
+    if (is_ready(archiver, last ? patience_at_end(archiver) : 0)) {
         archiver->trouble = archiver->task.save_error;
         return true;
     }

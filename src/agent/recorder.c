@@ -21,6 +21,7 @@
 #define RECOVERY_PATIENCE_NS (2 * JM_NS_PER_SECOND)
 /* Only a record that can be neither read nor removed would take more. */
 #define MAX_HANDOVER_ROUNDS 100
+#define DYING_NS (5 * JM_NS_PER_SECOND)
 #define WARNING_FILE "warning"
 
 struct recorder {
@@ -151,6 +152,11 @@ static void follow_run(struct recorder *self)
 static struct jm_profile *hand_over(struct recorder *self, struct jm_sampler **kept)
 {
     struct jm_profile *profile = NULL;
+    /* A lone run has nobody to leave its end to. What holds the lock is a recorder still dying. */
+    int64_t deadline_ns = jm_monotonic_ns() + DYING_NS;
+    while (!self->plan->known.identity.shared && !take_over(self) &&
+           jm_monotonic_ns() < deadline_ns)
+        poll(NULL, 0, 10);
     for (int round = 0; round < MAX_HANDOVER_ROUNDS && take_over(self); round++) {
         jm_channel_say(self->channel, JM_MESSAGE_ALIVE, "");
         jm_sampler_destroy(*kept);

@@ -1,7 +1,15 @@
+import signal
 import subprocess
 
 import pytest
 from harness import BUILD, PROGRAMS, ROOT, Jobmeter, Mpi, need
+
+
+def pytest_configure():
+    # What nohup or a background shell ignores would stay ignored in every job that a test starts.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGTSTP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture
