@@ -26,8 +26,9 @@ def test_a_blocking_call_takes_as_long_as_the_program_saw(case):
 @pytest.mark.parametrize("yielding", ["0", "1"])
 def test_a_loop_of_polls_shows_about_its_real_time(case, yielding):
     report = case("spins", ranks=2, env={"OMPI_MCA_mpi_yield_when_idle": yielding})
-    wall, _ = waited(report)
-    assert 0.7 * wall < series(report, "seconds")["MPI_Iprobe"] < 1.05 * wall
+    # The two agree on a free core. Time off a busy one shows only if it fell in a timed poll.
+    wall, spun = waited(report)
+    assert 0.7 * spun < series(report, "seconds")["MPI_Iprobe"] < 1.05 * wall
 
 
 @pytest.mark.parametrize("waiting", ["blocks", "spins"])
