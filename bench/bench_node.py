@@ -82,7 +82,7 @@ def scrape_each_second(connection: http.client.HTTPConnection, count: int) -> No
 
 
 def run(scratch: Path) -> list[Result]:
-    libraries = [f"-ljm_{layer}" for layer in ("collect", "metrics", "base")]
+    libraries = [f"-ljm_{layer}" for layer in ("collect", "formats", "metrics", "base")]
     sampler = compile_program(scratch, "node_sampler.c", f"-I{ROOT}/src", f"-L{BUILD}", *libraries)
     port = free_port()
     with (
