@@ -101,7 +101,9 @@ def test_short_children_on_a_crowded_core_are_not_idle(jm, work, crowded):
     report = jm.measure(*crowded, work, "children", 2000)
     wall = report["resources"]["wall_seconds"]
     assert report["time"]["idle"] < 0.25 * wall
-    assert report["time"]["cpu_wait"] > 0.15 * wall
+    # How much of the core it gets is up to the scheduler, but it never sleeps.
+    off_cpu = wall - report["resources"]["cpu_seconds"]
+    assert report["time"]["cpu_wait"] > 0.5 * off_cpu > 0
 
 
 @pytest.mark.slow
