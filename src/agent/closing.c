@@ -142,7 +142,7 @@ static void make_report(void *context)
     if (task->prints)
         jm_report_text(report, false, &task->text);
     if (wants_json)
-        jm_report_json(report, &task->json);
+        jm_json_write(report, &task->json);
     json_object_put(report);
 }
 

@@ -10,7 +10,7 @@ static int print_comparison(struct json_object *a, struct json_object *b, bool j
         return jm_cli_fail("no memory for the comparison");
     struct jm_buffer out = {0};
     if (json)
-        jm_report_json(comparison, &out);
+        jm_json_write(comparison, &out);
     else
         jm_compare_text(comparison, &out);
     json_object_put(comparison);

@@ -118,7 +118,7 @@ static int show(const struct request *request, struct jm_ledger *ledger,
     jm_put_goodput(value, &goodput, facts);
     struct jm_buffer out = {.failed = jm_json_status() < 0};
     if (jm_flag(request->args, "json"))
-        jm_report_json(value, &out);
+        jm_json_write(value, &out);
     else
         jm_goodput_text(value, request->name, &out);
     json_object_put(value);

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "cli/cli.h"
 #include "cli/reading.h"
-#include "report/json.h"
+#include "formats/json.h"
 
 static int jobs_main(const struct jm_args *args)
 {
@@ -20,7 +20,7 @@ static int jobs_main(const struct jm_args *args)
         return jm_cli_fail("%s", err.message);
     struct jm_buffer out = {0};
     if (json)
-        jm_report_json(list, &out);
+        jm_json_write(list, &out);
     else if (csv)
         jm_jobs_csv(list, &out);
     else if (jm_json_length(jm_json_get(list, "jobs")) > 0)

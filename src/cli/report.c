@@ -17,7 +17,7 @@ static int report_main(const struct jm_args *args)
         return JM_EXIT_FAILURE;
     struct jm_buffer out = {0};
     if (json)
-        jm_report_json(report, &out);
+        jm_json_write(report, &out);
     else
         jm_report_text(report, full, &out);
     json_object_put(report);

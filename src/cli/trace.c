@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "report/json.h"
+#include "formats/json.h"
 #include "report/report.h"
 #include "store/trace_read.h"
 
@@ -44,7 +44,7 @@ static void add_list_json(struct jm_buffer *out, const struct jm_series_set *set
         jm_json_put_text(item, "name", set->items[i]->key);
         jm_json_put_text(item, "kind", kind_name(set->items[i]->kind == JM_GAUGE));
     }
-    jm_report_json(value, out);
+    jm_json_write(value, out);
     out->failed |= jm_json_status() < 0;
     json_object_put(value);
 }

@@ -4,8 +4,8 @@
 
 #include "analysis/ledger.h"
 #include "base/buffer.h"
+#include "formats/json.h"
 #include "formats/training_log.h"
-#include "report/json.h"
 
 /* Fills `value`. Check jm_json_status() afterwards. */
 void jm_put_goodput(struct json_object *value, const struct jm_goodput *goodput,

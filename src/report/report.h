@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "formats/json.h"
 #include "metrics/profile.h"
 
 enum jm_report_detail {
@@ -29,9 +30,8 @@ struct jm_report_source {
 int jm_report_build(const struct jm_report_source *source, enum jm_report_detail detail, double now,
                     struct json_object **out, struct jm_error *err);
 
-/* Both append to `out`. The text is one screen, unless `full`. */
+/* Appends to `out`. The text is one screen, unless `full`. */
 void jm_report_text(struct json_object *report, bool full, struct jm_buffer *out);
-void jm_report_json(struct json_object *report, struct jm_buffer *out);
 
 /* {"jobs": [job, ...]}, the one whose latest attempt started last first. */
 int jm_report_jobs(const char *state_dir, double now, struct json_object **out,

@@ -3,7 +3,7 @@
 #define JM_REPORT_TRAINING_H
 
 #include "analysis/job.h"
-#include "report/json.h"
+#include "formats/json.h"
 
 /* All zeroes is a job with no events. */
 struct jm_training {

@@ -3,7 +3,7 @@
 #define JM_REPORT_VALUE_H
 
 #include "analysis/job.h"
-#include "report/json.h"
+#include "formats/json.h"
 
 #define JM_REPORT_FORMAT 1
 

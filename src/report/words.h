@@ -2,7 +2,7 @@
 #ifndef JM_REPORT_WORDS_H
 #define JM_REPORT_WORDS_H
 
-#include "report/json.h"
+#include "formats/json.h"
 #include "report/layout.h"
 #include "report/units.h"
 #include "report/uses.h"

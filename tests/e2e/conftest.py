@@ -1,7 +1,9 @@
+import contextlib
 import signal
 import subprocess
 
 import pytest
+from daemons import Daemon, Peer
 from harness import BUILD, PROGRAMS, ROOT, Jobmeter, Mpi, need
 
 
@@ -23,6 +25,25 @@ def jm(tmp_path, tmp_path_factory):
         }
     yield jobmeter
     assert [log.read_text() for log in logs.iterdir() if log.stat().st_size] == []
+
+
+def _starter(kind, jm):
+    with contextlib.ExitStack() as started:
+        yield lambda *args, **options: started.enter_context(
+            contextlib.closing(kind(jm, *args, **options))
+        ).start()
+
+
+@pytest.fixture
+def serve(jm):
+    """serve(*flags) starts a daemon on the test's folders."""
+    yield from _starter(Daemon, jm)
+
+
+@pytest.fixture
+def peer(jm):
+    """peer(program, *args) starts another maker's server."""
+    yield from _starter(Peer, jm)
 
 
 @pytest.fixture(params=["openmpi", "mpich"])

@@ -96,7 +96,7 @@ struct json_object *made_report(const char *state_dir, const char *job_id, doubl
     struct json_object *built = NULL;
     assert_int_equal(jm_report_build(&source, JM_REPORT_WHOLE, MADE_EPOCH + now, &built, NULL), 0);
     struct jm_buffer text = {0};
-    jm_report_json(built, &text);
+    jm_json_write(built, &text);
     json_object_put(built);
     report = json_tokener_parse(jm_buffer_text(&text));
     jm_buffer_free(&text);

@@ -2,8 +2,8 @@
 #ifndef TESTS_SUPPORT_MADE_JOB_H
 #define TESTS_SUPPORT_MADE_JOB_H
 
+#include "formats/json.h"
 #include "metrics/profile.h"
-#include "report/json.h"
 #include "report/report.h"
 
 /* Times below are seconds after this. */

@@ -22,7 +22,7 @@ static int write_report(const char *state_dir, const char *job_id, struct jm_buf
     if (rc == -ENOENT)
         jm_error_set(err, "there is no job \"%.200s\" in %s", source.job_id, state_dir);
     if (rc >= 0)
-        jm_report_json(report, out);
+        jm_json_write(report, out);
     json_object_put(report);
     free(newest);
     return out->failed ? jm_fail(err, -ENOMEM, "no memory for the report") : rc;

@@ -195,7 +195,7 @@ static void test_numbers_and_text_are_valid_json(void **state)
     struct json_object *report = NULL;
     assert_int_equal(jm_report_build(&source, JM_REPORT_WHOLE, MADE_EPOCH, &report, NULL), 0);
     struct jm_buffer json = {0};
-    jm_report_json(report, &json);
+    jm_json_write(report, &json);
     assert_contains(json.data, "\"whole\": 9007199254740992\n");
     assert_contains(json.data, "\"tenth\": 0.1,");
     assert_contains(json.data, "\"sum\": 0.30000000000000004,");

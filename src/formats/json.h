@@ -1,10 +1,12 @@
 /* Building and reading JSON values, in which what is not known is left out. */
-#ifndef JM_REPORT_JSON_H
-#define JM_REPORT_JSON_H
+#ifndef JM_FORMATS_JSON_H
+#define JM_FORMATS_JSON_H
 
 #include <json.h>
 #include <stdbool.h>
 #include <stddef.h>
+
+#include "base/buffer.h"
 
 #define JM_NUMBER_SIZE 32
 
@@ -24,6 +26,9 @@ void jm_json_put_number(struct json_object *parent, const char *key, double valu
 void jm_json_put_seconds(struct json_object *parent, const char *key, double seconds);
 
 void jm_json_drop_if_empty(struct json_object *parent, const char *key);
+
+/* Appends it, indented and with a last newline. */
+void jm_json_write(struct json_object *value, struct jm_buffer *out);
 
 /* -ENOMEM if this thread has lost a value for lack of memory since it last asked, else 0. */
 int jm_json_status(void);

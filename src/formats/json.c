@@ -1,4 +1,4 @@
-#include "report/json.h"
+#include "formats/json.h"
 
 #include <errno.h>
 #include <math.h>
@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "report/report.h"
 
 static _Thread_local bool lost_a_value;
 
@@ -140,10 +139,10 @@ jm_json_member jm_json_first(struct json_object *object)
     return is_object ? json_object_get_object(object)->head : NULL;
 }
 
-void jm_report_json(struct json_object *report, struct jm_buffer *out)
+void jm_json_write(struct json_object *value, struct jm_buffer *out)
 {
     const char *text = json_object_to_json_string_ext(
-        report, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE);
+        value, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE);
     if (!text) {
         out->failed = true;
         return;

@@ -1,0 +1,3 @@
+#include "agent/daemon/daemon.h"
+
+const struct jm_service jm_service_alerts = {0};

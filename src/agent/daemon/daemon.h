@@ -1,0 +1,80 @@
+/* `jobmeter serve`: services around one loop. Only the loop's thread touches any of this. */
+#ifndef JM_AGENT_DAEMON_DAEMON_H
+#define JM_AGENT_DAEMON_DAEMON_H
+
+#include <limits.h>
+#include <stdbool.h>
+
+#include "agent/daemon/config.h"
+#include "loop/queue.h"
+#include "metrics/series.h"
+#include "net/client.h"
+#include "net/server.h"
+#include "store/database.h"
+
+/* They start and tick in this order, and stop in the opposite one. Each defines jm_service_NAME,
+ * and keeps its state in the daemon's member by that name. */
+#define JM_SERVICES(X) \
+    X(views)           \
+    X(catalogue)       \
+    X(node_view)       \
+    X(observer)        \
+    X(pushes)          \
+    X(scrapes)         \
+    X(alerts)          \
+    X(listener)
+
+struct jm_daemon {
+    struct jm_loop *loop;
+    struct jm_config *config;
+    const struct jm_config_source *config_source;
+    const struct jm_route *const *routes; /* Ends with NULL. */
+    char name[256];
+    char state_dir[PATH_MAX];
+    char node_dir[PATH_MAX]; /* STATE/nodes/NAME, which this daemon has locked. */
+    double start_time;
+    double period_seconds;
+    struct jm_http_client *client;
+    struct jm_database *database; /* Only for tasks of `database_queue`. */
+    struct jm_queue *database_queue;
+#define X(name) struct jm_##name *(name);
+    JM_SERVICES(X)
+#undef X
+};
+
+/* Any member may be NULL. */
+struct jm_service {
+    const struct jm_setting *settings;
+    /* May block, since the loop does not run yet. A failure ends the daemon with that message. */
+    int (*start)(struct jm_daemon *daemon, struct jm_error *err);
+    /* After SIGHUP gave a good config. A failure is logged, and leaves the service as it was. */
+    int (*reload)(struct jm_daemon *daemon, struct jm_error *err);
+    /* Every period. */
+    void (*tick)(struct jm_daemon *daemon, double now);
+    /* Adds its jobmeter_daemon_* series, with jm_describe(). */
+    void (*describe)(struct jm_daemon *daemon, struct jm_series_set *into);
+    /* Saves what must last. The loop has stopped, and every service is still there. */
+    void (*flush)(struct jm_daemon *daemon);
+    /* Frees, also after a failed start. `database_queue` is idle. Returns false if one of its own
+     * queues is stuck, after which nothing more is freed. */
+    bool (*stop)(struct jm_daemon *daemon);
+};
+
+#define X(name) extern const struct jm_service jm_service_##name;
+JM_SERVICES(X)
+#undef X
+
+/* Every service's settings; ends with NULL. */
+const struct jm_setting *const *jm_daemon_settings(void);
+
+/* Serves until SIGTERM or SIGINT. -EINVAL is wrong use. */
+int jm_daemon_run(const struct jm_config_source *source, const struct jm_route *const *routes,
+                  struct jm_error *err);
+
+/* Adds the daemon's series about itself. */
+void jm_daemon_describe(struct jm_daemon *daemon, struct jm_series_set *into);
+
+/* Sets one series: a counter if its name ends in _total, else a gauge. Leaves out NAN. */
+void jm_describe(struct jm_series_set *into, const char *key, const char *help, double value);
+
+#endif

@@ -1,0 +1,3 @@
+#include "api/api.h"
+
+const struct jm_route jm_routes_push[] = {{0}};

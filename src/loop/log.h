@@ -1,0 +1,12 @@
+/* The daemon's log: lines on standard error, safe for a terminal. Any thread may call these. */
+#ifndef JM_LOOP_LOG_H
+#define JM_LOOP_LOG_H
+
+#include "base/error.h"
+
+void jm_log(const char *format, ...) JM_PRINTF(1);
+
+/* For what may go wrong at every tick: each `format` is printed at most once a minute. */
+void jm_log_rarely(const char *format, ...) JM_PRINTF(1);
+
+#endif

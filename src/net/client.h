@@ -1,0 +1,62 @@
+/* The HTTP client. It verifies certificates and host names, follows no redirect, uses no proxy, and
+ * looks names up off the loop. Only the loop's thread calls it. */
+#ifndef JM_NET_CLIENT_H
+#define JM_NET_CLIENT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "loop/loop.h"
+
+/* All of it is copied. Zeroes give a GET, 10 s and 64 MB. */
+struct jm_fetch {
+    const char *url; /* http:// or https://. User and password in it become basic authentication. */
+    const char *method;
+    const char *const *headers; /* Name, value, name, value, NULL. */
+    const char *token;          /* For Authorization: Bearer. */
+    const char *ca_file;        /* In place of the system's authorities. */
+    const void *body;
+    size_t body_size;
+    int64_t timeout_ns; /* For all of it. */
+    size_t max_bytes;   /* Of the reply, also once unzipped. */
+};
+
+struct jm_response {
+    int code;              /* 0 if there was a reply, else a negative errno. */
+    struct jm_error error; /* Why there was none, without the URL's password. */
+    int status;
+    char content_type[128];
+    double retry_after_seconds; /* NAN if it does not say. */
+    struct jm_buffer body;      /* Unzipped. */
+};
+
+/* Keeps connections alive between calls, and loads nothing before the first. */
+struct jm_http_client;
+int jm_http_client_create(struct jm_loop *loop, struct jm_http_client **out);
+/* Cancels what is under way. */
+void jm_http_client_destroy(struct jm_http_client *client);
+
+/* `done` is called once, later, and may take the body. NULL without memory. */
+struct jm_call_in_flight;
+struct jm_call_in_flight *jm_http_start(struct jm_http_client *client, const struct jm_fetch *fetch,
+                                        void (*done)(void *context, struct jm_response *response),
+                                        void *context);
+/* `done` is then not called. Accepts NULL. */
+void jm_http_cancel(struct jm_call_in_flight *call);
+
+/* For commands: waits for the reply. Returns `out->code`; free `out->body` in any case. */
+int jm_http_fetch(const struct jm_fetch *fetch, struct jm_response *out);
+
+/* Checks a URL that a user gave, and appends it to `out` with http:// before it if it had no scheme
+ * and `default_path` after it if it had no path. 0 or -EINVAL. */
+int jm_url_complete(const char *text, const char *default_path, struct jm_buffer *out,
+                    struct jm_error *err);
+
+/* Appends the URL for a log or a label: without user and password. */
+void jm_add_public_url(struct jm_buffer *out, const char *url);
+
+/* Appends `text` percent-encoded, as one segment of a path or one value of a query. */
+void jm_add_url_part(struct jm_buffer *out, const char *text);
+
+#endif
