@@ -14,6 +14,13 @@ static const struct jm_flag common_flags[] = {
     {0},
 };
 
+#define FLAG_WIDTH 22
+
+static const struct jm_flag *flags_of(const struct jm_command *command)
+{
+    return command->make_flags ? command->make_flags() : command->flags;
+}
+
 static void add_flag_help(struct jm_buffer *out, const struct jm_flag *flags)
 {
     for (const struct jm_flag *flag = flags; flag && flag->name; flag++) {
@@ -22,7 +29,10 @@ static void add_flag_help(struct jm_buffer *out, const struct jm_flag *flags)
             snprintf(letter, sizeof letter, "-%c, ", flag->letter);
         snprintf(form, sizeof form, "%s--%s %s", letter, flag->name,
                  flag->value ? flag->value : "");
-        jm_buffer_printf(out, "  %-22s %s\n", form, flag->help);
+        bool wide = strlen(form) > FLAG_WIDTH;
+        if (wide)
+            jm_buffer_printf(out, "  %s\n", form);
+        jm_buffer_printf(out, "  %-*s %s\n", FLAG_WIDTH, wide ? "" : form, flag->help);
     }
 }
 
@@ -34,7 +44,7 @@ static int print_help(const struct jm_command *command)
     if (command->details)
         jm_buffer_printf(&out, "%s\n", command->details);
     jm_buffer_add_char(&out, '\n');
-    add_flag_help(&out, command->flags);
+    add_flag_help(&out, flags_of(command));
     add_flag_help(&out, common_flags);
     return jm_cli_print(&out);
 }
@@ -77,7 +87,7 @@ static int parse(struct jm_args *args, int argc, char **argv)
             continue;
         }
         const char *value = NULL;
-        const struct jm_flag *flag = match(args->command->flags, argv[i], &value);
+        const struct jm_flag *flag = match(flags_of(args->command), argv[i], &value);
         if (!flag && !(flag = match(common_flags, argv[i], &value)))
             return jm_cli_misuse(args, "unknown flag %s", argv[i]);
         if (value && !flag->value)

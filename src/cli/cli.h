@@ -31,6 +31,8 @@ struct jm_command {
     const char *details; /* More for --help, or NULL. */
     /* Ends with an empty one, and may be NULL. --help and --state-dir are implied. */
     const struct jm_flag *flags;
+    /* In place of `flags`, where they are not known until the program runs. */
+    const struct jm_flag *(*make_flags)(void);
     int min_operands;
     int max_operands;
     bool takes_command; /* The first operand ends the flags. */
@@ -38,7 +40,7 @@ struct jm_command {
 };
 
 #define JM_COMMANDS(X) \
-    X(run) X(report) X(jobs) X(compare) X(goodput) X(trace) X(push) X(prune) X(doctor)
+    X(run) X(report) X(jobs) X(compare) X(goodput) X(trace) X(push) X(prune) X(doctor) X(serve)
 
 #define X(name) extern const struct jm_command jm_command_##name;
 JM_COMMANDS(X)

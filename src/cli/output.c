@@ -4,26 +4,14 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/text.h"
 #include "cli/cli.h"
-
-__attribute__((format(printf, 1, 0))) static void say(const char *format, va_list args)
-{
-    char message[2048];
-    vsnprintf(message, sizeof message, format, args);
-    struct jm_buffer line = {0};
-    jm_buffer_add(&line, "jobmeter: ");
-    jm_add_printable(&line, message);
-    jm_buffer_add_char(&line, '\n');
-    jm_write_all(STDERR_FILENO, line.data, line.size);
-    jm_buffer_free(&line);
-}
+#include "loop/log.h"
 
 void jm_cli_warn(const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    say(format, args);
+    jm_log_list(format, args);
     va_end(args);
 }
 
@@ -31,7 +19,7 @@ int jm_cli_fail(const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    say(format, args);
+    jm_log_list(format, args);
     va_end(args);
     return JM_EXIT_FAILURE;
 }
@@ -40,7 +28,7 @@ int jm_cli_misuse(const struct jm_args *args, const char *format, ...)
 {
     va_list values;
     va_start(values, format);
-    say(format, values);
+    jm_log_list(format, values);
     va_end(values);
     fprintf(stderr, "Usage: jobmeter %s %s\nSee jobmeter %s --help.\n", args->command->name,
             args->command->usage, args->command->name);

@@ -2,6 +2,7 @@
 #ifndef JM_FORMATS_YAML_TREE_H
 #define JM_FORMATS_YAML_TREE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/error.h"
@@ -26,6 +27,11 @@ struct jm_yaml {
 /* The message starts with "line N: ". `out` must be freed in any case. */
 int jm_yaml_parse(const char *text, size_t size, struct jm_yaml *out, struct jm_error *err);
 void jm_yaml_free(struct jm_yaml *node);
+
+/* Copies all but the key into a null node. 0 or -ENOMEM. */
+int jm_yaml_copy(struct jm_yaml *to, const struct jm_yaml *from);
+/* Lines, and the keys of the two themselves, do not count. */
+bool jm_yaml_equal(const struct jm_yaml *a, const struct jm_yaml *b);
 
 /* NULL if `map` is no map or lacks the key. */
 const struct jm_yaml *jm_yaml_get(const struct jm_yaml *map, const char *key);

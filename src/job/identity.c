@@ -31,13 +31,13 @@ static void add_generated_id(struct jm_buffer *id)
     jm_buffer_printf(id, "%s-%06x", stamp, (unsigned)(jm_unique_bits() & 0xffffff));
 }
 
-static int find_node(struct jm_identity *identity, char *const *env)
+int jm_node_name(char **name, char *const *env)
 {
     struct utsname host;
     const char *node = jm_env_text(env, "JOBMETER_NODE");
     if (!node)
         node = uname(&host) == 0 ? host.nodename : "localhost";
-    return jm_set_text(&identity->node, node);
+    return jm_set_text(name, node);
 }
 
 /* The export is LAUNCH:JOB_HASH:ATTEMPT. The hash tells a run with a -j of its own to stand apart.
@@ -115,7 +115,7 @@ int jm_identity_find(struct jm_identity *out, const char *job_id, char *const *e
     struct jm_buffer scheduled = {0};
     int rc = jm_scheduler_find(env, out, &scheduled);
     if (rc == 0)
-        rc = find_node(out, env);
+        rc = jm_node_name(&out->node, env);
     if (rc == 0)
         rc = find_job_id(out, job_id ? job_id : jm_env_text(env, "JOBMETER_JOB"), &scheduled,
                          &launch);

@@ -56,4 +56,7 @@ int jm_identity_copy(struct jm_identity *to, const struct jm_identity *from);
 /* Accepts all zeroes. */
 void jm_identity_free(struct jm_identity *identity);
 
+/* Sets `*name` as jm_set_text() does, to JOBMETER_NODE or else the host name. */
+int jm_node_name(char **name, char *const *env);
+
 #endif

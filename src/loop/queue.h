@@ -20,6 +20,8 @@ int jm_queue_submit(struct jm_queue *queue, jm_callback *work, jm_callback *done
 /* Waits for every task, also those that their `done` submits. Returns false once one has run for
  * `patience_ns`. For starting and stopping, while the loop is not running. */
 bool jm_queue_drain(struct jm_queue *queue, int64_t patience_ns);
+/* The same for every queue of this process. */
+bool jm_queue_drain_all(int64_t patience_ns);
 
 /* Drains it first. Returns false, and frees nothing, if a task is stuck: what its tasks use must
  * then stay as it is until the process exits. Accepts NULL. */

@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "base/clock.h"
+#include "loop/thread.h"
 
 struct jm_worker {
     pthread_t thread;
@@ -50,22 +50,12 @@ int jm_worker_create(struct jm_worker **out)
     struct jm_worker *worker = calloc(1, sizeof *worker);
     if (!worker)
         return -ENOMEM;
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&worker->changed, &monotonic);
-    pthread_condattr_destroy(&monotonic);
+    jm_condition_init(&worker->changed);
     pthread_mutex_init(&worker->mutex, NULL);
-
-    /* The default size follows `ulimit -s`, which Fortran users set to gigabytes. */
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, (size_t)2 << 20);
-    int code = pthread_create(&worker->thread, &attributes, work, worker);
-    pthread_attr_destroy(&attributes);
-    if (code) {
+    int rc = jm_thread_start(&worker->thread, work, worker);
+    if (rc < 0) {
         release(worker);
-        return -code;
+        return rc;
     }
     *out = worker;
     return 0;
@@ -106,9 +96,8 @@ bool jm_worker_wait(struct jm_worker *worker, int64_t patience_ns)
 {
     pthread_mutex_lock(&worker->mutex);
     int64_t deadline_ns = worker->submitted_ns + patience_ns;
-    struct timespec deadline = {deadline_ns / JM_NS_PER_SECOND, deadline_ns % JM_NS_PER_SECOND};
     while (worker->task && jm_monotonic_ns() < deadline_ns)
-        pthread_cond_timedwait(&worker->changed, &worker->mutex, &deadline);
+        jm_condition_wait_until(&worker->changed, &worker->mutex, deadline_ns);
     bool idle = !worker->task;
     pthread_mutex_unlock(&worker->mutex);
     return idle;

@@ -15,6 +15,8 @@ void jm_database_destroy(struct jm_database *database);
 
 /* Whether there is a file yet. A reader that asks first spares an idle daemon SQLite's memory. */
 bool jm_database_exists(const struct jm_database *database);
+/* Removes the file, so that the next use starts an empty one. */
+void jm_database_delete(struct jm_database *database);
 
 /* Brings one owner's tables up to date. `steps[N]` is the SQL from version N to N + 1, and never
  * changes once released. -ENOTSUP if a newer jobmeter wrote them. */
@@ -36,7 +38,8 @@ struct jm_query {
 };
 
 /* Runs one statement. Returns the number of rows that it changed, or a negative errno: -EEXIST
- * for a broken constraint, -ENOSPC, -EIO. A change is on disk when it, or its COMMIT, returns. */
+ * for a broken constraint, -EBADMSG for a damaged file, -ENOSPC, -EIO. A change is on disk when it,
+ * or its COMMIT, returns. */
 int jm_database_run(struct jm_database *database, struct jm_error *err, struct jm_query query, ...);
 
 #endif

@@ -15,6 +15,7 @@
 /* They start and tick in this order, and stop in the opposite one. Each defines jm_service_NAME,
  * and keeps its state in the daemon's member by that name. */
 #define JM_SERVICES(X) \
+    X(self)            \
     X(views)           \
     X(catalogue)       \
     X(node_view)       \
@@ -24,16 +25,21 @@
     X(alerts)          \
     X(listener)
 
+#define JM_NODE_NAME_SIZE 256
+
 struct jm_daemon {
     struct jm_loop *loop;
     struct jm_config *config;
     const struct jm_config_source *config_source;
     const struct jm_route *const *routes; /* Ends with NULL. */
-    char name[256];
+    char name[JM_NODE_NAME_SIZE];
     char state_dir[PATH_MAX];
     char node_dir[PATH_MAX]; /* STATE/nodes/NAME, which this daemon has locked. */
     double start_time;
     double period_seconds;
+    double tick_seconds; /* Spent in all ticks. */
+    uint64_t late_ticks;
+    bool reload_failed;
     struct jm_http_client *client;
     struct jm_database *database; /* Only for tasks of `database_queue`. */
     struct jm_queue *database_queue;
@@ -55,8 +61,8 @@ struct jm_service {
     void (*describe)(struct jm_daemon *daemon, struct jm_series_set *into);
     /* Saves what must last. The loop has stopped, and every service is still there. */
     void (*flush)(struct jm_daemon *daemon);
-    /* Frees, also after a failed start. `database_queue` is idle. Returns false if one of its own
-     * queues is stuck, after which nothing more is freed. */
+    /* Frees, also after a failed start. Every queue is idle at first. Returns false if one of its
+     * own queues is stuck, after which nothing more is freed. */
     bool (*stop)(struct jm_daemon *daemon);
 };
 
