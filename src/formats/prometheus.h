@@ -62,7 +62,7 @@ struct jm_family {
     const char *name; /* As in the text form: a counter's includes its _total. */
     const char *help; /* NULL if there is none. */
     enum jm_metric_type type;
-    struct jm_metric *metrics; /* No two have the same labels. */
+    struct jm_metric *metrics; /* One or more. No two have the same labels that are not empty. */
     size_t metric_count;
     size_t line;
 };
@@ -78,29 +78,43 @@ void jm_families_free(struct jm_families *families);
 
 #define JM_LABELS_MAX 128
 #define JM_NAME_BYTES_MAX 1024
-#define JM_LABEL_VALUE_BYTES_MAX 65536
+#define JM_LABEL_VALUE_BYTES_MAX 65536 /* Also of help. */
+#define JM_BODY_SERIES_MAX 1000000     /* Each bucket and quantile is one more. */
 
 /* Accepts CRLF, a BOM and a missing last newline. Fails with -EBADMSG, -E2BIG past a limit, or
  * -ENOMEM; the message gives the line and the reason. `out` must be freed in any case. */
 int jm_families_parse(enum jm_wire_format format, const char *body, size_t size,
                       struct jm_families *out, struct jm_error *err);
+/* The same with a limit of the caller's, which bounds the memory that it takes. */
+int jm_families_parse_within(enum jm_wire_format format, const char *body, size_t size,
+                             size_t series_max, struct jm_families *out, struct jm_error *err);
 
 /* Reads all of [at, end) as jm_families_parse() reads a value, or returns false. For hot paths. */
 bool jm_sample_scan(const char *at, const char *end, double *out);
 /* Writes the shortest text that reads back as `value`, at most JM_SAMPLE_BYTES_MAX, with no NUL. */
 #define JM_SAMPLE_BYTES_MAX 32
 char *jm_sample_put(char *to, double value);
+/* The same for `le` and `quantile`, whose text names a series: as Go spells it, so 1e+06. */
+char *jm_bound_put(char *to, double value);
 
 bool jm_is_metric_name(const char *name);
 bool jm_is_label_name(const char *name);
 
 /* As a TYPE line spells it: "counter". */
 const char *jm_metric_type_name(enum jm_metric_type type);
+/* What follows the name in its sum, count and buckets, as far as it has them; then NULL. */
+const char *const *jm_metric_suffixes(enum jm_metric_type type);
+/* "le", "quantile", or NULL for a type that has one value. */
+const char *jm_bound_label(enum jm_metric_type type);
 
+/* Appends the HELP and TYPE lines of either text form. `help` may be NULL. */
+void jm_family_write_head(enum jm_wire_format format, const char *name, const char *help,
+                          enum jm_metric_type type, struct jm_buffer *out);
 /* Appends the family, with all of its metrics. OpenMetrics' closing line is the caller's. */
 void jm_family_write(enum jm_wire_format format, const struct jm_family *family,
                      struct jm_buffer *out);
-/* Appends one metric's sample lines, which are the same in both text forms. */
+/* Appends one metric's sample lines, which are the same in both text forms. A histogram that lacks
+ * the bucket +Inf gets it. */
 void jm_metric_write_lines(const char *name, enum jm_metric_type type,
                            const struct jm_metric *metric, struct jm_buffer *out);
 
