@@ -43,3 +43,10 @@ double jm_steady_now(struct jm_steady_clock clock)
 {
     return jm_steady_seconds(clock, jm_monotonic_ns());
 }
+
+double jm_thread_cpu_seconds(void)
+{
+    struct timespec used = {0};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+}

@@ -8,6 +8,7 @@
 
 int64_t jm_monotonic_ns(void);
 double jm_unix_seconds(void);
+double jm_thread_cpu_seconds(void);
 
 /* For poll(): milliseconds until a monotonic deadline, rounded up; 0 once it has passed. */
 int jm_ms_until(int64_t deadline_ns);

@@ -109,6 +109,27 @@ int jm_replace_file(const char *path, const void *bytes, size_t size, mode_t mod
     return jm_fail(err, rc, "cannot write %s: %s", path, strerror(-rc));
 }
 
+int jm_sync_path(const char *path, int levels, struct jm_error *err)
+{
+    char name[PATH_MAX];
+    if (jm_path(name, sizeof name, "%s", path) < 0)
+        return jm_fail(err, -ENAMETOOLONG, "path too long: %s", path);
+    for (int i = 0; i < levels + 2 && name[0]; i++) {
+        int fd = open(name, READ_FLAGS);
+        /* Some file systems cannot sync a folder. */
+        int rc = fd < 0 || (fsync(fd) < 0 && errno != EINVAL)
+                     ? jm_fail_errno(err, "cannot sync %s", name)
+                     : 0;
+        if (fd >= 0)
+            close(fd);
+        char *slash = strrchr(name, '/');
+        if (rc < 0 || !slash)
+            return rc;
+        *slash = '\0';
+    }
+    return 0;
+}
+
 static int make_dir(const char *path, mode_t mode)
 {
     if (mkdir(path, mode) == 0)

@@ -26,6 +26,9 @@ int jm_write_all(int fd, const void *bytes, size_t size);
 int jm_replace_file(const char *path, const void *bytes, size_t size, mode_t mode,
                     struct jm_error *err);
 
+/* Puts a file on disk, with its name and those of `levels` folders above it. */
+int jm_sync_path(const char *path, int levels, struct jm_error *err);
+
 /* mkdir -p. */
 int jm_make_dirs(const char *path, mode_t mode, struct jm_error *err);
 

@@ -34,13 +34,18 @@ static int add_part(struct reading *reading, const char *part, const struct jm_p
     return jm_job_add(&reading->job, part, profile, state);
 }
 
+bool jm_report_source_replaces(const struct jm_report_source *source, const char *part)
+{
+    for (size_t i = 0; i < source->live_part_count; i++)
+        if (strcmp(part, source->live_parts[i].name) == 0)
+            return true;
+    return source->own_profile && source->own_part && strcmp(part, source->own_part) == 0;
+}
+
 static int on_part(void *context, const char *part, const struct jm_profile *profile)
 {
     struct reading *reading = context;
-    const struct jm_report_source *source = reading->source;
-    if (source->own_profile && source->own_part && strcmp(part, source->own_part) == 0)
-        return 0;
-    return add_part(reading, part, profile);
+    return jm_report_source_replaces(reading->source, part) ? 0 : add_part(reading, part, profile);
 }
 
 static void on_damage(void *context, const char *path, const char *why)
@@ -76,6 +81,8 @@ static int read_job(struct reading *reading, const struct jm_report_source *sour
     reading->archived = rc == 0;
     if (source->own_profile && rc != -ENOMEM)
         rc = add_part(reading, source->own_part ? source->own_part : "", source->own_profile);
+    for (size_t i = 0; i < source->live_part_count && rc != -ENOMEM; i++)
+        rc = add_part(reading, source->live_parts[i].name, &source->live_parts[i].profile);
     if (depth != JM_JOB_OUTLINE && source->state_dir && (rc == 0 || rc == -ENOENT))
         rc = read_training(reading, rc);
     if (rc == 0)

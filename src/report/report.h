@@ -15,6 +15,11 @@ enum jm_report_detail {
     JM_REPORT_WHOLE,
 };
 
+struct jm_live_part {
+    const char *name;
+    struct jm_profile profile;
+};
+
 struct jm_report_source {
     const char *state_dir; /* NULL to read no archive. */
     const char *job_id;
@@ -23,7 +28,13 @@ struct jm_report_source {
     const struct jm_profile *own_profile;
     /* A launch to report as failed though some of its ranks still run; or NULL. */
     const char *failed_launch;
+    /* A daemon's parts in memory, which stand in for the archive's copies of them. */
+    const struct jm_live_part *live_parts;
+    size_t live_part_count;
 };
+
+/* Whether the archive's copy of this part gives way to one in memory. */
+bool jm_report_source_replaces(const struct jm_report_source *source, const char *part);
 
 /* Release `*out` with json_object_put(). -ENOENT if there is no such job. With `own_profile`, an
  * archive that cannot be read is no failure. Blocks if the archive does. */

@@ -4,6 +4,9 @@
 
 #include <stdbool.h>
 
+/* Starts the name of a log that a daemon keeps of posted entries: posted.UID.NODE.events. */
+#define JM_POSTED_PREFIX "posted."
+
 /* Whether `name` in `folder` is the log of a process outside `run` that still lives. On another
  * host, that is one which has logged no end, and has written lately. */
 bool jm_own_log_is_live(int folder, const char *name, double now);

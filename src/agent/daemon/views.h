@@ -51,6 +51,12 @@ void jm_views_end_part(struct jm_part *part);
 int jm_views_add_events(struct jm_part *part, const void *lines, size_t size,
                         void (*done)(void *context, int code), void *context);
 
+/* The same for a job that needs no part, in a log of this daemon's. Either code is -EPERM if
+ * `sender` may not write to that job. After a failure, such as -EBUSY, neither calls `done`. */
+int jm_views_post_events(struct jm_views *views, const char *job_id, uid_t sender,
+                         const void *lines, size_t size, void (*done)(void *context, int code),
+                         void *context);
+
 /* Any callback may be NULL. It stays in place until the daemon stops. */
 struct jm_feed {
     /* Merges the sum of all the parts that it ever opened, for `main`. */
@@ -61,6 +67,8 @@ struct jm_feed {
     void (*job_changed)(void *context, const char *job_id);
     /* The last of the job's parts that were not pushed has ended. */
     void (*job_ended)(void *context, const char *job_id);
+    /* The job's files in the archive have changed: a part's first or last save, or its events. */
+    void (*job_saved)(void *context, const char *job_id);
     void *context;
 };
 int jm_views_add_feed(struct jm_views *views, const struct jm_feed *feed);
@@ -71,6 +79,7 @@ struct jm_job_view {
     const char *id;
     uid_t owner;
     bool running;
+    bool whole; /* What the archive held of it from before has been read, and is in its sums. */
     double start_time;
     uint64_t version; /* Rises with each change. */
 };
@@ -99,6 +108,7 @@ struct jm_job_reading {
     const char *state_dir;
     const char *job_id;
     const struct jm_report_source *report; /* For jm_report_build(). */
+    const char *node_dir;
 };
 
 /* Merges all of the job's series, as jm_views_add_job() would had it all been in memory. From
@@ -120,7 +130,8 @@ struct jm_archive_task {
 /* -EBUSY if too many wait, and then nothing is called. */
 int jm_views_read(struct jm_views *views, const struct jm_archive_task *task);
 
-/* The traces of `main` and of the node are read as those of two jobs in the daemon's `node_dir`. */
+/* The traces of `main` and of the node are read as those of two jobs in the daemon's `node_dir`.
+ * A task with that job's id, or with none, finds them up to date. */
 #define JM_NODE_TRACE "node"
 
 #endif
