@@ -40,6 +40,7 @@ jobmeter_layer(api)
 include(cmake/client.cmake)
 include(cmake/intercept.cmake)
 include(cmake/command.cmake)
+include(cmake/proxy.cmake)
 include(cmake/python.cmake)
 
 if(JOBMETER_TESTS)

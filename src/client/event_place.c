@@ -76,7 +76,7 @@ static int spell_job(const char *job_name, char out[NAME_MAX + 1])
     int rc = jm_identity_find(&identity, NULL, environ, "/proc");
     if (rc < 0)
         return rc;
-    bool given = jm_env_text(environ, "JOBMETER_JOB") || identity.scheduler_id;
+    bool given = jm_env_job_id(environ) || identity.scheduler_id;
     if (!given && job_name && *job_name)
         rc = jm_archive_spelling(job_name, out);
     else if (identity.id_source == JM_ID_LAUNCHER)

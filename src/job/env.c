@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "job/compat/proxy_env.h"
+
 const char *jm_env_text(char *const *env, const char *name)
 {
     size_t length = strlen(name);
@@ -9,6 +11,12 @@ const char *jm_env_text(char *const *env, const char *name)
         if (**env == *name && strncmp(*env, name, length) == 0 && (*env)[length] == '=')
             return (*env)[length + 1] ? *env + length + 1 : NULL;
     return NULL;
+}
+
+const char *jm_env_job_id(char *const *env)
+{
+    const char *id = jm_env_text(env, "JOBMETER_JOB");
+    return id ? id : jm_proxy_job_id(env);
 }
 
 int32_t jm_env_number(char *const *env, const char *name)

@@ -117,8 +117,7 @@ int jm_identity_find(struct jm_identity *out, const char *job_id, char *const *e
     if (rc == 0)
         rc = jm_node_name(&out->node, env);
     if (rc == 0)
-        rc = find_job_id(out, job_id ? job_id : jm_env_text(env, "JOBMETER_JOB"), &scheduled,
-                         &launch);
+        rc = find_job_id(out, job_id ? job_id : jm_env_job_id(env), &scheduled, &launch);
     if (rc == 0)
         rc = find_attempt(out, env, &launch);
     jm_buffer_free(&scheduled);

@@ -29,6 +29,12 @@ static const char *variable(const char *name)
     return value ? value : "";
 }
 
+static const char *job_id(void)
+{
+    const char *id = jm_env_job_id(environ);
+    return id ? id : "";
+}
+
 /* A hash of the variables that choose the folder; 0 if neither is set. */
 static uint64_t settings(void)
 {
@@ -43,7 +49,7 @@ void jm_segment_remember_environment(void)
     if (settings() && jm_runtime_dir(remembered.runtime, sizeof remembered.runtime) == 0 &&
         jm_make_absolute(remembered.runtime, sizeof remembered.runtime) == 0) {
         jm_copy_text(remembered.part, sizeof remembered.part, variable(JM_ENV_PART));
-        jm_copy_text(remembered.job, sizeof remembered.job, variable("JOBMETER_JOB"));
+        jm_copy_text(remembered.job, sizeof remembered.job, job_id());
         remembered.place = jm_place_from_env(environ);
         remembered.settings = settings();
     }
@@ -73,7 +79,7 @@ int jm_origin_open(struct jm_origin *out)
     if (remembered.settings && !now)
         *out = (struct jm_origin){remembered.place, remembered.job};
     else
-        *out = (struct jm_origin){jm_place_from_env(environ), variable("JOBMETER_JOB")};
+        *out = (struct jm_origin){jm_place_from_env(environ), job_id()};
     if (remembered.settings && (!now || now == remembered.settings))
         return open_folder(remembered.runtime, remembered.part);
     char runtime[PATH_MAX];
