@@ -167,6 +167,7 @@ static void expect(struct jm_job_launch *launch, const struct jm_profile *profil
     for (size_t i = 0; i < profile->gap_count; i++)
         for (size_t j = 0; j < JM_COUNT(out_of_sight) && profile->gaps[i].what; j++)
             launch->out_of_sight |= strcmp(profile->gaps[i].what, out_of_sight[j]) == 0;
+    launch->imported |= profile->imported;
     if (profile->expected_size > launch->expected_size)
         launch->expected_size = profile->expected_size;
     for (size_t i = 0; i < profile->run_count && profile->inside_command; i++)
@@ -263,7 +264,8 @@ static bool fill_part(struct jm_job *job, struct jm_job_part *part,
         positive(identity->allotted_gpus)};
     part->machine = (struct jm_capacity){positive(profile->usable_cpus),
                                          positive(profile->node_memory_bytes), NAN};
-    if (jm_part_ranks_find(profile, state, part->host, part->end_time - part->start_time,
+    if (!profile->imported &&
+        jm_part_ranks_find(profile, state, part->host, part->end_time - part->start_time,
                            job->depth == JM_JOB_RANKS, &part->ranks) < 0)
         return false;
     return job->depth == JM_JOB_OUTLINE || (add_node_series(job, part, &profile->node) &&

@@ -45,7 +45,8 @@ struct jm_job_launch {
     int expected_size;
     int32_t starter;   /* The launcher around the `run` that has `inside_command`. */
     bool out_of_sight; /* A gap says that the work went on elsewhere. */
-    int node_count;    /* Expected; 0 if unknown. */
+    bool imported;
+    int node_count; /* Expected; 0 if unknown. */
     double start_time, end_time;
     struct jm_functions functions; /* Summed over the ranks. */
 

@@ -14,7 +14,7 @@ struct jm_outcome jm_outcome_of_run(const struct jm_run *run, enum jm_part_state
     struct jm_outcome outcome = {.time = isnan(run->end_time) ? beat_time : run->end_time,
                                  .place = run->place};
     if (run->end == JM_RUN_EXITED) {
-        outcome.ending = run->status == 0 ? JM_ENDING_COMPLETED : JM_ENDING_FAILED;
+        outcome.ending = run->status <= 0 ? JM_ENDING_COMPLETED : JM_ENDING_FAILED;
         outcome.status = run->status;
     } else if (run->end == JM_RUN_SIGNALLED) {
         outcome.ending = JM_ENDING_SIGNALLED;

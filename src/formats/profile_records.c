@@ -59,6 +59,7 @@ static const struct jm_field part_values[] = {
     FIELD("node", identity.node, TEXT),
     FIELD("node_count", identity.node_count, INDEX),
     SAME(pushes_only, FLAG),
+    SAME(imported, FLAG),
     SAME(start_time, DOUBLE),
     SAME(beat_time, DOUBLE),
     SAME(clock_step_seconds, DOUBLE),

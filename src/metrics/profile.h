@@ -16,6 +16,9 @@
 /* A part that has not beaten for this long is missing. */
 #define JM_SILENCE_SECONDS 30.0
 
+/* The status of a run that is known to have ended, but not how. It counts as completed. */
+#define JM_STATUS_UNKNOWN (-1)
+
 enum jm_run_end {
     JM_RUN_GOING,
     JM_RUN_EXITED,    /* `status` is the exit code. */
@@ -87,7 +90,8 @@ struct jm_param {
 struct jm_profile {
     struct jm_identity identity; /* `place`, `shared` and `inherited` are not stored. */
     bool pushes_only; /* Holds `jobmeter push` from outside any run, and is no attempt. */
-    char *command;    /* Quoted for a shell, with secrets masked. */
+    bool imported; /* Another tool measured it: it has no ranks, and MPI calls of the mean one. */
+    char *command; /* Quoted for a shell, with secrets masked. */
     char *user;
     char *run_dir;
     char *mpi_library;

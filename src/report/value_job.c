@@ -17,7 +17,8 @@ void jm_put_outcome(struct json_object *value, const struct jm_outcome *outcome)
         [JM_ENDING_SILENT] = "killed",       [JM_ENDING_RUNNING] = "running",
     };
     jm_json_put_text(value, "state", states[outcome->ending]);
-    if (outcome->ending == JM_ENDING_COMPLETED || outcome->ending == JM_ENDING_FAILED)
+    if ((outcome->ending == JM_ENDING_COMPLETED || outcome->ending == JM_ENDING_FAILED) &&
+        outcome->status != JM_STATUS_UNKNOWN)
         jm_json_put_number(value, "exit_code", outcome->status);
     if (outcome->ending == JM_ENDING_SIGNALLED)
         jm_json_put_number(value, "signal", outcome->status);
@@ -149,7 +150,7 @@ static struct json_object *put_gap(struct json_object *unchecked, const char *wh
 
 static size_t ranks_unseen(const struct jm_job_launch *launch)
 {
-    return launch->size - launch->measured;
+    return launch->imported ? 0 : launch->size - launch->measured;
 }
 
 static size_t nodes_unseen(const struct jm_job_launch *launch)
