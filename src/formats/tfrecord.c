@@ -25,7 +25,7 @@ uint32_t jm_crc32c(const void *data, size_t size)
     return ~crc;
 }
 
-static uint32_t masked_crc(const void *data, size_t size)
+uint32_t jm_masked_crc32c(const void *data, size_t size)
 {
     uint32_t crc = jm_crc32c(data, size);
     return (crc >> 15 | crc << 17) + 0xa282ead8;
@@ -49,8 +49,8 @@ void jm_tfrecord_append(struct jm_buffer *out, const void *data, size_t size)
 {
     unsigned char head[JM_TFRECORD_HEAD_BYTES], tail[JM_TFRECORD_TAIL_BYTES];
     put_little_endian(head, size, 8);
-    put_little_endian(head + 8, masked_crc(head, 8), 4);
-    put_little_endian(tail, masked_crc(data, size), 4);
+    put_little_endian(head + 8, jm_masked_crc32c(head, 8), 4);
+    put_little_endian(tail, jm_masked_crc32c(data, size), 4);
     jm_buffer_append(out, head, sizeof head);
     jm_buffer_append(out, data, size);
     jm_buffer_append(out, tail, sizeof tail);
@@ -59,10 +59,10 @@ void jm_tfrecord_append(struct jm_buffer *out, const void *data, size_t size)
 bool jm_tfrecord_head(const void *head, uint64_t *size)
 {
     *size = jm_little_endian(head, 8);
-    return jm_little_endian((const char *)head + 8, 4) == masked_crc(head, 8);
+    return jm_little_endian((const char *)head + 8, 4) == jm_masked_crc32c(head, 8);
 }
 
 bool jm_tfrecord_intact(const void *data, size_t size)
 {
-    return jm_little_endian((const char *)data + size, 4) == masked_crc(data, size);
+    return jm_little_endian((const char *)data + size, 4) == jm_masked_crc32c(data, size);
 }

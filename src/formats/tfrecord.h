@@ -14,6 +14,8 @@ enum {
 };
 
 uint32_t jm_crc32c(const void *data, size_t size);
+/* As this format and Snappy's store it. */
+uint32_t jm_masked_crc32c(const void *data, size_t size);
 
 void jm_tfrecord_append(struct jm_buffer *out, const void *data, size_t size);
 
