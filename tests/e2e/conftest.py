@@ -4,7 +4,8 @@ import subprocess
 
 import pytest
 from daemons import Daemon, Peer
-from harness import BUILD, PROGRAMS, ROOT, Jobmeter, Mpi, need
+from harness import BUILD, PROGRAMS, ROOT, Jobmeter, Mpi, need, need_root
+from namespaces import Mounts
 
 
 def pytest_configure():
@@ -44,6 +45,14 @@ def serve(jm):
 def peer(jm):
     """peer(program, *args) starts another maker's server."""
     yield from _starter(Peer, jm)
+
+
+@pytest.fixture
+def mounts(jm):
+    need_root()
+    namespace = Mounts(jm)
+    yield namespace
+    namespace.close()
 
 
 @pytest.fixture(params=["openmpi", "mpich"])
