@@ -158,6 +158,23 @@ int jm_report_build(const struct jm_report_source *source, enum jm_report_detail
     return rc;
 }
 
+int jm_report_source_outline(const struct jm_report_source *source, double now,
+                             struct json_object **out, struct jm_error *err)
+{
+    struct reading reading;
+    struct json_object *job = NULL;
+    int rc = read_job(&reading, source, JM_JOB_OUTLINE, now, err);
+    if (rc == 0 && reading.job.attempt_count == 0)
+        rc = jm_training_skim(source->state_dir, source->job_id, now, &reading.training);
+    if (rc == 0)
+        put_job(job = json_object_new_object(), &reading);
+    if ((rc = end_reading(&reading, rc, err)) < 0)
+        json_object_put(job);
+    else
+        *out = job;
+    return rc;
+}
+
 static double last_start(struct json_object *job)
 {
     return fmax(fmax(jm_json_number(job, "start_time"), jm_json_number(job, "last_start_time")), 0);

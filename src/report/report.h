@@ -41,6 +41,10 @@ bool jm_report_source_replaces(const struct jm_report_source *source, const char
 int jm_report_build(const struct jm_report_source *source, enum jm_report_detail detail, double now,
                     struct json_object **out, struct jm_error *err);
 
+/* The report's `job` alone, which takes less reading. Otherwise as above. */
+int jm_report_source_outline(const struct jm_report_source *source, double now,
+                             struct json_object **out, struct jm_error *err);
+
 /* Appends to `out`. The text is one screen, unless `full`. */
 void jm_report_text(struct json_object *report, bool full, struct jm_buffer *out);
 

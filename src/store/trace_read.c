@@ -133,14 +133,6 @@ int jm_trace_list(const struct jm_trace_source *source, struct jm_series_set *ou
     return walk_job((struct walk){.source = source, .read = read_names, .context = out}, err);
 }
 
-struct query {
-    const char *metric;
-    bool found_counter;
-    bool found_gauge;
-    struct jm_trace_track *tracks;
-    size_t track_count;
-};
-
 struct member {
     size_t column;
     double total; /* A counter's latest. */
@@ -153,6 +145,15 @@ struct family {
     size_t columns_seen;
     bool is_gauge;
     bool has_had_value;
+};
+
+struct query {
+    const char *metric;
+    bool found_counter;
+    bool found_gauge;
+    struct jm_trace_track *tracks;
+    size_t track_count;
+    struct family family; /* In the file that is being read. */
 };
 
 static void forget_values(struct query *query)
@@ -209,33 +210,55 @@ static struct jm_trace_value sum_members(struct family *family,
     return has_value ? sum : jm_trace_value_of(NAN, 0);
 }
 
-static int read_track(struct jm_trace_scan *scan, void *context)
+/* Adds the scan's latest sample to the query's last track. */
+static int add_reading(struct query *query, const struct jm_trace_scan *scan)
 {
-    struct query *query = context;
-    struct jm_trace_track *track = JM_ARRAY_PUSH(query->tracks, query->track_count);
-    if (!track)
-        return -ENOMEM;
     const struct jm_trace_sample *sample = &scan->decoder.sample;
-    struct family family = {0};
-    int rc;
-    while ((rc = jm_trace_scan_sample(scan)) > 0 &&
-           (rc = find_members(query, &scan->columns, &family)) == 0) {
-        struct jm_trace_reading *reading = JM_ARRAY_PUSH(track->readings, track->count);
-        if (!reading) {
-            rc = -ENOMEM;
-            break;
-        }
-        *reading =
-            (struct jm_trace_reading){sample->start_ms, sample->time_ms, jm_trace_value_of(NAN, 0)};
-        if (family.count)
-            reading->value = sum_members(&family, sample);
-        if (track->count == 1 || scan->decoder.grid.period_ms > track->grid.period_ms)
-            track->grid = scan->decoder.grid;
-    }
+    struct jm_trace_track *track = &query->tracks[query->track_count - 1];
+    if (find_members(query, &scan->columns, &query->family) < 0)
+        return -ENOMEM;
+    struct jm_trace_reading *reading = JM_ARRAY_PUSH(track->readings, track->count);
+    if (!reading)
+        return -ENOMEM;
+    *reading =
+        (struct jm_trace_reading){sample->start_ms, sample->time_ms, jm_trace_value_of(NAN, 0)};
+    if (query->family.count)
+        reading->value = sum_members(&query->family, sample);
+    if (track->count == 1 || scan->decoder.grid.period_ms > track->grid.period_ms)
+        track->grid = scan->decoder.grid;
+    return 0;
+}
+
+static int add_readings(struct query *queries, const struct jm_trace_scan *scan)
+{
+    int rc = 0;
+    for (struct query *query = queries; query->metric && rc == 0; query++)
+        rc = add_reading(query, scan);
+    return rc;
+}
+
+static void end_track(struct query *query, const struct jm_trace_scan *scan)
+{
+    const struct family *family = &query->family;
     /* Zero is no guess at a counter that was left out, or was there but never read. */
-    track->starts_at_zero = !(scan->flags & JM_TRACE_LEFT_OUT) &&
-                            (family.has_had_value || family.count == 0 || family.is_gauge);
-    free(family.members);
+    query->tracks[query->track_count - 1].starts_at_zero =
+        !(scan->flags & JM_TRACE_LEFT_OUT) &&
+        (family->has_had_value || family->count == 0 || family->is_gauge);
+    free(family->members);
+    query->family = (struct family){0};
+}
+
+/* The queries end with one that has no metric. */
+static int read_tracks(struct jm_trace_scan *scan, void *queries)
+{
+    for (struct query *query = queries; query->metric; query++)
+        if (!JM_ARRAY_PUSH(query->tracks, query->track_count))
+            return -ENOMEM;
+    int rc;
+    while ((rc = jm_trace_scan_sample(scan)) > 0 && (rc = add_readings(queries, scan)) == 0)
+        continue;
+    for (struct query *query = queries; query->metric; query++)
+        end_track(query, scan);
     return rc;
 }
 
@@ -247,20 +270,43 @@ static void start_at_zero(struct jm_trace_track *track)
         track->readings[i].value = jm_trace_value_of(0, 0);
 }
 
+static int merge_tracks(struct query *query, struct jm_trace_curve *out)
+{
+    for (size_t i = 0; i < query->track_count && query->found_counter; i++)
+        start_at_zero(&query->tracks[i]);
+    return jm_trace_curve_merge(query->tracks, query->track_count, !query->found_counter, out);
+}
+
+int jm_trace_read_many(const struct jm_trace_source *source, const char *const *metrics,
+                       size_t count, struct jm_trace_curve *out, struct jm_error *err)
+{
+    memset(out, 0, count * sizeof *out);
+    struct query *queries = calloc(count + 1, sizeof *queries);
+    if (!queries)
+        return jm_fail(err, -ENOMEM, "no memory");
+    for (size_t i = 0; i < count; i++)
+        queries[i].metric = metrics[i];
+    int rc =
+        walk_job((struct walk){.source = source, .read = read_tracks, .context = queries}, err);
+    for (size_t i = 0; i < count; i++) {
+        struct query *query = &queries[i];
+        if (rc == 0 && (query->found_counter || query->found_gauge) &&
+            merge_tracks(query, &out[i]) < 0)
+            rc = jm_fail(err, -ENOMEM, "no memory for the trace of job %s", source->job_id);
+        for (size_t t = 0; t < query->track_count; t++)
+            free(query->tracks[t].readings);
+        free(query->tracks);
+    }
+    free(queries);
+    return rc;
+}
+
 int jm_trace_read(const struct jm_trace_source *source, const char *metric,
                   struct jm_trace_curve *out, struct jm_error *err)
 {
-    struct query query = {.metric = metric};
-    int rc = walk_job((struct walk){.source = source, .read = read_track, .context = &query}, err);
-    if (rc == 0 && !query.found_counter && !query.found_gauge)
-        rc = jm_fail(err, -ENOENT, "the trace of job %s has no series %s", source->job_id, metric);
-    for (size_t i = 0; i < query.track_count && query.found_counter; i++)
-        start_at_zero(&query.tracks[i]);
-    if (rc == 0 &&
-        jm_trace_curve_merge(query.tracks, query.track_count, !query.found_counter, out) < 0)
-        rc = jm_fail(err, -ENOMEM, "no memory for the trace of job %s", source->job_id);
-    for (size_t i = 0; i < query.track_count; i++)
-        free(query.tracks[i].readings);
-    free(query.tracks);
+    int rc = jm_trace_read_many(source, &metric, 1, out, err);
+    if (rc == 0 && out->count == 0)
+        return jm_fail(err, -ENOENT, "the trace of job %s has no series %s", source->job_id,
+                       metric);
     return rc;
 }

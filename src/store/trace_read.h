@@ -28,4 +28,8 @@ int jm_trace_list(const struct jm_trace_source *source, struct jm_series_set *ou
 int jm_trace_read(const struct jm_trace_source *source, const char *metric,
                   struct jm_trace_curve *out, struct jm_error *err);
 
+/* Reads `count` of them in one pass. One that is not there has no points. Free them in any case. */
+int jm_trace_read_many(const struct jm_trace_source *source, const char *const *metrics,
+                       size_t count, struct jm_trace_curve *out, struct jm_error *err);
+
 #endif
