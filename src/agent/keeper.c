@@ -8,11 +8,9 @@
 #include "formats/profile_file.h"
 #include "segment/spool.h"
 
-#define CHECKPOINT "checkpoint"
-
 int jm_keeper_read_checkpoint(const struct jm_part_folder *folder, struct jm_profile *out)
 {
-    return jm_part_folder_get_profile(folder, CHECKPOINT, out);
+    return jm_part_folder_get_profile(folder, JM_PART_CHECKPOINT, out);
 }
 
 int jm_keeper_open(struct jm_keeper *keeper, const struct jm_part_folder *folder,
@@ -27,6 +25,10 @@ int jm_keeper_open(struct jm_keeper *keeper, const struct jm_part_folder *folder
     if (rc < 0 && (may_be_stored || !folder_is_new)) {
         jm_profile_free(profile);
         jm_archiver_load(archiver, profile);
+    }
+    if (folder_is_new && profile->identity.job_id) {
+        jm_profile_encode(profile, &keeper->bytes);
+        jm_part_folder_put(folder, JM_PART_EARLIER, keeper->bytes.data, keeper->bytes.size, NULL);
     }
     /* In a folder that was held before, the profile's tally includes segments that are still there.
      */
@@ -83,7 +85,7 @@ void jm_keeper_save(struct jm_keeper *keeper, struct jm_buffer *trace, bool last
     jm_profile_encode(&keeper->profile, bytes);
     if (bytes->failed)
         return;
-    jm_part_folder_put(keeper->folder, CHECKPOINT, bytes->data, bytes->size, NULL);
+    jm_part_folder_put(keeper->folder, JM_PART_CHECKPOINT, bytes->data, bytes->size, NULL);
     bool started = jm_archiver_save(keeper->archiver, bytes, trace,
                                     keeper->has_events ? keeper->folder->path : "", last);
     if (last || (started && keeper->has_unsaved_end)) {

@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "agent/handover.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
@@ -19,7 +20,6 @@
 #include "job/paths.h"
 #include "store/spool_copy.h"
 
-#define PREFIX "part-"
 #define HOLDER_LOCK "holder.lock"
 #define LEAST_FREE_BYTES (256 * 1024)
 #define MAX_FILE_BYTES ((size_t)256 << 20)
@@ -34,9 +34,9 @@ void jm_part_name(const struct jm_identity *identity, uint64_t space, char name[
     jm_buffer_free(&node);
 }
 
-static int open_own(int dir_fd, const char *name)
+int jm_part_folder_open_own(int parent_fd, const char *name)
 {
-    int fd = openat(dir_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     struct stat status;
     if (fd >= 0 && (fstat(fd, &status) < 0 || status.st_uid != geteuid())) {
         close(fd);
@@ -53,6 +53,14 @@ static bool is_full(int fd)
            space.f_bavail * space.f_frsize < LEAST_FREE_BYTES;
 }
 
+/* False once someone who was leaving has removed the folder, or handed it over. */
+static bool is_in_place(const struct jm_part_folder *folder)
+{
+    struct stat held, named;
+    return fstat(folder->fd, &held) == 0 && lstat(folder->path, &named) == 0 &&
+           held.st_ino == named.st_ino;
+}
+
 /* -ENOENT means that someone who was leaving removed a folder meanwhile. */
 static int try_join(const char *runtime_dir, struct jm_part_folder *folder, struct jm_error *err)
 {
@@ -64,14 +72,18 @@ static int try_join(const char *runtime_dir, struct jm_part_folder *folder, stru
     if (is_full(runtime_fd))
         rc = jm_fail(err, -ENOSPC, "the runtime folder %s is full", runtime_dir);
     else if ((mkdirat(runtime_fd, name, 0700) < 0 && errno != EEXIST) ||
-             (folder->fd = open_own(runtime_fd, name)) < 0 || flock(folder->fd, LOCK_SH) < 0 ||
+             (folder->fd = jm_part_folder_open_own(runtime_fd, name)) < 0 || flock(folder->fd, LOCK_SH) < 0 ||
              (folder->holder_fd = openat(folder->fd, HOLDER_LOCK,
                                          O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600)) < 0)
         rc = jm_fail_errno(err, "cannot write in the runtime folder %s", runtime_dir);
+    else if (!is_in_place(folder))
+        rc = jm_fail(err, -ENOENT, "the runtime folder %s keeps changing", runtime_dir);
     close(runtime_fd);
     if (rc < 0 && folder->fd >= 0) {
+        if (folder->holder_fd >= 0)
+            close(folder->holder_fd);
         close(folder->fd);
-        folder->fd = -1;
+        folder->fd = folder->holder_fd = -1;
     }
     return rc;
 }
@@ -80,7 +92,7 @@ int jm_part_folder_join(const char *runtime_dir, const char *job_id, const char 
                         struct jm_part_folder *out, struct jm_error *err)
 {
     *out = JM_NO_PART_FOLDER;
-    if (jm_path(out->path, sizeof out->path, "%s/" PREFIX "%016" PRIx64, runtime_dir,
+    if (jm_path(out->path, sizeof out->path, "%s/" JM_PART_PREFIX "%016" PRIx64, runtime_dir,
                 jm_hash_text(job_id, jm_hash_text(part, geteuid()))) < 0)
         return jm_fail(err, -ENAMETOOLONG, "the runtime folder's path is too long");
     int rc = -ENOENT;
@@ -92,11 +104,11 @@ int jm_part_folder_join(const char *runtime_dir, const char *job_id, const char 
 bool jm_part_folder_adopt(const char *runtime_dir, const char *name, struct jm_part_folder *out)
 {
     *out = JM_NO_PART_FOLDER;
-    if (!jm_starts_with(name, PREFIX) ||
+    if (!jm_starts_with(name, JM_PART_PREFIX) ||
         jm_path(out->path, sizeof out->path, "%s/%s", runtime_dir, name) < 0 ||
-        (out->fd = open_own(AT_FDCWD, out->path)) < 0)
+        (out->fd = jm_part_folder_open_own(AT_FDCWD, out->path)) < 0)
         return false;
-    if (flock(out->fd, LOCK_EX | LOCK_NB) == 0)
+    if (flock(out->fd, LOCK_EX | LOCK_NB) == 0 && is_in_place(out))
         return true;
     close(out->fd);
     out->fd = -1;
@@ -134,6 +146,20 @@ static void remove_entry(void *context, const char *name)
         unlinkat(folder->fd, name, AT_REMOVEDIR);
 }
 
+bool jm_part_folder_remove(int fd, int parent_fd, const char *name)
+{
+    struct jm_part_folder folder = {.fd = fd};
+    /* A process that outlives the job may be making a segment just now. */
+    for (int tries = 0; tries < 3; tries++) {
+        jm_part_folder_each(&folder, "", remove_entry, &folder);
+        if (unlinkat(parent_fd, name, AT_REMOVEDIR) == 0 || errno == ENOENT)
+            return true;
+        if (errno != ENOTEMPTY)
+            break;
+    }
+    return false;
+}
+
 void jm_part_folder_leave(struct jm_part_folder *folder, bool force)
 {
     if (folder->holder_fd >= 0)
@@ -144,14 +170,8 @@ void jm_part_folder_leave(struct jm_part_folder *folder, bool force)
     flock(folder->fd, LOCK_UN);
     if (flock(folder->fd, LOCK_EX | LOCK_NB) == 0 &&
         (force || (jm_part_folder_each(folder, ".run", NULL, NULL) == 0 &&
-                   !jm_spool_is_waiting(folder->path)))) {
-        /* A process that outlives the job may be making a segment just now. */
-        for (int tries = 0; tries < 3; tries++) {
-            jm_part_folder_each(folder, "", remove_entry, folder);
-            if (rmdir(folder->path) == 0 || errno != ENOTEMPTY)
-                break;
-        }
-    }
+                   !jm_spool_is_waiting(folder->path))) && is_in_place(folder) && !jm_handover_give(folder))
+        jm_part_folder_remove(folder->fd, AT_FDCWD, folder->path);
     close(folder->fd);
     folder->fd = folder->holder_fd = -1;
 }

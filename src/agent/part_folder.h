@@ -12,6 +12,14 @@
 #include "base/error.h"
 #include "metrics/profile.h"
 
+#define JM_PART_PREFIX "part-"
+/* The part's profile, as its holder last saved it. */
+#define JM_PART_CHECKPOINT "checkpoint"
+/* Its profile from before this folder was made, if runs had come and gone. */
+#define JM_PART_EARLIER "earlier"
+/* The part's name, a NUL, and the state folder. */
+#define JM_PART_DESTINATION "destination"
+
 struct jm_part_folder {
     char path[PATH_MAX];
     int fd; /* -1 if there is no folder; a lone run then works from memory. */
@@ -31,9 +39,15 @@ int jm_part_folder_join(const char *runtime_dir, const char *job_id, const char 
  * caller's alone, until jm_part_folder_leave(). */
 bool jm_part_folder_adopt(const char *runtime_dir, const char *name, struct jm_part_folder *out);
 
-/* The last to leave removes the folder, unless it has runs or events that nobody has saved and not
- * `force`. */
+/* The last to leave removes the folder or hands it to a daemon, unless it has runs or events that
+ * nobody has saved and not `force`. */
 void jm_part_folder_leave(struct jm_part_folder *folder, bool force);
+
+/* A descriptor of a folder of this user's that is no link, or -1. */
+int jm_part_folder_open_own(int parent_fd, const char *name);
+
+/* Empties the open folder and removes it, following no link. Returns whether it is gone. */
+bool jm_part_folder_remove(int fd, int parent_fd, const char *name);
 
 bool jm_part_folder_hold(struct jm_part_folder *folder, bool wait);
 void jm_part_folder_release(struct jm_part_folder *folder);

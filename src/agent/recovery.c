@@ -6,14 +6,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/handover.h"
 #include "agent/keeper.h"
 #include "base/text.h"
 #include "job/paths.h"
+#include "job/watcher.h"
 #include "segment/file.h"
 #include "store/spool_copy.h"
 
-/* The part's name, a NUL, and the state folder. */
-#define DESTINATION "destination"
 /* How long events wait for an archive that is full or hung. */
 #define EVENT_PATIENCE_SECONDS (24 * 3600.0)
 
@@ -22,7 +22,7 @@ void jm_recovery_prepare(const struct jm_part_folder *folder, const char *state_
 {
     struct jm_buffer text = {0};
     jm_buffer_printf(&text, "%s%c%s", part, '\0', state_dir);
-    jm_part_folder_put(folder, DESTINATION, text.data, text.size, NULL);
+    jm_part_folder_put(folder, JM_PART_DESTINATION, text.data, text.size, NULL);
     jm_buffer_free(&text);
 }
 
@@ -55,7 +55,7 @@ static bool recover(struct jm_part_folder *folder)
     struct jm_profile last;
     jm_profile_init(&last);
     jm_keeper_read_checkpoint(folder, &last);
-    jm_part_folder_get(folder, DESTINATION, &destination);
+    jm_part_folder_get(folder, JM_PART_DESTINATION, &destination);
     const char *part = jm_buffer_text(&destination);
     const char *state_dir = strlen(part) < destination.size ? part + strlen(part) + 1 : "";
 
@@ -83,10 +83,11 @@ bool jm_recover_parts(const char *runtime_dir)
     }
     if (list)
         closedir(list);
+    jm_handover_sweep(runtime_dir);
     return none_stuck;
 }
 
-/* Programs outside any run put their segments there while it exists, and no agent reads those. */
+/* Programs outside any run put their segments there while it exists, and only a daemon reads those. */
 static void remove_stray_segments(const char *runtime_dir)
 {
     DIR *list = opendir(runtime_dir);
@@ -103,9 +104,19 @@ static void remove_stray_segments(const char *runtime_dir)
         closedir(list);
 }
 
+static bool is_watched(const char *runtime_dir)
+{
+    int fd = jm_runtime_dir_open(runtime_dir, NULL);
+    if (fd < 0)
+        return false;
+    bool present = jm_watcher_is_present(fd);
+    close(fd);
+    return present;
+}
+
 void jm_remove_idle_runtime_dir(const char *runtime_dir)
 {
-    if (!jm_is_user_dir(runtime_dir) || rmdir(runtime_dir) == 0)
+    if (!jm_is_user_dir(runtime_dir) || is_watched(runtime_dir) || rmdir(runtime_dir) == 0)
         return;
     remove_stray_segments(runtime_dir);
     rmdir(runtime_dir);

@@ -1,6 +1,7 @@
 #include "job/scheduler.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/array.h"
@@ -47,20 +48,33 @@ static int find_slurm_details(char *const *env, struct jm_identity *identity)
     return jm_set_text(&identity->step, jm_env_text(env, "SLURM_STEP_ID"));
 }
 
+static const struct scheduler *find_scheduler(char *const *env)
+{
+    for (size_t i = 0; i < JM_COUNT(schedulers); i++)
+        if (jm_env_text(env, schedulers[i].id))
+            return &schedulers[i];
+    return NULL;
+}
+
+void jm_scheduler_job_id(char *const *env, char id[JM_SCHEDULER_ID_SIZE])
+{
+    const struct scheduler *found = find_scheduler(env);
+    /* Array tasks have ids of their own, except under LSF, where 0 means no array. */
+    if (found && strcmp(found->name, "lsf") == 0 && jm_env_number(env, "LSB_JOBINDEX") > 0)
+        snprintf(id, JM_SCHEDULER_ID_SIZE, "%s[%d]", jm_env_text(env, found->id),
+                 jm_env_number(env, "LSB_JOBINDEX"));
+    else
+        jm_copy_text(id, JM_SCHEDULER_ID_SIZE, found ? jm_env_text(env, found->id) : "");
+}
+
 int jm_scheduler_find(char *const *env, struct jm_identity *identity, struct jm_buffer *job_id)
 {
-    const struct scheduler *found = NULL;
-    const char *id = NULL;
-    for (size_t i = 0; i < JM_COUNT(schedulers) && !id; i++) {
-        found = &schedulers[i];
-        id = jm_env_text(env, found->id);
-    }
-    if (!id)
+    const struct scheduler *found = find_scheduler(env);
+    if (!found)
         return 0;
+    char id[JM_SCHEDULER_ID_SIZE];
+    jm_scheduler_job_id(env, id);
     jm_buffer_add(job_id, id);
-    /* Array tasks have ids of their own, except under LSF, where 0 means no array. */
-    if (strcmp(found->name, "lsf") == 0 && jm_env_number(env, "LSB_JOBINDEX") > 0)
-        jm_buffer_printf(job_id, "[%d]", jm_env_number(env, "LSB_JOBINDEX"));
     identity->allotted_cpus = amount_of(env, found->cpus);
     identity->allotted_gpus = amount_of(env, found->gpus);
     if (job_id->failed || jm_set_text(&identity->scheduler, found->name) < 0 ||

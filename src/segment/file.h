@@ -53,8 +53,8 @@ struct jm_segment_info {
     struct jm_process_id process;
     struct jm_place place; /* From the writer's environment. */
     int64_t created_ns;    /* CLOCK_MONOTONIC. */
-    size_t job_offset;     /* Where the file holds the text of JOBMETER_JOB, with no NUL. */
-    size_t job_size;       /* 0 if that was unset, or too long to keep. */
+    size_t job_offset;     /* Where the file holds the job's id, with no NUL. */
+    size_t job_size;       /* 0 if it had none, or one too long to keep. */
     size_t body_offset;
     size_t body_size;
 };

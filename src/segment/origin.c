@@ -29,17 +29,18 @@ static const char *variable(const char *name)
     return value ? value : "";
 }
 
-static const char *job_id(void)
-{
-    const char *id = jm_env_job_id(environ);
-    return id ? id : "";
-}
-
 /* A hash of the variables that choose the folder; 0 if neither is set. */
 static uint64_t settings(void)
 {
     const char *runtime = variable("JOBMETER_RUNTIME_DIR"), *part = variable(JM_ENV_PART);
     return *runtime || *part ? jm_hash_text(part, jm_hash_text(runtime, 0)) | 1 : 0;
+}
+
+static const char *job_id(char scheduler_id[JM_SCHEDULER_ID_SIZE])
+{
+    jm_scheduler_job_id(environ, scheduler_id);
+    const char *given = jm_env_job_id(environ);
+    return given ? given : scheduler_id;
 }
 
 void jm_segment_remember_environment(void)
@@ -49,7 +50,8 @@ void jm_segment_remember_environment(void)
     if (settings() && jm_runtime_dir(remembered.runtime, sizeof remembered.runtime) == 0 &&
         jm_make_absolute(remembered.runtime, sizeof remembered.runtime) == 0) {
         jm_copy_text(remembered.part, sizeof remembered.part, variable(JM_ENV_PART));
-        jm_copy_text(remembered.job, sizeof remembered.job, job_id());
+        char scheduler_id[JM_SCHEDULER_ID_SIZE];
+        jm_copy_text(remembered.job, sizeof remembered.job, job_id(scheduler_id));
         remembered.place = jm_place_from_env(environ);
         remembered.settings = settings();
     }
@@ -76,10 +78,8 @@ int jm_origin_open(struct jm_origin *out)
     if (getauxval(AT_SECURE))
         return -EPERM;
     uint64_t now = settings();
-    if (remembered.settings && !now)
-        *out = (struct jm_origin){remembered.place, remembered.job};
-    else
-        *out = (struct jm_origin){jm_place_from_env(environ), job_id()};
+    out->place = jm_origin_place();
+    out->job = remembered.settings && !now ? remembered.job : job_id(out->scheduler_id);
     if (remembered.settings && (!now || now == remembered.settings))
         return open_folder(remembered.runtime, remembered.part);
     char runtime[PATH_MAX];

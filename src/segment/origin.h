@@ -5,10 +5,12 @@
 #include <stddef.h>
 
 #include "job/place.h"
+#include "job/scheduler.h"
 
 struct jm_origin {
     struct jm_place place;
-    const char *job; /* Never NULL. */
+    const char *job; /* JOBMETER_JOB, else the scheduler's id, else empty. */
+    char scheduler_id[JM_SCHEDULER_ID_SIZE];
 };
 
 /* Returns a descriptor of the folder for this process's segments, or a negative errno. */

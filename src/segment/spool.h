@@ -9,6 +9,8 @@
 #include "job/process.h"
 
 #define JM_SPOOL_SUFFIX ".spool"
+/* One that the recorder is done with gains this, while it waits for a daemon. */
+#define JM_SPOOL_KEPT_SUFFIX ".kept"
 #define JM_SPOOL_MAGIC "jmspool\n"
 #define JM_SPOOL_VERSION 1
 #define JM_SPOOL_MAX_BYTES ((size_t)1 << 20)

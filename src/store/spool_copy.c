@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -10,6 +11,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "job/watcher.h"
 #include "segment/entry_writer.h"
 #include "segment/event_files.h"
 #include "segment/spool.h"
@@ -18,6 +20,7 @@
 #define LOCK_FILE "events.lock"
 #define OPEN_FLAGS (O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)
 #define FIRST_READ_BYTES ((size_t)16 << 10)
+#define MAX_KEPT_BYTES (32 << 20)
 #define HEADER_BYTES (sizeof JM_EVENT_LOG_HEADER - 1)
 
 struct copying {
@@ -26,6 +29,7 @@ struct copying {
     char job[NAME_MAX + 1];
     char path[PATH_MAX]; /* Of the log. */
     struct jm_buffer lines;
+    off_t kept_bytes; /* Of the files that wait for a daemon. */
     struct jm_error *err;
 };
 
@@ -35,14 +39,19 @@ struct spool {
 };
 
 /* False for one that is still being made, is damaged, or has another version. */
+static bool read_header(struct spool *spool)
+{
+    struct jm_spool_header *header = &spool->header;
+    return pread(spool->fd, header, sizeof *header, 0) == sizeof *header &&
+           memcmp(header->magic, JM_SPOOL_MAGIC, sizeof header->magic) == 0 &&
+           header->version == JM_SPOOL_VERSION && header->progress.copied <= INT32_MAX;
+}
+
 static bool open_spool(int folder, const char *name, struct spool *out)
 {
     if (!jm_ends_with(name, JM_SPOOL_SUFFIX) || (out->fd = openat(folder, name, OPEN_FLAGS)) < 0)
         return false;
-    struct jm_spool_header *header = &out->header;
-    if (pread(out->fd, header, sizeof *header, 0) == sizeof *header &&
-        memcmp(header->magic, JM_SPOOL_MAGIC, sizeof header->magic) == 0 &&
-        header->version == JM_SPOOL_VERSION && header->progress.copied <= INT32_MAX)
+    if (read_header(out))
         return true;
     close(out->fd);
     return false;
@@ -68,6 +77,15 @@ static int read_new_lines(const struct spool *spool, struct jm_buffer *lines)
     const char *last = memrchr(lines->data, '\n', lines->size);
     jm_buffer_truncate(lines, last ? (size_t)(last + 1 - lines->data) : 0);
     return 0;
+}
+
+int jm_spool_read(int fd, size_t offset, struct jm_buffer *lines)
+{
+    struct spool spool = {.fd = fd};
+    if (!read_header(&spool))
+        return -EBADMSG;
+    spool.header.progress.copied = offset;
+    return read_new_lines(&spool, lines);
 }
 
 static int write_at(int fd, uint64_t offset, const void *bytes, size_t size)
@@ -159,6 +177,24 @@ static int finish_interrupted(struct copying *copying, const char *name)
     return rc;
 }
 
+static void weigh_kept(struct copying *copying, const char *name)
+{
+    struct stat status;
+    if (jm_ends_with(name, JM_SPOOL_KEPT_SUFFIX) && fstatat(copying->folder, name, &status, 0) == 0)
+        copying->kept_bytes += status.st_size;
+}
+
+static void retire(struct copying *copying, const char *name)
+{
+    char kept[NAME_MAX + 1];
+    if (copying->kept_bytes < MAX_KEPT_BYTES && jm_part_is_watched(copying->folder) &&
+        jm_path(kept, sizeof kept, "%s" JM_SPOOL_KEPT_SUFFIX, name) == 0 &&
+        renameat(copying->folder, name, copying->folder, kept) == 0)
+        weigh_kept(copying, kept);
+    else
+        unlinkat(copying->folder, name, 0);
+}
+
 static int copy_spool(struct copying *copying, const char *name)
 {
     struct spool spool;
@@ -170,7 +206,7 @@ static int copy_spool(struct copying *copying, const char *name)
     flock(spool.fd, LOCK_UN);
     int rc = copy_lines(copying, &spool);
     if (rc == 0 && is_final)
-        unlinkat(copying->folder, name, 0);
+        retire(copying, name);
     close(spool.fd);
     return rc;
 }
@@ -190,6 +226,8 @@ static int copy_name(const struct copying *copying, const char *file)
 static int copy_all(struct copying *copying, const struct jm_names *names)
 {
     int rc = 0;
+    for (size_t i = 0; i < names->count; i++)
+        weigh_kept(copying, names->items[i]);
     for (size_t i = 0; i < names->count && rc == 0; i++)
         rc = finish_interrupted(copying, names->items[i]);
     for (size_t i = 0; i < names->count && rc == 0; i++)

@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 
+#include "base/buffer.h"
 #include "base/error.h"
 
 /* Copies what is new in the runtime `folder`, and removes the spool files that are done with. May
@@ -14,5 +15,9 @@ int jm_spool_copy(const char *folder, const char *state_dir, const char *job_id,
 
 /* Whether the folder has lines that are not in the archive. Does not touch the archive. */
 bool jm_spool_is_waiting(const char *folder);
+
+/* For another reader: replaces `lines` with the whole lines that follow the first `offset` bytes of
+ * lines. -EBADMSG if the file is no spool, or not yet. */
+int jm_spool_read(int fd, size_t offset, struct jm_buffer *lines);
 
 #endif
