@@ -72,7 +72,8 @@ static int try_join(const char *runtime_dir, struct jm_part_folder *folder, stru
     if (is_full(runtime_fd))
         rc = jm_fail(err, -ENOSPC, "the runtime folder %s is full", runtime_dir);
     else if ((mkdirat(runtime_fd, name, 0700) < 0 && errno != EEXIST) ||
-             (folder->fd = jm_part_folder_open_own(runtime_fd, name)) < 0 || flock(folder->fd, LOCK_SH) < 0 ||
+             (folder->fd = jm_part_folder_open_own(runtime_fd, name)) < 0 ||
+             flock(folder->fd, LOCK_SH) < 0 ||
              (folder->holder_fd = openat(folder->fd, HOLDER_LOCK,
                                          O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600)) < 0)
         rc = jm_fail_errno(err, "cannot write in the runtime folder %s", runtime_dir);
@@ -170,7 +171,8 @@ void jm_part_folder_leave(struct jm_part_folder *folder, bool force)
     flock(folder->fd, LOCK_UN);
     if (flock(folder->fd, LOCK_EX | LOCK_NB) == 0 &&
         (force || (jm_part_folder_each(folder, ".run", NULL, NULL) == 0 &&
-                   !jm_spool_is_waiting(folder->path))) && is_in_place(folder) && !jm_handover_give(folder))
+                   !jm_spool_is_waiting(folder->path))) &&
+        is_in_place(folder) && !jm_handover_give(folder))
         jm_part_folder_remove(folder->fd, AT_FDCWD, folder->path);
     close(folder->fd);
     folder->fd = folder->holder_fd = -1;

@@ -87,7 +87,8 @@ bool jm_recover_parts(const char *runtime_dir)
     return none_stuck;
 }
 
-/* Programs outside any run put their segments there while it exists, and only a daemon reads those. */
+/* Programs outside any run put their segments there while it exists, and only a daemon reads those.
+ */
 static void remove_stray_segments(const char *runtime_dir)
 {
     DIR *list = opendir(runtime_dir);

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static struct flock own_byte(short type)
@@ -9,9 +11,17 @@ static struct flock own_byte(short type)
     return (struct flock){.l_type = type, .l_whence = SEEK_SET, .l_start = geteuid(), .l_len = 1};
 }
 
-int jm_watcher_announce(int runtime_fd, bool every_user)
+static bool reads_all_files(void)
 {
-    struct flock lock = every_user ? (struct flock){.l_type = F_RDLCK} : own_byte(F_RDLCK);
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {{0}};
+    return syscall(SYS_capget, &header, sets) == 0 &&
+           (sets[0].effective & (1U << CAP_DAC_OVERRIDE | 1U << CAP_DAC_READ_SEARCH));
+}
+
+int jm_watcher_announce(int runtime_fd)
+{
+    struct flock lock = reads_all_files() ? (struct flock){.l_type = F_RDLCK} : own_byte(F_RDLCK);
     return fcntl(runtime_fd, F_OFD_SETLK, &lock) < 0 ? -errno : 0;
 }
 

@@ -12,7 +12,7 @@
 #define JM_WATCHED_MARK "watched"
 
 /* Lasts until the descriptor is closed. 0 or a negative errno. */
-int jm_watcher_announce(int runtime_fd, bool every_user);
+int jm_watcher_announce(int runtime_fd);
 
 /* Whether a daemon that can read this user's files is there, though it may be stopped. */
 bool jm_watcher_is_present(int runtime_fd);

@@ -27,6 +27,9 @@ struct jm_part_source {
     void (*released)(void *context);
 };
 
+/* Merges the series that a part with this profile gives. 0 or -ENOMEM. */
+int jm_views_add_profile(const struct jm_profile *profile, struct jm_series_set *into);
+
 struct jm_part_spec {
     const char *job_id;
     const char *part; /* Its name in the archive, so that it counts once whoever saves it. */

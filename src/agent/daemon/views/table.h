@@ -152,7 +152,4 @@ struct jm_part *jm_table_find_part(const struct jm_viewed_job *job, const char *
 
 /* sums.c */
 
-/* Merges the series that a part with this profile gives. 0 or -ENOMEM. */
-int jm_views_add_profile(const struct jm_profile *profile, struct jm_series_set *into);
-
 #endif
