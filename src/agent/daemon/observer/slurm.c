@@ -15,12 +15,14 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "collect/slurm_cgroup.h"
+#include "store/archive.h"
 
 /* Where Slurm has no folder yet, one is looked for at every so many ticks. */
 #define TICKS_PER_SEARCH 10
 #define TICKS_PER_INQUIRY 4
 /* A folder named by a SLUID waits this long for a process that knows the job's id. */
 #define TICKS_TO_FIND_ID 20
+#define LAUNCH_DIGITS 16
 
 struct jm_slurm_watch {
     struct jm_observer *observer;
@@ -39,6 +41,11 @@ struct slurm_part {
     bool has_command;
 };
 
+static void launch_of(const char *attempt, char launch[LAUNCH_DIGITS + 1])
+{
+    snprintf(launch, LAUNCH_DIGITS + 1, "%016" PRIx64, jm_hash_text(attempt, 1));
+}
+
 static void name_part(struct jm_followed *part, const struct jm_process_facts *facts)
 {
     const struct slurm_part *job = part->state;
@@ -47,7 +54,7 @@ static void name_part(struct jm_followed *part, const struct jm_process_facts *f
     char attempt[128];
     /* As `run` spells it, so that both are of one attempt. */
     snprintf(attempt, sizeof attempt, "slurm %s %d", id, facts->restarts);
-    snprintf(identity->launch, sizeof identity->launch, "%016" PRIx64, jm_hash_text(attempt, 1));
+    launch_of(attempt, identity->launch);
     if (jm_set_text(&identity->attempt, attempt) < 0 ||
         jm_set_text(&identity->scheduler, "slurm") < 0 ||
         jm_set_text(&identity->node, part->observer->daemon->name) < 0 ||
@@ -147,6 +154,51 @@ static bool is_done(struct jm_followed *part)
     return false;
 }
 
+/* What the archive has of runs in the same attempt, on the same node. */
+struct stored_runs {
+    const char *part;
+    struct jm_usage usage;
+    bool any;
+};
+
+static int add_stored_run(void *context, const char *name, const struct jm_profile *profile)
+{
+    struct stored_runs *runs = context;
+    char launch[LAUNCH_DIGITS + 1];
+    launch_of(profile->identity.attempt ? profile->identity.attempt : "", launch);
+    /* Names are LAUNCH.NODE.HASH. */
+    size_t node_end = (size_t)(strrchr(runs->part, '.') - runs->part);
+    if (jm_starts_with(runs->part, launch) && !jm_starts_with(name, launch) &&
+        strlen(name) == strlen(runs->part) &&
+        memcmp(name + LAUNCH_DIGITS, runs->part + LAUNCH_DIGITS, node_end - LAUNCH_DIGITS) == 0) {
+        jm_usage_add(&runs->usage, &profile->usage);
+        runs->any |= !profile->pushes_only;
+    }
+    return 0;
+}
+
+static void *load(const char *state_dir, const char *job_id, const char *part)
+{
+    struct stored_runs *runs = strchr(part, '.') ? malloc(sizeof *runs) : NULL;
+    if (!runs)
+        return NULL;
+    *runs = (struct stored_runs){.part = part, .usage = jm_usage_unknown()};
+    struct jm_archive_visitor visitor = {.part = add_stored_run, .context = runs};
+    jm_archive_read(state_dir, job_id, NULL, &visitor, NULL);
+    return runs;
+}
+
+/* Runs may have come and gone while no daemon was there. */
+static void resume(struct jm_followed *part, void *loaded)
+{
+    struct stored_runs *runs = loaded;
+    if (runs) {
+        jm_usage_raise(&part->kept.usage, &runs->usage);
+        part->profile.pushes_only |= runs->any;
+    }
+    free(runs);
+}
+
 static int restore(struct jm_followed *part)
 {
     struct slurm_part *job = part->state;
@@ -169,6 +221,8 @@ const struct jm_follower jm_follower_slurm = {
     .name = "slurm",
     .state_size = sizeof(struct slurm_part),
     .restore = restore,
+    .load = load,
+    .resume = resume,
     .update = update,
     .is_done = is_done,
     .free = free_job,
