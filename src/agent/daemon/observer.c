@@ -14,6 +14,9 @@
 #define MAX_PROCESS_TASKS 1024
 /* For listing, and as much again for reading. What does not fit waits for the next tick. */
 #define BUDGET_NS (100 * JM_NS_PER_MS)
+#define CATCH_UP_NS (2 * JM_NS_PER_SECOND)
+/* Each takes a part one stage further. */
+#define CATCH_UP_ROUNDS 6
 #define MAX_IDLE_SCRATCH_BYTES 65536
 
 static const struct jm_setting settings[] = {
@@ -63,6 +66,30 @@ static int add_total(void *context, struct jm_series_set *into)
     return jm_views_add_profile(&observer->total, into);
 }
 
+static void look(struct jm_observer *observer, int64_t budget_ns)
+{
+    jm_slurm_look(observer->slurm);
+    bool has_seen_all = jm_runtime_folders_list(observer->folders, jm_monotonic_ns() + budget_ns);
+    jm_mirrors_attach(observer, has_seen_all);
+    jm_followed_update_all(observer, jm_monotonic_ns() + budget_ns);
+    jm_followed_advance_all(observer);
+}
+
+/* A daemon that was killed had shown more than it had recorded. That is read again before anyone
+ * can ask, so that the sum of all jobs does not dip. */
+static void catch_up(struct jm_observer *observer)
+{
+    int64_t deadline_ns = jm_monotonic_ns() + CATCH_UP_NS;
+    look(observer, CATCH_UP_NS);
+    for (int round = 0; round < CATCH_UP_ROUNDS && jm_followed_any_opening(observer); round++) {
+        if (!jm_queue_drain(observer->process_queue, CATCH_UP_NS) ||
+            !jm_queue_drain(observer->archive_queue, CATCH_UP_NS) ||
+            jm_monotonic_ns() > deadline_ns)
+            return;
+        jm_followed_advance_all(observer);
+    }
+}
+
 static int start(struct jm_daemon *daemon, struct jm_error *err)
 {
     struct jm_observer *observer = daemon->observer = calloc(1, sizeof *observer);
@@ -83,7 +110,9 @@ static int start(struct jm_daemon *daemon, struct jm_error *err)
         jm_slurm_watch_open(observer) < 0 || jm_views_add_feed(daemon->views, &observer->feed) < 0)
         return jm_fail(err, -ENOMEM, "no memory for the observer");
     int rc = jm_runtime_folders_open(observer, err);
-    return rc < 0 ? rc : jm_record_open(observer, err);
+    if (rc == 0 && (rc = jm_record_open(observer, err)) == 0)
+        catch_up(observer);
+    return rc;
 }
 
 static int reload(struct jm_daemon *daemon, struct jm_error *err)
@@ -97,11 +126,7 @@ static void tick(struct jm_daemon *daemon, double now)
 {
     (void)now;
     struct jm_observer *observer = daemon->observer;
-    jm_slurm_look(observer->slurm);
-    bool has_seen_all = jm_runtime_folders_list(observer->folders, jm_monotonic_ns() + BUDGET_NS);
-    jm_mirrors_attach(observer, has_seen_all);
-    jm_followed_update_all(observer, jm_monotonic_ns() + BUDGET_NS);
-    jm_followed_advance_all(observer);
+    look(observer, BUDGET_NS);
     if (observer->part_count == 0 && observer->scratch.capacity > MAX_IDLE_SCRATCH_BYTES)
         jm_buffer_free(&observer->scratch);
 }

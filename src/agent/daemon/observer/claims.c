@@ -5,7 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "loop/log.h"
 #include "store/archive.h"
@@ -17,17 +19,18 @@ struct jm_claim {
     char job_id[];
 };
 
-/* The part stays while it is JM_FOLLOW_CLAIMING, and so does its claim. */
+/* The part stays while it is JM_FOLLOW_CLAIMING. */
 struct check {
     struct jm_followed *part;
     const struct jm_follower *kind;
-    const char *state_dir, *job_id;
+    const char *state_dir;
     uid_t owner;
     bool saved_elsewhere;
     bool is_foreign;
     void *loaded;
     char name[NAME_MAX + 1];
     char user[JM_USER_NAME_SIZE];
+    char job_id[];
 };
 
 void jm_user_name(uid_t uid, char name[JM_USER_NAME_SIZE])
@@ -40,12 +43,24 @@ void jm_user_name(uid_t uid, char name[JM_USER_NAME_SIZE])
         snprintf(name, JM_USER_NAME_SIZE, "%u", (unsigned)uid);
 }
 
+/* A `run` may name its user otherwise than the daemon does. */
+static bool is_saved_by_run(const struct check *check, const char *name)
+{
+    char folder[PATH_MAX], path[PATH_MAX];
+    struct stat status;
+    return check->saved_elsewhere &&
+           jm_archive_job_dir(check->state_dir, check->job_id, folder, sizeof folder) == 0 &&
+           jm_path(path, sizeof path, "%s/%s" JM_PROFILE_SUFFIX, folder, name) == 0 &&
+           lstat(path, &status) == 0 && status.st_uid == check->owner;
+}
+
 static int judge_stored_part(void *context, const char *name, const struct jm_profile *profile)
 {
     struct check *check = context;
-    /* What a `run` has saved of this very part may name its user otherwise. */
-    if (!profile->user || (check->saved_elsewhere && strcmp(name, check->name) == 0))
+    if (!profile->user)
         return 0;
+    if (is_saved_by_run(check, name))
+        return -ECANCELED;
     char number[16];
     snprintf(number, sizeof number, "%u", (unsigned)check->owner);
     check->is_foreign =
@@ -81,15 +96,23 @@ static void divert(struct jm_followed *part, const char *user)
     part->stage = JM_FOLLOW_NAMED;
 }
 
+static bool are_rivals(uid_t a, uid_t b)
+{
+    return a != b && a != JM_NO_OWNER && b != JM_NO_OWNER;
+}
+
 static void take_answer(void *context)
 {
     struct check *check = context;
     struct jm_followed *part = check->part;
     if (check->user[0])
         jm_set_text(&part->profile.user, check->user);
-    if (check->is_foreign) {
+    if (check->is_foreign || are_rivals(part->claim->owner, check->owner)) {
+        if (check->loaded)
+            part->kind->discard(check->loaded);
         divert(part, check->user);
     } else {
+        jm_claim_set_owner(part, part->owner);
         part->claim->confirmed = true;
         part->stage = JM_FOLLOW_CLAIMED;
         if (part->kind->resume)
@@ -113,11 +136,6 @@ static struct jm_claim *add_claim(struct jm_map *claims, const char *job_id, uid
     return NULL;
 }
 
-static bool are_rivals(uid_t a, uid_t b)
-{
-    return a != b && a != JM_NO_OWNER && b != JM_NO_OWNER;
-}
-
 void jm_claim_start(struct jm_followed *part)
 {
     struct jm_observer *observer = part->observer;
@@ -127,7 +145,8 @@ void jm_claim_start(struct jm_followed *part)
     /* The other may yet turn out to be the intruder. */
     if (is_foreign && !claim->confirmed)
         return;
-    struct check *check = malloc(sizeof *check);
+    size_t size = strlen(job_id) + 1;
+    struct check *check = malloc(sizeof *check + size);
     if (!check || (!claim && !(claim = add_claim(&observer->claims, job_id, part->owner)))) {
         free(check);
         return;
@@ -135,15 +154,15 @@ void jm_claim_start(struct jm_followed *part)
     *check = (struct check){.part = part,
                             .kind = part->kind,
                             .state_dir = observer->daemon->state_dir,
-                            .job_id = claim->job_id,
                             .owner = part->owner,
                             .saved_elsewhere = part->saved_elsewhere,
                             .is_foreign = is_foreign};
     memcpy(check->name, part->name, sizeof check->name);
-    claim->parts++;
-    part->claim = claim;
-    if (claim->owner == JM_NO_OWNER)
-        claim->owner = part->owner;
+    memcpy(check->job_id, job_id, size);
+    if (!is_foreign) {
+        claim->parts++;
+        part->claim = claim;
+    }
     if (jm_queue_submit(observer->archive_queue, ask_archive, take_answer, check) == 0) {
         part->stage = JM_FOLLOW_CLAIMING;
         return;

@@ -173,6 +173,10 @@ int jm_runtime_folders_open(struct jm_observer *observer, struct jm_error *err)
     if (jm_runtime_dir(path, sizeof path) < 0 || jm_make_absolute(path, sizeof path) < 0)
         return jm_fail(err, -ENAMETOOLONG, "the runtime folder's path is too long");
     make_own_folder(path);
+    /* The record names segments by path, so the next daemon must spell it alike. */
+    char resolved[PATH_MAX];
+    if (!jm_is_user_dir(path) && realpath(path, resolved))
+        jm_copy_text(path, sizeof path, resolved);
     if (add_folder(folders, path, false) < 0 ||
         (!is_chosen && add_folder(folders, SYSTEM_FOLDER, false) < 0) ||
         jm_set_text(&folders->shm_root, shm_root || is_chosen ? shm_root : "/dev/shm") < 0)

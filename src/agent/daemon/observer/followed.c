@@ -13,6 +13,8 @@
 /* Long enough for a burst of callbacks to share one pass over the parts. */
 #define ADVANCE_DELAY_NS (2 * JM_NS_PER_MS)
 #define BEAT_SECONDS 2.0
+/* A part that is slow to read is read less often, and so takes a quarter of the loop at most. */
+#define REST_FACTOR 3
 
 struct jm_followed *jm_followed_find(const struct jm_observer *observer, const char *key)
 {
@@ -156,17 +158,16 @@ static bool advance(struct jm_followed *part)
 void jm_followed_advance_all(void *context)
 {
     struct jm_observer *observer = context;
-    size_t kept = 0;
-    for (size_t i = 0; i < observer->part_count; i++) {
+    for (size_t i = 0; i < observer->part_count;) {
         struct jm_followed *part = observer->parts[i];
         if (advance(part)) {
-            observer->parts[kept++] = part;
-        } else {
-            destroy(part);
-            jm_record_touch(observer->record);
+            i++;
+            continue;
         }
+        observer->parts[i] = observer->parts[--observer->part_count];
+        destroy(part);
+        jm_record_touch(observer->record);
     }
-    observer->part_count = kept;
     jm_record_write_if_due(observer->record);
 }
 
@@ -181,10 +182,21 @@ void jm_followed_update_all(struct jm_observer *observer, int64_t deadline_ns)
         if (observer->next_part >= observer->part_count)
             observer->next_part = 0;
         struct jm_followed *part = observer->parts[observer->next_part++];
-        if (part->stage != JM_FOLLOW_OPEN)
+        int64_t start_ns = jm_monotonic_ns();
+        if (part->stage != JM_FOLLOW_OPEN || start_ns < part->retry_ns)
             continue;
         update(part);
-        if (jm_monotonic_ns() > deadline_ns)
+        int64_t end_ns = jm_monotonic_ns();
+        part->retry_ns = end_ns + REST_FACTOR * (end_ns - start_ns);
+        if (end_ns > deadline_ns)
             return;
     }
+}
+
+bool jm_followed_any_opening(const struct jm_observer *observer)
+{
+    for (size_t i = 0; i < observer->part_count; i++)
+        if (observer->parts[i]->stage < JM_FOLLOW_OPEN)
+            return true;
+    return false;
 }

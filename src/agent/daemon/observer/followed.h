@@ -29,6 +29,7 @@ struct jm_follower {
     void *(*load)(const char *state_dir, const char *job_id, const char *part);
     /* Then on the loop. It owns `loaded`. */
     void (*resume)(struct jm_followed *part, void *loaded);
+    void (*discard)(void *loaded);
     /* Every tick while it is open. Returns whether it goes on. */
     bool (*update)(struct jm_followed *part);
     /* Once it has ended and is recorded so: clears up, or calls jm_followed_reopen(). */
@@ -51,7 +52,7 @@ struct jm_followed {
     bool saved_elsewhere;
     bool shows_node_series;
     uint64_t awaited_record; /* It neither opens nor is done before that one is on disk. */
-    int64_t retry_ns;        /* It is not claimed before then. */
+    int64_t retry_ns;        /* It is neither claimed nor updated before then. */
     struct jm_claim *claim;
     struct jm_inquiry *inquiry;
     struct jm_part *handle;
@@ -77,6 +78,7 @@ void jm_followed_update_all(struct jm_observer *observer, int64_t deadline_ns);
 /* Takes every part on to its next stage if it can: now, or soon. */
 void jm_followed_advance_all(void *observer);
 void jm_followed_advance_soon(struct jm_observer *observer);
+bool jm_followed_any_opening(const struct jm_observer *observer);
 void jm_followed_free_all(struct jm_observer *observer);
 
 #endif

@@ -89,7 +89,7 @@ static void retire_ended(struct jm_followed *part, struct jm_segments *segments)
 {
     jm_merge_admitted(part, &part->kept.tally.series,
                       jm_segments_sum(segments, part->observer->clock, NULL, true));
-    jm_tally_free(&segments->sum);
+    jm_segments_drop_sum(segments);
     for (size_t i = 0; i < segments->count; i++) {
         struct jm_read_segment *segment = segments->items[i];
         if (segment->source && segment->source->ended) {
@@ -160,6 +160,13 @@ static bool is_done(struct jm_followed *part)
     return segments->count == 0;
 }
 
+static void discard(void *stored)
+{
+    if (stored)
+        jm_profile_free(stored);
+    free(stored);
+}
+
 static void *load(const char *state_dir, const char *job_id, const char *name)
 {
     struct jm_profile *stored = malloc(sizeof *stored);
@@ -170,8 +177,7 @@ static void *load(const char *state_dir, const char *job_id, const char *name)
     if (rc == 0 || rc == -ENOENT || rc == -EBADMSG || rc == -ENOTDIR)
         return stored;
     jm_log_rarely("cannot read what the archive has of the job %.200s: %s", job_id, strerror(-rc));
-    jm_profile_free(stored);
-    free(stored);
+    discard(stored);
     return NULL;
 }
 
@@ -202,9 +208,7 @@ static void resume(struct jm_followed *part, void *loaded)
         part->stage = JM_FOLLOW_NAMED;
         part->retry_ns = jm_monotonic_ns() + JM_NS_PER_SECOND;
     }
-    if (stored)
-        jm_profile_free(stored);
-    free(stored);
+    discard(stored);
 }
 
 static void before_record(struct jm_followed *part)
@@ -261,6 +265,7 @@ const struct jm_follower jm_follower_loose = {
     .before_record = before_record,
     .load = load,
     .resume = resume,
+    .discard = discard,
     .update = update,
     .is_done = is_done,
     .free = free_loose,

@@ -165,6 +165,7 @@ const struct jm_follower jm_follower_run = {
     .restore = restore,
     .load = jm_mirror_events_load,
     .resume = resume,
+    .discard = jm_mirror_events_discard,
     .update = update,
     .is_done = is_done,
     .free = free_run,
@@ -228,7 +229,11 @@ static void attach(struct jm_observer *observer, struct jm_mirror *mirror)
     if (rc == -EBUSY || rc == -ENOMEM)
         jm_mirror_forget(mirror, &mirror->checkpoint);
     observer->damaged_files += rc == -EBADMSG;
-    bool is_useless = rc == -EBADMSG || rc == -EFBIG || rc == -ENOENT || rc == -EALREADY;
+    if (rc == -ENOTSUP)
+        jm_log_rarely("%s is from a newer jobmeter, and is left alone", mirror->path);
+    mirror->is_newer |= rc == -ENOTSUP;
+    bool is_useless =
+        !mirror->is_newer && (rc == -EBADMSG || rc == -EFBIG || rc == -ENOENT || rc == -EALREADY);
     if (rc < 0 && (jm_mirror_is_gone(mirror) || (is_useless && jm_mirror_is_handed_over(mirror) &&
                                                  remove_folder(observer, mirror))))
         close_mirror(observer, mirror);

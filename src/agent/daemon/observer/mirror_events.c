@@ -45,7 +45,6 @@ void *jm_mirror_events_load(const char *state_dir, const char *job_id, const cha
     if (jm_archive_job_dir(state_dir, job_id, folder, sizeof folder) < 0 ||
         jm_path(path, sizeof path, "%s/%s" JM_EVENTS_SUFFIX, folder, part) < 0)
         return NULL;
-    /* A log that is not the daemon's own is one that `run` writes. */
     int fd = jm_open_users_file(AT_FDCWD, path, geteuid(), &status);
     FILE *log = fd < 0 ? NULL : fdopen(fd, "r");
     if (!log) {
@@ -65,12 +64,11 @@ void *jm_mirror_events_load(const char *state_dir, const char *job_id, const cha
     return stored;
 }
 
-static void forget_stored(struct jm_mirror_events *events)
+void jm_mirror_events_discard(void *stored)
 {
-    if (events->stored)
-        free(events->stored->hashes);
-    free(events->stored);
-    events->stored = NULL;
+    if (stored)
+        free(((struct jm_stored_lines *)stored)->hashes);
+    free(stored);
 }
 
 /* A spool is copied in order, so the archive has it up to the last line that it has. */
@@ -151,7 +149,8 @@ bool jm_mirror_events_copy(struct jm_mirror_events *events, const struct jm_mirr
         else if (jm_ends_with(spools->items[i], JM_SPOOL_KEPT_SUFFIX))
             unlinkat(mirror->fd, spools->items[i], 0);
     }
-    forget_stored(events);
+    jm_mirror_events_discard(events->stored);
+    events->stored = NULL;
     bool has_all = batch.size == 0 && !batch.failed;
     events->is_writing = !has_all;
     if (!has_all && (batch.failed || jm_views_add_events(mirror->part->handle, batch.data,
@@ -163,6 +162,6 @@ bool jm_mirror_events_copy(struct jm_mirror_events *events, const struct jm_mirr
 
 void jm_mirror_events_free(struct jm_mirror_events *events)
 {
-    forget_stored(events);
+    jm_mirror_events_discard(events->stored);
     free(events->cursors);
 }

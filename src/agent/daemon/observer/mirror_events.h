@@ -15,6 +15,7 @@ struct jm_mirror_events {
 
 /* Gives `stored`, or NULL if there are none. Blocks. */
 void *jm_mirror_events_load(const char *state_dir, const char *job_id, const char *part);
+void jm_mirror_events_discard(void *stored);
 
 /* Returns whether the archive has all that the spools hold. */
 bool jm_mirror_events_copy(struct jm_mirror_events *events, const struct jm_mirror *mirror,

@@ -189,7 +189,7 @@ bool jm_mirror_read_segments(struct jm_mirror *mirror, struct jm_names *spools)
         has_dropped = true;
     }
     if (has_dropped || has_retired_more)
-        jm_tally_free(&segments->sum);
+        jm_segments_drop_sum(segments);
     if (segments->count > 0 || has_retired_more)
         jm_rise_series(mirror->part,
                        jm_segments_sum(segments, mirror->part->observer->clock,

@@ -20,6 +20,7 @@ struct jm_mirror {
     int fd;
     struct jm_account *account;
     struct jm_followed *part; /* NULL until it has a checkpoint, and its part no other folder. */
+    bool is_newer;            /* Its checkpoint has a format that this jobmeter does not read. */
     struct jm_file_version checkpoint;
     int64_t checkpoint_ns; /* When the daemon saw it change. */
 

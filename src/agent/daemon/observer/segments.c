@@ -94,6 +94,13 @@ struct jm_series_set *jm_segments_sum(struct jm_segments *segments, struct jm_st
     return &segments->sum.series;
 }
 
+void jm_segments_drop_sum(struct jm_segments *segments)
+{
+    jm_tally_free(&segments->sum);
+    free(segments->functions.calls);
+    segments->functions = (struct jm_rank_mpi){0};
+}
+
 void jm_segments_empty(struct jm_followed *part, struct jm_read_segment *segment)
 {
     jm_source_destroy(segment->source);
@@ -115,8 +122,7 @@ void jm_segments_free(struct jm_segments *segments, struct jm_followed *part)
     while (segments->count > 0)
         jm_segments_remove(segments, part, segments->count - 1);
     free(segments->items);
-    jm_tally_free(&segments->sum);
-    free(segments->functions.calls);
+    jm_segments_drop_sum(segments);
     jm_retired_free(&segments->notes);
     *segments = (struct jm_segments){0};
 }

@@ -45,6 +45,9 @@ void jm_segments_read(struct jm_segments *segments, struct jm_followed *part,
 struct jm_series_set *jm_segments_sum(struct jm_segments *segments, struct jm_steady_clock clock,
                                       const struct jm_tally *earlier, bool only_ended);
 
+/* The sum keeps the series of segments that have gone, until this. */
+void jm_segments_drop_sum(struct jm_segments *segments);
+
 /* Frees a segment's values. */
 void jm_segments_empty(struct jm_followed *part, struct jm_read_segment *segment);
 /* Puts the last segment in its place. */

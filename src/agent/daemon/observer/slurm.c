@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "agent/daemon/observer/claims.h"
 #include "agent/daemon/observer/inquiry.h"
@@ -132,11 +133,24 @@ static void subtract(struct jm_usage *from, const struct jm_usage *amounts)
 #undef X
 }
 
+/* A listing may fail, as for want of descriptors, and a job that was taken for ended would then be
+ * counted anew. */
+static bool is_present(const struct jm_followed *part)
+{
+    const struct slurm_part *job = part->state;
+    const struct jm_slurm_watch *watch = part->observer->slurm;
+    char folder[PATH_MAX];
+    struct stat status;
+    return job->seen_tick == watch->ticks ||
+           (job->seen_tick && jm_slurm_cgroup_folder(&watch->tree, &job->cgroup, folder) == 0 &&
+            stat(folder, &status) == 0 && status.st_ino == job->cgroup.inode);
+}
+
 static bool update(struct jm_followed *part)
 {
     struct slurm_part *job = part->state;
-    bool going = job->seen_tick == part->observer->slurm->ticks;
-    if (!has_run_going(part)) {
+    bool waits = has_run_going(part), going = is_present(part) || (waits && job->seen_tick);
+    if (!waits) {
         struct jm_usage rest = job->reading;
         subtract(&rest, &part->kept.usage);
         jm_rise_usage(part, &rest, JM_RISE_NEW);
@@ -147,8 +161,7 @@ static bool update(struct jm_followed *part)
 
 static bool is_done(struct jm_followed *part)
 {
-    const struct slurm_part *job = part->state;
-    if (job->seen_tick != part->observer->slurm->ticks)
+    if (!is_present(part))
         return true;
     jm_followed_reopen(part);
     return false;
@@ -223,6 +236,7 @@ const struct jm_follower jm_follower_slurm = {
     .restore = restore,
     .load = load,
     .resume = resume,
+    .discard = free,
     .update = update,
     .is_done = is_done,
     .free = free_job,
