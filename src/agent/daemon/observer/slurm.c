@@ -12,6 +12,7 @@
 #include "agent/daemon/observer/inquiry.h"
 #include "agent/daemon/observer/rise.h"
 #include "agent/part_folder.h"
+#include "base/array.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
@@ -23,7 +24,7 @@
 #define TICKS_PER_INQUIRY 4
 /* A folder named by a SLUID waits this long for a process that knows the job's id. */
 #define TICKS_TO_FIND_ID 20
-#define LAUNCH_DIGITS 16
+#define START_DOUBT_SECONDS 1.0
 
 struct jm_slurm_watch {
     struct jm_observer *observer;
@@ -42,11 +43,6 @@ struct slurm_part {
     bool has_command;
 };
 
-static void launch_of(const char *attempt, char launch[LAUNCH_DIGITS + 1])
-{
-    snprintf(launch, LAUNCH_DIGITS + 1, "%016" PRIx64, jm_hash_text(attempt, 1));
-}
-
 static void name_part(struct jm_followed *part, const struct jm_process_facts *facts)
 {
     const struct slurm_part *job = part->state;
@@ -55,7 +51,7 @@ static void name_part(struct jm_followed *part, const struct jm_process_facts *f
     char attempt[128];
     /* As `run` spells it, so that both are of one attempt. */
     snprintf(attempt, sizeof attempt, "slurm %s %d", id, facts->restarts);
-    launch_of(attempt, identity->launch);
+    snprintf(identity->launch, sizeof identity->launch, "%016" PRIx64, jm_hash_text(attempt, 1));
     if (jm_set_text(&identity->attempt, attempt) < 0 ||
         jm_set_text(&identity->scheduler, "slurm") < 0 ||
         jm_set_text(&identity->node, part->observer->daemon->name) < 0 ||
@@ -167,49 +163,68 @@ static bool is_done(struct jm_followed *part)
     return false;
 }
 
-/* What the archive has of runs in the same attempt, on the same node. */
+/* What the archive has of the job's runs on this node. */
 struct stored_runs {
-    const char *part;
-    struct jm_usage usage;
-    bool any;
+    const char *job_id, *part; /* While they are read. */
+    struct stored_run {
+        double start_time;
+        struct jm_usage usage;
+    } * items;
+    size_t count;
 };
+
+/* Names are LAUNCH.NODE.HASH. */
+static bool is_of_same_node(const char *a, const char *b)
+{
+    const char *a_node = strchr(a, '.'), *b_node = strchr(b, '.');
+    return a_node && b_node && strlen(a_node) == strlen(b_node) &&
+           memcmp(a_node, b_node, (size_t)(strrchr(a, '.') - a_node)) == 0;
+}
 
 static int add_stored_run(void *context, const char *name, const struct jm_profile *profile)
 {
     struct stored_runs *runs = context;
-    char launch[LAUNCH_DIGITS + 1];
-    launch_of(profile->identity.attempt ? profile->identity.attempt : "", launch);
-    /* Names are LAUNCH.NODE.HASH. */
-    size_t node_end = (size_t)(strrchr(runs->part, '.') - runs->part);
-    if (jm_starts_with(runs->part, launch) && !jm_starts_with(name, launch) &&
-        strlen(name) == strlen(runs->part) &&
-        memcmp(name + LAUNCH_DIGITS, runs->part + LAUNCH_DIGITS, node_end - LAUNCH_DIGITS) == 0) {
-        jm_usage_add(&runs->usage, &profile->usage);
-        runs->any |= !profile->pushes_only;
-    }
+    const char *id = profile->identity.scheduler_id;
+    bool is_run = profile->run_count > 0 && profile->runs[0].supervisor.pid != 0;
+    if (is_run && id && strcmp(id, runs->job_id) == 0 && is_of_same_node(name, runs->part) &&
+        JM_ARRAY_PUSH(runs->items, runs->count))
+        runs->items[runs->count - 1] = (struct stored_run){profile->start_time, profile->usage};
     return 0;
 }
 
 static void *load(const char *state_dir, const char *job_id, const char *part)
 {
-    struct stored_runs *runs = strchr(part, '.') ? malloc(sizeof *runs) : NULL;
+    struct stored_runs *runs = malloc(sizeof *runs);
     if (!runs)
         return NULL;
-    *runs = (struct stored_runs){.part = part, .usage = jm_usage_unknown()};
+    *runs = (struct stored_runs){.job_id = job_id, .part = part};
     struct jm_archive_visitor visitor = {.part = add_stored_run, .context = runs};
     jm_archive_read(state_dir, job_id, NULL, &visitor, NULL);
     return runs;
 }
 
-/* Runs may have come and gone while no daemon was there. */
+static void discard(void *runs)
+{
+    if (runs)
+        free(((struct stored_runs *)runs)->items);
+    free(runs);
+}
+
+/* Runs may have come and gone while no daemon was there. Those from before this cgroup was made are
+ * of an earlier attempt. */
 static void resume(struct jm_followed *part, void *loaded)
 {
-    struct stored_runs *runs = loaded;
-    if (runs) {
-        jm_usage_raise(&part->kept.usage, &runs->usage);
-        part->profile.pushes_only |= runs->any;
+    const struct stored_runs *runs = loaded;
+    struct jm_usage usage = jm_usage_unknown();
+    for (size_t i = 0; runs && i < runs->count; i++) {
+        const struct stored_run *run = &runs->items[i];
+        if (run->start_time >= part->profile.start_time - START_DOUBT_SECONDS && is_present(part)) {
+            jm_usage_add(&usage, &run->usage);
+            part->profile.pushes_only = true;
+        }
     }
-    free(runs);
+    jm_usage_raise(&part->kept.usage, &usage);
+    discard(loaded);
 }
 
 static int restore(struct jm_followed *part)
@@ -236,7 +251,7 @@ const struct jm_follower jm_follower_slurm = {
     .restore = restore,
     .load = load,
     .resume = resume,
-    .discard = free,
+    .discard = discard,
     .update = update,
     .is_done = is_done,
     .free = free_job,
