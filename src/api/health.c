@@ -1,3 +1,15 @@
 #include "api/api.h"
 
-const struct jm_route jm_routes_health[] = {{0}};
+/* The listener starts last, so a daemon that answers is ready. */
+static void answer(struct jm_request *request)
+{
+    jm_reply_text(request, 200, "OK");
+}
+
+#define REPLIES "\"responses\":{" JM_OPENAPI_REPLY(200, "It is", JM_OPENAPI_TEXT) "}"
+
+const struct jm_route jm_routes_health[] = {
+    {JM_GET, "/-/healthy", JM_ACCESS_OPEN, answer, "Whether the daemon is alive", REPLIES},
+    {JM_GET, "/-/ready", JM_ACCESS_OPEN, answer, "Whether the daemon takes requests", REPLIES},
+    {0},
+};

@@ -175,7 +175,7 @@ int jm_report_source_outline(const struct jm_report_source *source, double now,
     return rc;
 }
 
-static double last_start(struct json_object *job)
+double jm_job_last_start(struct json_object *job)
 {
     return fmax(fmax(jm_json_number(job, "start_time"), jm_json_number(job, "last_start_time")), 0);
 }
@@ -184,13 +184,12 @@ static int newest_first(const void *left, const void *right)
 {
     struct json_object *a = *(struct json_object *const *)left;
     struct json_object *b = *(struct json_object *const *)right;
-    if (last_start(a) != last_start(b))
-        return last_start(a) > last_start(b) ? -1 : 1;
+    if (jm_job_last_start(a) != jm_job_last_start(b))
+        return jm_job_last_start(a) > jm_job_last_start(b) ? -1 : 1;
     return strcmp(jm_json_text_or(a, "id", ""), jm_json_text_or(b, "id", ""));
 }
 
-/* Fills `value` with the report's `job`. One that cannot be read keeps its id and says why. */
-static int read_outline(const char *state_dir, const char *job_id, double now,
+int jm_report_outline(const char *state_dir, const char *job_id, double now,
                         struct json_object *value, struct jm_error *err)
 {
     struct jm_report_source source = {.state_dir = state_dir, .job_id = job_id};
@@ -219,7 +218,7 @@ int jm_report_jobs(const char *state_dir, double now, struct json_object **out,
     struct json_object *list = json_object_new_object();
     struct json_object *jobs = jm_json_put_array(list, "jobs");
     for (size_t i = 0; i < count && rc == 0; i++)
-        rc = read_outline(state_dir, entries[i].job_id, now, jm_json_put_object(jobs, NULL), err);
+        rc = jm_report_outline(state_dir, entries[i].job_id, now, jm_json_put_object(jobs, NULL), err);
     jm_archive_list_free(entries, count);
     if (jm_json_status() < 0 || rc < 0) {
         json_object_put(list);
@@ -242,9 +241,9 @@ int jm_report_newest(const char *state_dir, double now, char **job_id, struct jm
     for (size_t i = 0;
          i < count && rc == 0 && entries[i].written_time > latest - CLOCK_DOUBT_SECONDS; i++) {
         struct json_object *job = json_object_new_object();
-        rc = read_outline(state_dir, entries[i].job_id, now, job, err);
+        rc = jm_report_outline(state_dir, entries[i].job_id, now, job, err);
         /* A job too damaged to say when it started must not hide behind older ones. */
-        double start = last_start(job) > 0 ? last_start(job) : entries[i].written_time;
+        double start = jm_job_last_start(job) > 0 ? jm_job_last_start(job) : entries[i].written_time;
         if (start > latest) {
             latest = start;
             newest = i;

@@ -48,6 +48,13 @@ int jm_report_source_outline(const struct jm_report_source *source, double now,
 /* Appends to `out`. The text is one screen, unless `full`. */
 void jm_report_text(struct json_object *report, bool full, struct jm_buffer *out);
 
+/* Fills `value` with the report's `job`. One that cannot be read keeps its id and says why. */
+int jm_report_outline(const char *state_dir, const char *job_id, double now,
+                      struct json_object *value, struct jm_error *err);
+
+/* When the latest attempt of such a job started; 0 if it does not say. */
+double jm_job_last_start(struct json_object *job);
+
 /* {"jobs": [job, ...]}, the one whose latest attempt started last first. */
 int jm_report_jobs(const char *state_dir, double now, struct json_object **out,
                    struct jm_error *err);

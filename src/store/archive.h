@@ -57,6 +57,9 @@ struct jm_archive_entry {
 /* Every job, the most recently written first. A missing state folder has none. */
 int jm_archive_list(const char *state_dir, struct jm_archive_entry **entries, size_t *count,
                     struct jm_error *err);
+/* The same for one job, so `*count` is 0 or 1. */
+int jm_archive_find(const char *state_dir, const char *job_id, struct jm_archive_entry **entries,
+                    size_t *count);
 void jm_archive_list_free(struct jm_archive_entry *entries, size_t count);
 
 #endif

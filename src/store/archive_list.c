@@ -56,6 +56,17 @@ static int take_job_id(void *context, const char *part, const struct jm_profile 
     return jm_set_text(&entry->job_id, profile->identity.job_id) < 0 ? -ENOMEM : -ECANCELED;
 }
 
+static int push_entry(const char *folder, const char *job_id, size_t profile_count, double time,
+                      struct jm_archive_entry **entries, size_t *count)
+{
+    struct jm_archive_entry *entry = JM_ARRAY_PUSH(*entries, *count);
+    if (!entry || jm_set_text(&entry->folder, folder) < 0 || jm_set_text(&entry->job_id, job_id) < 0)
+        return -ENOMEM;
+    entry->written_time = time;
+    entry->profile_count = profile_count;
+    return 0;
+}
+
 static int add_entry(const char *state_dir, int jobs, const char *folder,
                      struct jm_archive_entry **entries, size_t *count)
 {
@@ -68,13 +79,9 @@ static int add_entry(const char *state_dir, int jobs, const char *folder,
     double time = written_time(jobs, folder, &profile_count);
     if (isnan(time))
         return 0;
-    struct jm_archive_entry *entry = JM_ARRAY_PUSH(*entries, *count);
-    if (!entry || jm_set_text(&entry->folder, folder) < 0 ||
-        jm_set_text(&entry->job_id, shortened ? folder : id) < 0)
+    if (push_entry(folder, shortened ? folder : id, profile_count, time, entries, count) < 0)
         return -ENOMEM;
-    entry->written_time = time;
-    entry->profile_count = profile_count;
-    struct jm_archive_visitor visitor = {.part = take_job_id, .context = entry};
+    struct jm_archive_visitor visitor = {.part = take_job_id, .context = &(*entries)[*count - 1]};
     if (shortened && jm_archive_read(state_dir, folder, NULL, &visitor, NULL) == -ENOMEM)
         return -ENOMEM;
     return 0;
@@ -113,6 +120,19 @@ int jm_archive_list(const char *state_dir, struct jm_archive_entry **entries, si
     if (*count > 1)
         qsort(*entries, *count, sizeof **entries, latest_first);
     return 0;
+}
+
+int jm_archive_find(const char *state_dir, const char *job_id, struct jm_archive_entry **entries,
+                    size_t *count)
+{
+    *entries = NULL;
+    *count = 0;
+    char path[PATH_MAX];
+    int rc = jm_archive_job_dir(state_dir, job_id, path, sizeof path);
+    size_t profile_count = 0;
+    double time = rc < 0 ? NAN : written_time(AT_FDCWD, path, &profile_count);
+    return isnan(time) ? rc
+                       : push_entry(jm_base_name(path), job_id, profile_count, time, entries, count);
 }
 
 void jm_archive_list_free(struct jm_archive_entry *entries, size_t count)

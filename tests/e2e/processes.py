@@ -17,7 +17,11 @@ def tree(pid):
 
 
 def name(pid):
-    return Path(f"/proc/{pid}/comm").read_text().strip()
+    """None for a process that is gone."""
+    try:
+        return Path(f"/proc/{pid}/comm").read_text().strip()
+    except OSError:
+        return None
 
 
 def state(pid):

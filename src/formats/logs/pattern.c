@@ -1,6 +1,5 @@
 #include "formats/logs/pattern.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,19 +8,19 @@
 #include <pcre2.h>
 
 #include "base/array.h"
+#include "formats/library.h"
 
-/* Loaded only when there is a pattern, so that no other command pays for it or needs it. */
-#define LIBRARY "libpcre2-8.so.0"
 #define FUNCTIONS(X)                  \
-    X(compile)                        \
-    X(code_free)                      \
-    X(get_error_message)              \
-    X(pattern_info)                   \
-    X(substring_number_from_name)     \
-    X(match_data_create_from_pattern) \
-    X(match_data_free)                \
-    X(get_ovector_pointer)            \
-    X(match)
+    X(pcre2_compile_8)                        \
+    X(pcre2_code_free_8)                      \
+    X(pcre2_get_error_message_8)              \
+    X(pcre2_pattern_info_8)                   \
+    X(pcre2_substring_number_from_name_8)     \
+    X(pcre2_match_data_create_from_pattern_8) \
+    X(pcre2_match_data_free_8)                \
+    X(pcre2_get_ovector_pointer_8)            \
+    X(pcre2_match_8)
+JM_LIBRARY(pcre, JM_LIBRARY_PCRE2, FUNCTIONS)
 
 /* Keeps a pattern that backtracks without end from stalling on every line. */
 #define LIMITS "(*LIMIT_MATCH=1000000)(*LIMIT_HEAP=16384)"
@@ -40,11 +39,6 @@ static const struct {
 };
 
 struct jm_pattern {
-    void *library;
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declarator. */
-#define X(name) __typeof__(&pcre2_##name##_8) name;
-    FUNCTIONS(X)
-#undef X
     pcre2_code *code;
     pcre2_match_data *data;
     size_t numbers[JM_GROUP_COUNT]; /* 0 for a group that it lacks. */
@@ -56,23 +50,10 @@ void jm_pattern_destroy(struct jm_pattern *pattern)
     if (!pattern)
         return;
     if (pattern->data)
-        pattern->match_data_free(pattern->data);
+        pcre.pcre2_match_data_free_8(pattern->data);
     if (pattern->code)
-        pattern->code_free(pattern->code);
-    if (pattern->library)
-        dlclose(pattern->library);
+        pcre.pcre2_code_free_8(pattern->code);
     free(pattern);
-}
-
-static int load(struct jm_pattern *pattern, struct jm_error *err)
-{
-    pattern->library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
-    bool whole = pattern->library;
-#define X(name) \
-    whole = whole && (*(void **)&pattern->name = dlsym(pattern->library, "pcre2_" #name "_8"));
-    FUNCTIONS(X)
-#undef X
-    return whole ? 0 : jm_fail(err, -ELIBACC, "a pattern needs the PCRE2 library: %s", dlerror());
 }
 
 static int compile(struct jm_pattern *pattern, const char *text, struct jm_error *err)
@@ -84,15 +65,15 @@ static int compile(struct jm_pattern *pattern, const char *text, struct jm_error
     stpcpy(stpcpy(limited, LIMITS), text);
     int code;
     PCRE2_SIZE offset;
-    pattern->code = pattern->compile((PCRE2_SPTR)limited, size - 1, 0, &code, &offset, NULL);
+    pattern->code = pcre.pcre2_compile_8((PCRE2_SPTR)limited, size - 1, 0, &code, &offset, NULL);
     free(limited);
     if (!pattern->code) {
         PCRE2_UCHAR why[160];
-        pattern->get_error_message(code, why, sizeof why);
+        pcre.pcre2_get_error_message_8(code, why, sizeof why);
         return jm_fail(err, -EINVAL, "the pattern is wrong after %zu characters: %s",
                        offset > strlen(LIMITS) ? offset - strlen(LIMITS) : 0, (const char *)why);
     }
-    pattern->data = pattern->match_data_create_from_pattern(pattern->code, NULL);
+    pattern->data = pcre.pcre2_match_data_create_from_pattern_8(pattern->code, NULL);
     return pattern->data ? 0 : jm_fail(err, -ENOMEM, "no memory for the pattern");
 }
 
@@ -107,14 +88,14 @@ static bool has_role(const struct jm_pattern *pattern, size_t number)
 static int find_groups(struct jm_pattern *pattern, struct jm_error *err)
 {
     for (size_t i = JM_COUNT(NAMES); i-- > 0;) {
-        int number = pattern->substring_number_from_name(pattern->code, (PCRE2_SPTR)NAMES[i].name);
+        int number = pcre.pcre2_substring_number_from_name_8(pattern->code, (PCRE2_SPTR)NAMES[i].name);
         if (number > 0)
             pattern->numbers[NAMES[i].group] = (size_t)number;
     }
     if (jm_pattern_has(pattern, JM_GROUP_STEP))
         return 0;
     uint32_t count = 0;
-    pattern->pattern_info(pattern->code, PCRE2_INFO_CAPTURECOUNT, &count);
+    pcre.pcre2_pattern_info_8(pattern->code, PCRE2_INFO_CAPTURECOUNT, &count);
     for (size_t number = 1, found = 0; number <= count && found < 2; number++)
         if (!has_role(pattern, number))
             pattern->unnamed[found++] = number;
@@ -128,7 +109,7 @@ static int find_groups(struct jm_pattern *pattern, struct jm_error *err)
 int jm_pattern_create(const char *text, struct jm_pattern **out, struct jm_error *err)
 {
     struct jm_pattern *pattern = calloc(1, sizeof *pattern);
-    int rc = pattern ? load(pattern, err) : jm_fail(err, -ENOMEM, "no memory for the pattern");
+    int rc = pattern ? load_pcre(err) : jm_fail(err, -ENOMEM, "no memory for the pattern");
     if (rc == 0)
         rc = compile(pattern, text, err);
     if (rc == 0)
@@ -147,7 +128,7 @@ bool jm_pattern_has(const struct jm_pattern *pattern, enum jm_group group)
 
 static struct jm_capture capture(const struct jm_pattern *pattern, size_t number)
 {
-    const PCRE2_SIZE *pair = pattern->get_ovector_pointer(pattern->data) + 2 * number;
+    const PCRE2_SIZE *pair = pcre.pcre2_get_ovector_pointer_8(pattern->data) + 2 * number;
     if (number == 0 || pair[0] == PCRE2_UNSET || pair[1] < pair[0])
         return (struct jm_capture){0};
     return (struct jm_capture){true, pair[0], pair[1]};
@@ -164,7 +145,7 @@ static bool is_time(const char *line, struct jm_capture capture)
 int jm_pattern_match(struct jm_pattern *pattern, const char *line, size_t size,
                      struct jm_groups *groups)
 {
-    int rc = pattern->match(pattern->code, (PCRE2_SPTR)line, size, 0, 0, pattern->data, NULL);
+    int rc = pcre.pcre2_match_8(pattern->code, (PCRE2_SPTR)line, size, 0, 0, pattern->data, NULL);
     if (rc < 0)
         return rc == PCRE2_ERROR_NOMATCH ? 0 : -E2BIG;
     for (size_t group = 0; group < JM_GROUP_COUNT; group++)

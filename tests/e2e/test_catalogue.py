@@ -1,0 +1,115 @@
+"""The daemon's list of jobs, and retention."""
+
+import getpass
+import json
+import shutil
+import subprocess
+import time
+from urllib.parse import quote, urlencode
+
+import pytest
+from harness import JOBMETER, wait_for
+
+pytestmark = pytest.mark.threads
+
+
+def listed(daemon, **query):
+    return [job["id"] for job in daemon.get(f"/api/v1/jobs?{urlencode(query)}").json()["jobs"]]
+
+
+def archived(jm):
+    return {job["id"] for job in json.loads(jm("jobs", "--json").stdout)["jobs"]}
+
+
+def test_an_empty_archive_has_no_jobs(serve):
+    assert serve().get("/api/v1/jobs").json() == {"jobs": []}
+
+
+def test_past_runs_are_listed_by_command_user_state_and_time(jm, serve):
+    jm("run", "-j", "old", "--", "echo", "100%_'sure'")
+    between = time.time()
+    jm("run", "-j", "new", "--", "false", status=1)
+    daemon = serve()
+    assert daemon.get("/api/v1/jobs").json() == json.loads(jm("jobs", "--json").stdout)
+    assert listed(daemon, command="", user=getpass.getuser()) == ["new", "old"]
+    assert listed(daemon, command="0%_") == ["old"]
+    assert listed(daemon, command="e%o") == []
+    assert listed(daemon, user="' OR 1 --") == []
+    assert listed(daemon, state="failed") == ["new"]
+    assert listed(daemon, state="finished") == ["new", "old"]
+    assert listed(daemon, **{"from": between}) == ["new"]
+    assert listed(daemon, to=between) == ["old"]
+    assert listed(daemon, to="2001-01-01T00:00:00Z") == []
+
+
+@pytest.mark.parametrize("query", ["from=soon", "limit=0", "limit=x", "state=lost", "after=x"])
+def test_a_wrong_parameter_is_named(serve, query):
+    error = serve().get(f"/api/v1/jobs?{query}", status=400).json()["error"]
+    assert error.startswith(query.split("=")[0])
+
+
+def test_pages_give_each_job_once_while_more_arrive(jm, serve):
+    daemon = serve()
+    ids = [f"a&b {i}/é" for i in range(5)]
+    for job in ids:
+        jm("run", "-j", job, "--", "true")
+    seen, page = [], {"next": ""}
+    while "next" in page:
+        page = daemon.get(f"/api/v1/jobs?limit=2&after={quote(page['next'])}").json()
+        seen += [job["id"] for job in page["jobs"]]
+        jm("run", "--", "true")
+    assert seen == ids[::-1]
+
+
+def test_the_list_follows_the_archive(jm, serve):
+    daemon = serve()
+    job = jm.spawn(JOBMETER, "run", "-j", "a", "--", "cat", stdin=subprocess.PIPE)
+    wait_for(lambda: listed(daemon, state="running") == ["a"])
+    job.communicate()
+    wait_for(lambda: listed(daemon, state="completed") == ["a"])
+    jm("prune", "--older-than", "0s")
+    wait_for(lambda: listed(daemon) == [])
+
+
+def test_a_pushed_job_is_listed_at_once(serve):
+    daemon = serve("--period", "60")
+    daemon.request("PUT", "/metrics/job/pushed", "a_total 1\n", status=200)
+    assert listed(daemon) == ["pushed"]
+
+
+@pytest.mark.parametrize("damage", ["garbage", "gone"])
+def test_the_catalogue_is_rebuilt(jm, serve, damage):
+    jm("run", "-j", "a", "--", "true")
+    daemon = serve("--name", "n")
+    assert listed(daemon) == ["a"]
+    daemon.stop()
+    if damage == "gone":
+        shutil.rmtree(jm.state / "nodes")
+    else:
+        (jm.state / "nodes" / "n" / "catalogue.db").write_bytes(b"x" * 5000)
+    assert listed(daemon.start()) == ["a"]
+
+
+def test_retention_by_age_spares_running_jobs(jm, serve):
+    job = jm.spawn(JOBMETER, "run", "-j", "long", "--", "cat", stdin=subprocess.PIPE)
+    jm("run", "-j", "short", "--", "true")
+    wait_for(lambda: archived(jm) == {"long", "short"})
+    daemon = serve("--period", "0.05", "--retention-age", "0.2")
+    wait_for(lambda: daemon.metrics()["jobmeter_daemon_retention_removed_jobs_total"] == 1)
+    assert archived(jm) == {"long"}
+    assert listed(daemon) == ["long"]
+    job.communicate()
+
+
+def test_retention_by_size_takes_the_oldest_first(jm, serve):
+    for job in "abcd":
+        jm("run", "-j", job, "--", "true")
+    config = jm.folder / "config.yaml"
+    config.write_text("retention-size: 1GB\nretention-age: 1d\n")
+    daemon = serve("--period", "0.05", "--config", config)
+    size = wait_for(lambda: daemon.metrics().get("jobmeter_daemon_archive_bytes"))
+    assert archived(jm) == set("abcd")
+    config.write_text(f"retention-size: {size * 0.6}\n")
+    daemon.reload()
+    wait_for(lambda: daemon.metrics()["jobmeter_daemon_archive_bytes"] < size)
+    assert archived(jm) == set("cd")
