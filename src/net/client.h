@@ -8,6 +8,7 @@
 
 #include "base/buffer.h"
 #include "loop/loop.h"
+#include "net/url.h"
 
 /* All of it is copied. Zeroes give a GET, 10 s and 64 MB. */
 struct jm_fetch {
@@ -47,16 +48,5 @@ void jm_http_cancel(struct jm_call_in_flight *call);
 
 /* For commands: waits for the reply. Returns `out->code`; free `out->body` in any case. */
 int jm_http_fetch(const struct jm_fetch *fetch, struct jm_response *out);
-
-/* Checks a URL that a user gave, and appends it to `out` with http:// before it if it had no scheme
- * and `default_path` after it if it had no path. 0 or -EINVAL. */
-int jm_url_complete(const char *text, const char *default_path, struct jm_buffer *out,
-                    struct jm_error *err);
-
-/* Appends the URL for a log or a label: without user and password. */
-void jm_add_public_url(struct jm_buffer *out, const char *url);
-
-/* Appends `text` percent-encoded, as one segment of a path or one value of a query. */
-void jm_add_url_part(struct jm_buffer *out, const char *text);
 
 #endif

@@ -58,6 +58,12 @@ const char *jm_request_query(const struct jm_request *request, const char *name)
  * elsewhere, or cannot be told. It costs system calls once for each connection. */
 bool jm_request_local_user(struct jm_request *request, uid_t *out);
 
+/* Whether it came with one of the server's tokens. */
+bool jm_request_has_token(const struct jm_request *request);
+
+/* The setting max-body-size, for a route that unpacks the body further. */
+size_t jm_request_max_body_size(const struct jm_request *request);
+
 /* Before the reply. Copies both. */
 void jm_reply_header(struct jm_request *request, const char *name, const char *value);
 
@@ -71,9 +77,14 @@ void jm_reply_error(struct jm_request *request, int status, const char *format, 
 struct json_object;
 void jm_reply_json(struct jm_request *request, int status, struct json_object *value);
 
-/* The body as JSON, within the limit on nesting; release it with json_object_put(). On failure the
- * message has the cause and the place. */
+/* Parsed, JSON takes a hundred times its size. */
+#define JM_MAX_JSON_SIZE (1 << 20)
+
+/* The body as JSON; release it with json_object_put(). On failure the message has the cause and the
+ * place. -EFBIG, past the limit on size or nesting, calls for a 413. */
 int jm_request_json(const struct jm_request *request, struct json_object **out,
                     struct jm_error *err);
+/* The same, but it answers a failure itself and returns false. */
+bool jm_request_json_or_reply(struct jm_request *request, struct json_object **out);
 
 #endif

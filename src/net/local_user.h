@@ -1,0 +1,12 @@
+/* Who is at the other end of a TCP connection within this machine. */
+#ifndef JM_NET_LOCAL_USER_H
+#define JM_NET_LOCAL_USER_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Asks the kernel over netlink, through `*netlink_fd`, which starts as -1 and is the caller's to
+ * close. False if the peer is in another network namespace or has closed its socket. */
+bool jm_socket_peer_user(int fd, int *netlink_fd, uid_t *out);
+
+#endif
