@@ -11,6 +11,7 @@
     X(metrics)            \
     X(health)             \
     X(jobs)               \
+    X(job)                \
     X(traces)             \
     X(events)             \
     X(nodes)              \

@@ -85,6 +85,12 @@ void jm_answer_from_archive(struct jm_request *request, const char *job_id,
            rc == -EBUSY ? "too many requests are waiting for the archive" : "no memory");
 }
 
+int jm_answer_failure(const struct jm_job_reading *reading, int code, struct jm_error *err)
+{
+    return code == -ENOENT ? jm_fail(err, code, "there is no job \"%.200s\"", reading->job_id)
+                           : code;
+}
+
 int jm_answer_json(struct json_object *value, struct jm_buffer *body, struct jm_error *err)
 {
     jm_json_write(value, body);

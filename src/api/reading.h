@@ -23,6 +23,9 @@ void jm_answer_from_archive(struct jm_request *request, const char *job_id,
                             const struct jm_archive_route *route, const void *arguments,
                             size_t size);
 
+/* Returns `code`, and words -ENOENT for a client. For `answer`. */
+int jm_answer_failure(const struct jm_job_reading *reading, int code, struct jm_error *err);
+
 /* Appends the value to `body` and releases it. For `answer`. */
 int jm_answer_json(struct json_object *value, struct jm_buffer *body, struct jm_error *err);
 

@@ -1,3 +1,131 @@
-#include "api/api.h"
+/* The traces of jobs, of main and of this node. */
+#include <errno.h>
+#include <string.h>
 
-const struct jm_route jm_routes_traces[] = {{0}};
+#include "api/reading.h"
+#include "base/text.h"
+#include "report/trace.h"
+#include "store/trace_read.h"
+
+struct question {
+    bool is_daemons; /* It is about main or the node. */
+    char metric[JM_TRACE_NAME_MAX];
+};
+
+static struct jm_trace_source source_of(const struct jm_job_reading *reading,
+                                        const struct question *question)
+{
+    return (struct jm_trace_source){.state_dir = question->is_daemons ? reading->node_dir
+                                                                      : reading->state_dir,
+                                    .job_id = reading->job_id};
+}
+
+static int answer_names(const struct jm_job_reading *reading, const void *arguments,
+                        struct jm_buffer *body, struct jm_error *err)
+{
+    const struct question *question = arguments;
+    struct jm_trace_source source = source_of(reading, question);
+    struct jm_series_set names = {0};
+    int rc = jm_trace_list(&source, &names, err);
+    if (rc == -ENOENT && (question->is_daemons || reading->report->live_part_count > 0))
+        rc = 0;
+    if (rc == 0) {
+        jm_trace_names_sort(&names);
+        jm_trace_names_json(body, &names);
+    }
+    jm_series_set_free(&names);
+    return jm_answer_failure(reading, rc, err);
+}
+
+static int answer_curve(const struct jm_job_reading *reading, const void *arguments,
+                        struct jm_buffer *body, struct jm_error *err)
+{
+    const struct question *question = arguments;
+    struct jm_trace_source source = source_of(reading, question);
+    struct jm_trace_curve curve;
+    int rc = jm_trace_read(&source, question->metric, &curve, err);
+    if (rc == -ENOENT)
+        return jm_fail(err, rc, "there is no trace of %.200s for %s\"%.200s\"", question->metric,
+                       question->is_daemons ? "" : "job ", reading->job_id);
+    if (rc == 0) {
+        jm_trace_curve_json(body, &curve);
+        jm_trace_curve_free(&curve);
+    }
+    return rc;
+}
+
+static void ask(struct jm_request *request, const char *job_id, bool is_daemons)
+{
+    struct question question = {.is_daemons = is_daemons};
+    struct jm_archive_route route = {.answer = answer_names};
+    if (jm_ends_with(request->route->pattern, "/trace")) {
+        const char *metric = jm_request_query(request, "metric");
+        if (!metric || !metric[0] || strlen(metric) >= sizeof question.metric) {
+            jm_reply_error(request, 400, "give ?metric=NAME, with a name that .../series lists");
+            return;
+        }
+        jm_copy_text(question.metric, sizeof question.metric, metric);
+        route.answer = answer_curve;
+    }
+    jm_answer_from_archive(request, job_id, &route, &question, sizeof question);
+}
+
+static void get_of_job(struct jm_request *request)
+{
+    const char *id = request->params[0];
+    ask(request, id, strcmp(id, JM_MAIN_VIEW) == 0 && !jm_request_query(request, "literal"));
+}
+
+static void get_of_node(struct jm_request *request)
+{
+    const struct jm_daemon *daemon = request->context;
+    if (strcmp(request->params[0], daemon->name) == 0)
+        ask(request, JM_NODE_TRACE, true);
+    else
+        jm_reply_error(request, 404, "there is no node \"%.200s\"; /api/v1/nodes lists them",
+                       request->params[0]);
+}
+
+/* clang-format off */
+#define PAIRS \
+    "{\"type\":\"array\",\"items\":{\"type\":\"array\",\"minItems\":2,\"maxItems\":2}," \
+    "\"description\":\"Pairs of Unix seconds and a value, which is null in a gap\"}"
+#define KIND "\"kind\":{\"type\":\"string\",\"enum\":[\"counter\",\"gauge\"]}"
+
+#define CURVE_RESPONSES \
+    "\"responses\":{" \
+    JM_OPENAPI_REPLY(200, "As jobmeter trace --json prints it", JM_OPENAPI_JSON( \
+        "{\"type\":\"object\",\"required\":[\"kind\",\"period_seconds\",\"points\"]," \
+        "\"properties\":{" KIND ",\"period_seconds\":{\"type\":\"number\"}," \
+        "\"points\":" PAIRS ",\"min\":" PAIRS ",\"max\":" PAIRS "}}")) "," \
+    JM_OPENAPI_ERROR(400, "No metric was named") "," \
+    JM_OPENAPI_ARCHIVE_ERRORS "}"
+
+#define NAMES_RESPONSES \
+    "\"responses\":{" \
+    JM_OPENAPI_REPLY(200, "Sorted by name", JM_OPENAPI_JSON( \
+        "{\"type\":\"object\",\"required\":[\"series\"],\"properties\":{\"series\":{" \
+        "\"type\":\"array\",\"items\":{\"type\":\"object\",\"properties\":{" \
+        "\"name\":{\"type\":\"string\"}," KIND "}}}}}")) "," \
+    JM_OPENAPI_ARCHIVE_ERRORS "}"
+
+#define METRIC \
+    "{\"name\":\"metric\",\"in\":\"query\",\"required\":true,\"schema\":{\"type\":\"string\"}," \
+    "\"description\":\"A series, or a name without labels for the sum of all that have it\"}"
+#define LITERAL \
+    JM_OPENAPI_QUERY("literal", "string", "If present, main is the job of that id, not the sum")
+
+const struct jm_route jm_routes_traces[] = {
+    {JM_GET, "/api/v1/jobs/{id}/trace", JM_ACCESS_READ, get_of_job,
+     "One series of a job, or of main, over time",
+     "\"parameters\":[" METRIC "," LITERAL "]," CURVE_RESPONSES},
+    {JM_GET, "/api/v1/jobs/{id}/series", JM_ACCESS_READ, get_of_job,
+     "The series of a job, or of main, that have a trace",
+     "\"parameters\":[" LITERAL "]," NAMES_RESPONSES},
+    {JM_GET, "/api/v1/nodes/{name}/trace", JM_ACCESS_READ, get_of_node,
+     "One series of a node over time", "\"parameters\":[" METRIC "]," CURVE_RESPONSES},
+    {JM_GET, "/api/v1/nodes/{name}/series", JM_ACCESS_READ, get_of_node,
+     "The series of a node that have a trace", NAMES_RESPONSES},
+    {0},
+};
+/* clang-format on */

@@ -7,12 +7,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/array.h"
 #include "base/clock.h"
 #include "cli/cli.h"
 #include "cli/reading.h"
-#include "formats/duration.h"
-#include "formats/timestamp.h"
 #include "report/units.h"
 #include "sinks/tensorboard.h"
 #include "store/job_ledger.h"
@@ -31,31 +28,9 @@ struct request {
     bool has_stopped; /* Known of a job. A file's writer may still be running. */
 };
 
-static int parse_query(const struct jm_args *args, struct jm_ledger_query *query)
+static const char *flag_of(const void *args, const char *name)
 {
-    const struct {
-        const char *flag;
-        int (*parse)(const char *text, double *seconds, struct jm_error *err);
-        double *value;
-    } flags[] = {
-        {"from", jm_timestamp_parse, &query->from},
-        {"to", jm_timestamp_parse, &query->to},
-        {"window", jm_duration_parse, &query->window_seconds},
-        {"ideal-step", jm_duration_parse, &query->ideal_step_seconds},
-    };
-    for (size_t i = 0; i < JM_COUNT(flags); i++) {
-        struct jm_error err;
-        const char *text = jm_flag(args, flags[i].flag);
-        if (text && flags[i].parse(text, flags[i].value, &err) < 0)
-            return jm_cli_misuse(args, "--%s: %s", flags[i].flag, err.message);
-        if (flags[i].parse == jm_duration_parse && *flags[i].value <= 0)
-            return jm_cli_misuse(args, "--%s must be longer than 0", flags[i].flag);
-    }
-    if (jm_flag(args, "from") && jm_flag(args, "window"))
-        return jm_cli_misuse(args, "give either --from or --window");
-    if (query->from >= query->to)
-        return jm_cli_misuse(args, "--from must be before --to");
-    return JM_EXIT_OK;
+    return jm_flag(args, name);
 }
 
 static void on_damaged_line(void *context, uint64_t line, const char *why)
@@ -94,13 +69,11 @@ static int show(const struct request *request, struct jm_ledger *ledger,
     if (request->damage_count > NAMED_DAMAGE)
         jm_cli_warn("%s: skipped %" PRIu64 " more damaged lines", request->name,
                     request->damage_count - NAMED_DAMAGE);
-    if (!facts->has_durations && (dated || !isnan(query->window_seconds)))
-        return jm_cli_fail("%s has no times, so it has no intervals", request->name);
-    if (!facts->has_dates && dated)
-        return jm_cli_fail("%s has no dates; use --window, not --from and --to", request->name);
 
     struct jm_goodput goodput;
     struct jm_error err;
+    if (jm_goodput_query_check(query, facts, "--", &err) < 0)
+        return jm_cli_fail("%s %s", request->name, err.message);
     if (jm_ledger_summarize(ledger, *query, &goodput, &err) < 0)
         return jm_cli_fail("%s: %s", request->name, err.message);
     if (dated && !(goodput.elapsed_seconds > 0) && goodput.attempt_count > 0)
@@ -197,9 +170,9 @@ static int goodput_main(const struct jm_args *args)
 {
     const char *operand = args->operands[0];
     struct request request = {.args = args, .name = operand, .query = JM_WHOLE_JOB};
-    int status = parse_query(args, &request.query);
-    if (status != JM_EXIT_OK)
-        return status;
+    struct jm_error err;
+    if (jm_goodput_query_parse(flag_of, args, "--", &request.query, &err) < 0)
+        return jm_cli_misuse(args, "%s", err.message);
     bool for_files = jm_flag(args, "pattern") || jm_flag(args, "job-name");
     if (!operand && for_files)
         return jm_cli_misuse(args, "--pattern and --job-name need a FILE");
@@ -219,7 +192,8 @@ static int goodput_main(const struct jm_args *args)
         return JM_EXIT_FAILURE;
     if (!operand)
         return show_newest(&request, state_dir);
-    if ((status = show_job(&request, state_dir)) != NO_SUCH_JOB)
+    int status = show_job(&request, state_dir);
+    if (status != NO_SUCH_JOB)
         return status;
     if (why != ENOENT)
         return show_file(&request, operand);

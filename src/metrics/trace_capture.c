@@ -14,7 +14,8 @@
 
 struct head {
     double time;
-    size_t size; /* Of the records. */
+    size_t size;     /* Of the records. */
+    int64_t span_ms; /* How long ago the capture before may be, beyond a tick, with no gap. */
 };
 
 struct jm_trace_memory {
@@ -24,6 +25,8 @@ struct jm_trace_memory {
     double max;
     double sum;
     double count;
+    /* With `mends_falls`: a counter's last total in the file, and what is added to those since. */
+    double recalled, carried;
     uint32_t next_column; /* The one that followed last time, which saves hashing its name. */
 };
 
@@ -63,11 +66,10 @@ static void add_series(struct jm_buffer *batch, const struct jm_series *series)
     }
 }
 
-void jm_trace_capture(struct jm_buffer *batch, double time, const struct jm_series_set *const *sets,
-                      size_t set_count)
+static void capture(struct jm_buffer *batch, struct head head,
+                    const struct jm_series_set *const *sets, size_t set_count)
 {
     size_t start = batch->size;
-    struct head head = {.time = time};
     jm_buffer_append(batch, &head, sizeof head);
     for (size_t s = 0; s < set_count; s++)
         for (size_t i = 0; i < sets[s]->count; i++)
@@ -78,6 +80,18 @@ void jm_trace_capture(struct jm_buffer *batch, double time, const struct jm_seri
     }
     head.size = batch->size - start - sizeof head;
     memcpy(batch->data + start, &head, sizeof head);
+}
+
+void jm_trace_capture(struct jm_buffer *batch, double time, const struct jm_series_set *const *sets,
+                      size_t set_count)
+{
+    capture(batch, (struct head){.time = time}, sets, set_count);
+}
+
+void jm_trace_capture_span(struct jm_buffer *batch, double time, double seconds,
+                           const struct jm_series_set *set)
+{
+    capture(batch, (struct head){.time = time, .span_ms = (int64_t)(seconds * 1000)}, &set, 1);
 }
 
 void jm_trace_sampler_free(struct jm_trace_sampler *sampler)
@@ -111,6 +125,7 @@ int jm_trace_sampler_recall(struct jm_trace_sampler *sampler, const struct jm_tr
         memory->min = value->min < memory->min ? value->min : memory->min;
         memory->max = value->max > memory->max ? value->max : memory->max;
         memory->count = NAN;
+        memory->recalled = value->value;
     }
     sampler->sample.time_ms = sample->time_ms;
     sampler->started = true;
@@ -144,6 +159,15 @@ static struct jm_trace_value gauge_since(struct jm_trace_memory *memory,
     return value;
 }
 
+static double carry(struct jm_trace_memory *memory, double total)
+{
+    if (isnan(memory->count) && !isnan(total)) {
+        memory->carried = fmax(memory->recalled - total, 0);
+        memory->count = 0;
+    }
+    return total + memory->carried;
+}
+
 static void take_value(struct jm_trace_sampler *sampler, size_t column, char kind, const char *at)
 {
     struct jm_trace_value *value = &sampler->sample.values[column];
@@ -151,6 +175,8 @@ static void take_value(struct jm_trace_sampler *sampler, size_t column, char kin
     if (kind == JM_TRACE_COUNTER) {
         double total;
         memcpy(&total, at, sizeof total);
+        if (sampler->mends_falls)
+            total = carry(&sampler->memories[column], total);
         /* A counter may have the name of a histogram's count. */
         *value = jm_trace_value_of(isnan(value->value) ? total : value->value + total, weight);
     } else if (isnan(value->value)) {
@@ -199,14 +225,15 @@ static int take_records(struct jm_trace_sampler *sampler, struct jm_trace_column
     return 0;
 }
 
-static void start_sample(struct jm_trace_sampler *sampler, int64_t time_ms)
+static void start_sample(struct jm_trace_sampler *sampler, int64_t time_ms, int64_t span_ms)
 {
     struct jm_trace_sample *sample = &sampler->sample;
     int64_t start_ms = sampler->started ? sample->time_ms : time_ms;
     /* A recorder that takes over has read the clock afresh. */
     sample->time_ms = time_ms > start_ms ? time_ms : start_ms;
-    sample->start_ms =
-        time_ms - start_ms > LONGEST_TICK_MS ? time_ms - JM_TRACE_BASE_PERIOD_MS : start_ms;
+    sample->start_ms = time_ms - start_ms > LONGEST_TICK_MS + span_ms
+                           ? time_ms - JM_TRACE_BASE_PERIOD_MS
+                           : start_ms;
     for (size_t i = 0; i < sample->count; i++)
         sample->values[i].value = NAN;
     sampler->started = true;
@@ -225,6 +252,6 @@ int jm_trace_sampler_next(struct jm_trace_sampler *sampler, struct jm_trace_colu
         !(time_ms >= 0 && time_ms < (double)JM_TRACE_MAX_TIME_MS))
         return -EINVAL;
     *batch = records + head.size;
-    start_sample(sampler, (int64_t)time_ms);
+    start_sample(sampler, (int64_t)time_ms, head.span_ms);
     return take_records(sampler, columns, records, *batch);
 }

@@ -14,10 +14,15 @@
 void jm_trace_capture(struct jm_buffer *batch, double time, const struct jm_series_set *const *sets,
                       size_t set_count);
 
+/* For a sampler that chose to wait `seconds` since its last capture, so that they are no gap. */
+void jm_trace_capture_span(struct jm_buffer *batch, double time, double seconds,
+                           const struct jm_series_set *set);
+
 /* Remembers one capture, to tell what happened up to the next. All zeroes is a new one. */
 struct jm_trace_sampler {
     struct jm_trace_sample sample; /* The latest. */
     bool started;
+    bool mends_falls; /* A counter that starts below its recalled total goes on from there. */
     struct jm_trace_memory *memories; /* By column. */
     size_t memory_count;
     uint32_t first_column;

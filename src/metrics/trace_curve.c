@@ -6,12 +6,13 @@
 
 #include "base/array.h"
 
-/* A sample spans one period and a late tick, so it reaches no further back than this. */
+/* As far back as a sample of one period and a late tick reaches. A longer one gives one point. */
 #define MAX_SLOTS_BACK 4
 
 struct cell {
     int64_t slot;
     struct jm_trace_value value;
+    int64_t first_slot; /* Those from here on are no gap, though they may have no cell. */
 };
 
 /* By rising slot. Only slots with a value are held, since attempts may lie months apart. */
@@ -26,15 +27,17 @@ void jm_trace_curve_free(struct jm_trace_curve *curve)
     *curve = (struct jm_trace_curve){0};
 }
 
-static int put(struct cells *cells, int64_t slot, struct jm_trace_value value, bool is_gauge)
+static int put(struct cells *cells, struct cell more, bool is_gauge)
 {
     struct cell *cell = cells->count ? &cells->items[cells->count - 1] : NULL;
-    if (cell && cell->slot >= slot && is_gauge)
-        jm_trace_gauge_merge(&cell->value, &value);
-    else if (cell && cell->slot >= slot)
-        cell->value = value;
+    if (cell && cell->slot >= more.slot && is_gauge)
+        jm_trace_gauge_merge(&cell->value, &more.value);
+    else if (cell && cell->slot >= more.slot)
+        cell->value = more.value;
     else if ((cell = JM_ARRAY_PUSH(cells->items, cells->count)))
-        *cell = (struct cell){slot, value};
+        *cell = more;
+    if (cell && more.first_slot < cell->first_slot)
+        cell->first_slot = more.first_slot;
     return cell ? 0 : -ENOMEM;
 }
 
@@ -64,10 +67,11 @@ static int resample(struct jm_trace_grid job, const struct jm_trace_track *track
             struct jm_trace_value held =
                 is_gauge ? reading->value : out->items[out->count - 1].value;
             for (; slot < last && rc == 0; slot++)
-                rc = put(out, slot, held, is_gauge);
+                rc = put(out, (struct cell){slot, held, slot}, is_gauge);
         }
+        bool follows = i > 0 && !isnan(reading[-1].value.value) && slot < last;
         if (rc == 0)
-            rc = put(out, last, reading->value, is_gauge);
+            rc = put(out, (struct cell){last, reading->value, follows ? slot : last}, is_gauge);
     }
     return rc;
 }
@@ -82,10 +86,15 @@ static int add_cells(struct cells *sum, const struct cells *more, bool is_gauge)
     while (rc == 0 && (next[0] < sum->count || next[1] < more->count)) {
         bool side = next[0] == sum->count ||
                     (next[1] < more->count && more->items[next[1]].slot < sum->items[next[0]].slot);
-        const struct cell *cell = &sides[side]->items[next[side]++];
-        totals[side] = cell->value.value;
-        rc = put(&merged, cell->slot,
-                 is_gauge ? cell->value : jm_trace_value_of(totals[0] + totals[1], 0), is_gauge);
+        struct cell cell = sides[side]->items[next[side]++];
+        totals[side] = cell.value.value;
+        if (!is_gauge)
+            cell.value = jm_trace_value_of(totals[0] + totals[1], 0);
+        /* What the other side covers is no gap either. */
+        const struct cells *other = sides[!side];
+        if (next[!side] < other->count && other->items[next[!side]].first_slot < cell.first_slot)
+            cell.first_slot = other->items[next[!side]].first_slot;
+        rc = put(&merged, cell, is_gauge);
     }
     free(sum->items);
     *sum = merged;
@@ -153,7 +162,7 @@ static int add_points(struct jm_trace_curve *curve, const struct span *span,
     int64_t next = 0;
     for (size_t i = 0; i < cells->count; i++) {
         const struct cell *cell = &cells->items[i];
-        if ((cell->slot > next && add_point(curve, span, next, gap) < 0) ||
+        if ((cell->first_slot > next && add_point(curve, span, next, gap) < 0) ||
             add_point(curve, span, cell->slot, cell->value) < 0)
             return -ENOMEM;
         next = cell->slot + 1;

@@ -32,7 +32,7 @@ struct jm_trace_point {
 };
 
 /* The first point is at the job's start and the last at its end. The others lie a whole number of
- * periods after the start. */
+ * periods after the start, and may skip some where a daemon sampled less often. */
 struct jm_trace_curve {
     bool is_gauge;
     double period_seconds;

@@ -7,6 +7,16 @@
 #include "formats/json.h"
 #include "formats/training_log.h"
 
+/* Reads from, to, window and ideal-step, as `get` gives them; NULL is not given. Messages put
+ * `prefix` before those names. 0 or -EINVAL. */
+int jm_goodput_query_parse(const char *(*get)(const void *context, const char *name),
+                           const void *context, const char *prefix, struct jm_ledger_query *out,
+                           struct jm_error *err);
+
+/* -EINVAL if such a log cannot answer the query. The message goes after the log's name. */
+int jm_goodput_query_check(const struct jm_ledger_query *query, const struct jm_log_facts *facts,
+                           const char *prefix, struct jm_error *err);
+
 /* Fills `value`. Check jm_json_status() afterwards. */
 void jm_put_goodput(struct json_object *value, const struct jm_goodput *goodput,
                     const struct jm_log_facts *facts);

@@ -5,6 +5,8 @@
 
 #include "analysis/compat/goodput_series.h"
 #include "report/goodput.h"
+#include "segment/event_files.h"
+#include "store/event_archive.h"
 #include "store/event_skim.h"
 #include "store/job_ledger.h"
 
@@ -24,18 +26,35 @@ static void on_damage(void *context, const char *path, const char *why)
         limit->damage(limit->context, path, why);
 }
 
-static int summarize(struct jm_ledger *ledger, const struct jm_job_ledger_state *state,
-                     struct jm_training *out)
+struct subject {
+    const char *state_dir, *job_id;
+    double now;
+};
+
+/* Nothing shows whether a job that posts its entries lives, but that they are fresh. Its ledger
+ * stops at the last of them all the same, since more may be on their way. */
+static bool is_still_posting(struct subject job, const struct jm_goodput *goodput)
 {
-    struct jm_ledger_query query = JM_WHOLE_JOB;
+    const struct jm_goodput_attempt *last =
+        goodput->attempt_count ? &goodput->attempts[goodput->attempt_count - 1] : NULL;
+    char folder[NAME_MAX + 1];
+    return last && !last->ended_cleanly && job.now - last->end_time < JM_LOG_QUIET_SECONDS &&
+           jm_archive_spelling(job.job_id, folder) == 0 &&
+           jm_event_survey(job.state_dir, folder, job.now).posted;
+}
+
+static int summarize(struct subject job, struct jm_ledger *ledger, struct jm_ledger_query query,
+                     const struct jm_job_ledger_state *state, struct jm_training *out)
+{
     query.now = state->now;
     struct jm_goodput goodput;
     int rc = jm_ledger_summarize(ledger, query, &goodput, NULL);
     if (rc < 0)
         return rc;
-    if (!goodput.running && goodput.eta_seconds > 0)
+    bool running = goodput.running || is_still_posting(job, &goodput);
+    if (!running && goodput.eta_seconds > 0)
         goodput.eta_seconds = NAN;
-    *out = (struct jm_training){json_object_new_object(), goodput.running};
+    *out = (struct jm_training){json_object_new_object(), running};
     jm_put_goodput(out->goodput, &goodput, &state->facts);
     return 0;
 }
@@ -55,13 +74,32 @@ int jm_training_read(const char *state_dir, const char *job_id, double now,
     if (rc < 0 && rc != -ENODATA && rc != -ENOENT)
         damage(context, "the event logs", why.message);
     if (rc == 0)
-        rc = summarize(jm_job_ledger_get(job), &state, out);
+        rc = summarize((struct subject){state_dir, job_id, now}, jm_job_ledger_get(job),
+                       JM_WHOLE_JOB, &state, out);
     if (rc == 0) {
         struct jm_goodput_export options = {.now = state.now, .facts = state.facts};
         rc = jm_goodput_series(jm_job_ledger_get(job), &options, series);
     }
     jm_job_ledger_destroy(job);
     return rc == -ENOMEM ? rc : 0;
+}
+
+int jm_training_query(const char *state_dir, const char *job_id, double now,
+                      struct jm_ledger_query query, struct jm_training *out, struct jm_error *err)
+{
+    struct jm_job_ledger *job = NULL;
+    struct jm_job_ledger_state state;
+    struct jm_error why;
+    if (jm_job_ledger_create(state_dir, job_id, &job) < 0)
+        return jm_fail(err, -ENOMEM, "no memory");
+    int rc = jm_job_ledger_refresh(job, now, NULL, NULL, &state, err);
+    if (rc == 0 && (rc = jm_goodput_query_check(&query, &state.facts, "", &why)) < 0)
+        jm_error_set(err, "the log of job %.200s %.200s", job_id, why.message);
+    if (rc == 0)
+        rc = summarize((struct subject){state_dir, job_id, now}, jm_job_ledger_get(job), query,
+                       &state, out);
+    jm_job_ledger_destroy(job);
+    return rc;
 }
 
 int jm_training_skim(const char *state_dir, const char *job_id, double now, struct jm_training *out)
@@ -73,7 +111,7 @@ int jm_training_skim(const char *state_dir, const char *job_id, double now, stru
     struct jm_job_ledger_state state = {running ? now : NAN,
                                         {.has_durations = true, .has_dates = true}};
     if (rc == 0)
-        rc = summarize(ledger, &state, out);
+        rc = summarize((struct subject){state_dir, job_id, now}, ledger, JM_WHOLE_JOB, &state, out);
     jm_ledger_destroy(ledger);
     return rc == -ENOMEM ? rc : 0;
 }

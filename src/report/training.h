@@ -3,6 +3,7 @@
 #define JM_REPORT_TRAINING_H
 
 #include "analysis/job.h"
+#include "analysis/ledger.h"
 #include "formats/json.h"
 
 /* All zeroes is a job with no events. */
@@ -17,6 +18,10 @@ int jm_training_read(const char *state_dir, const char *job_id, double now,
                      struct jm_series_set *series,
                      void (*damage)(void *context, const char *path, const char *why),
                      void *context, struct jm_training *out);
+
+/* The same for an interval, and with a failure for a job that has no events. */
+int jm_training_query(const char *state_dir, const char *job_id, double now,
+                      struct jm_ledger_query query, struct jm_training *out, struct jm_error *err);
 
 /* Quick however long the job is, and good only for jm_put_logged_job(). */
 int jm_training_skim(const char *state_dir, const char *job_id, double now,

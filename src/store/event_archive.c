@@ -16,8 +16,6 @@
 #include "store/archive_folder.h"
 
 #define OPEN_FLAGS (O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
-/* Longer than most steps and checkpoints, and than NFS keeps a write to itself. */
-#define QUIET_SECONDS 300.0
 
 static double written_time(const struct stat *status)
 {
@@ -50,7 +48,7 @@ bool jm_own_log_is_live(int folder, const char *name, double now)
     struct stat status;
     /* The lock is that of a process in another container on this host. */
     bool live = (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) ||
-                (fstat(fd, &status) == 0 && now - written_time(&status) < QUIET_SECONDS &&
+                (fstat(fd, &status) == 0 && now - written_time(&status) < JM_LOG_QUIET_SECONDS &&
                  !ends_with_end(fd, status.st_size));
     close(fd);
     return live;
@@ -85,7 +83,9 @@ struct jm_event_survey jm_event_survey(const char *state_dir, const char *job, d
             continue;
         survey.newer |= is_newer(folder, name);
         survey.running = survey.running || jm_own_log_is_live(folder, name, now);
-        if (jm_own_log_writer(name, &writer) && fstatat(folder, name, &status, 0) == 0)
+        bool posted = jm_starts_with(name, JM_POSTED_PREFIX);
+        survey.posted |= posted;
+        if ((posted || jm_own_log_writer(name, &writer)) && fstatat(folder, name, &status, 0) == 0)
             survey.written_time = fmax(survey.written_time, written_time(&status));
     }
     close(folder);

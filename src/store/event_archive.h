@@ -7,6 +7,10 @@
 /* Starts the name of a log that a daemon keeps of posted entries: posted.UID.NODE.events. */
 #define JM_POSTED_PREFIX "posted."
 
+/* A log that cannot say whether its writer lives counts as live until it is quiet for this long:
+ * longer than most steps and checkpoints, and than NFS keeps a write to itself. */
+#define JM_LOG_QUIET_SECONDS 300.0
+
 /* Whether `name` in `folder` is the log of a process outside `run` that still lives. On another
  * host, that is one which has logged no end, and has written lately. */
 bool jm_own_log_is_live(int folder, const char *name, double now);
@@ -14,7 +18,8 @@ bool jm_own_log_is_live(int folder, const char *name, double now);
 struct jm_event_survey {
     bool running;        /* Outside `run`. */
     bool newer;          /* A newer jobmeter wrote one of the logs. */
-    double written_time; /* By a process outside `run`; else NAN. */
+    bool posted;         /* One of the logs came through a daemon. */
+    double written_time; /* By a process outside `run`, or for one by a daemon; else NAN. */
 };
 
 /* `job` is the name of the job's folder. */

@@ -42,6 +42,7 @@ struct jm_trace_writer {
     char *path;
     int node_count;
     size_t job_bytes;
+    bool mends_falls;
 
     size_t share_bytes;
     /* The folder is listed again at this size or this time. */
@@ -260,6 +261,7 @@ int jm_trace_writer_append(struct jm_trace_writer *writer, const void *batch, si
     for (const char *at = batch, *end = at + size; at < end && trace->fd >= 0;) {
         if (failure == 0 && (has_much_to_write(writer) || writer->compact_after_ms))
             failure = flush(writer, err);
+        trace->sampler.mends_falls = writer->mends_falls;
         int rc = jm_trace_sampler_next(&trace->sampler, &trace->columns, &at, end);
         if (rc == 0)
             rc = add_sample(writer, failure < 0);
@@ -313,6 +315,11 @@ int jm_trace_writer_open(const char *state_dir, const char *job_id, const char *
     else
         *out = writer;
     return rc;
+}
+
+void jm_trace_writer_mend_falls(struct jm_trace_writer *writer)
+{
+    writer->mends_falls = true;
 }
 
 /* Ends with a key frame, so that the totals outlive damage anywhere before it. */

@@ -18,6 +18,9 @@ int jm_trace_writer_open(const char *state_dir, const char *job_id, const char *
                          int node_count, size_t job_bytes, struct jm_trace_writer **out,
                          struct jm_error *err);
 
+/* For counters that start again with each writer: they go on from their totals in the file. */
+void jm_trace_writer_mend_falls(struct jm_trace_writer *writer);
+
 /* Adds the captures that jm_trace_capture() made. After a failure, such as a full disk, the writer
  * can be used again, and has lost no total or extreme. */
 int jm_trace_writer_append(struct jm_trace_writer *writer, const void *batch, size_t size,

@@ -5,7 +5,6 @@
 
 #include "agent/daemon/views.h"
 #include "base/clock.h"
-#include "base/text.h"
 #include "collect/node.h"
 
 struct jm_node_view {
@@ -28,6 +27,7 @@ static int start(struct jm_daemon *daemon, struct jm_error *err)
     view->feed = (struct jm_feed){.add_node = add_node, .context = view};
     if (jm_views_add_feed(daemon->views, &view->feed) < 0)
         return jm_fail(err, -ENOMEM, "no memory");
+    /* The views tick before this service, and trace what it has. */
     jm_node_sample(view->node, jm_unix_seconds(), false);
     return 0;
 }

@@ -8,6 +8,7 @@
 #include "agent/daemon/views/saver.h"
 #include "base/array.h"
 #include "base/text.h"
+#include "job/identity.h"
 
 #define MAX_APPENDS 4096
 #define STOP_PATIENCE_NS (5 * JM_NS_PER_SECOND)
@@ -111,12 +112,8 @@ static int start(struct jm_daemon *daemon, struct jm_error *err)
     views->daemon = daemon;
     views->now = jm_views_clock();
     init_lists(views);
-    const char *host = getenv("JOBMETER_NODE");
-    if (host && host[0])
-        jm_copy_text(views->host, sizeof views->host, host);
-    else
-        gethostname(views->host, sizeof views->host - 1);
-    if (!(views->soon = jm_watch_timer(daemon->loop, on_hurry, views)) ||
+    if (jm_node_name(&views->host, environ) < 0 ||
+        !(views->soon = jm_watch_timer(daemon->loop, on_hurry, views)) ||
         !(views->main_trace = jm_part_create(views, OWN_TRACE_PART, JM_LANE_MAIN)) ||
         !(views->node_trace = jm_part_create(views, OWN_TRACE_PART, JM_LANE_NODE)) ||
         jm_queue_create(daemon->loop, "archive", (size_t)2 * JM_MAX_READS, &views->saves) < 0 ||
@@ -158,9 +155,9 @@ static void describe(struct jm_daemon *daemon, struct jm_series_set *into)
 static void flush(struct jm_daemon *daemon)
 {
     struct jm_views *views = daemon->views;
-    /* Once one is stuck, the archive would hold up the others too. */
-    if (jm_queue_drain(views->ledgers, STOP_PATIENCE_NS) && jm_saver_flush(views, STOP_PATIENCE_NS))
-        jm_queue_drain(views->reads, STOP_PATIENCE_NS);
+    /* Events come before the ends that wait for them. */
+    jm_queue_drain(views->ledgers, STOP_PATIENCE_NS);
+    jm_saver_flush(views, STOP_PATIENCE_NS);
 }
 
 static bool stop(struct jm_daemon *daemon)
@@ -169,17 +166,15 @@ static bool stop(struct jm_daemon *daemon)
     if (!views)
         return true;
     struct jm_queue *queues[] = {views->saves, views->ledgers, views->reads};
-    /* A task that ended now would call back into services that are gone. */
     for (size_t i = 0; i < JM_COUNT(queues); i++)
-        if (queues[i] && jm_queue_state(queues[i]).tasks > 0)
+        if (!jm_queue_destroy(queues[i]))
             return false;
-    for (size_t i = 0; i < JM_COUNT(queues); i++)
-        jm_queue_destroy(queues[i]);
     jm_table_free(views);
     jm_part_destroy(views->main_trace);
     jm_part_destroy(views->node_trace);
     jm_watch_destroy(views->soon);
     free(views->feeds);
+    free(views->host);
     free(views->dropped_labels);
     free(views);
     daemon->views = NULL;

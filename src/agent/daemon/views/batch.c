@@ -19,8 +19,11 @@ static int open_writer(const struct jm_save *save, struct jm_error *err)
     /* A job's folder comes with its profile. */
     if (!part->job && jm_archive_job_dir(save->state_dir, save->job_id, dir, sizeof dir) == 0)
         jm_make_dirs(dir, 0777, NULL);
-    return jm_trace_writer_open(save->state_dir, save->job_id, part->name, 0, JM_TRACE_JOB_BYTES,
-                                &part->writer, err);
+    int rc = jm_trace_writer_open(save->state_dir, save->job_id, part->name, 0, JM_TRACE_JOB_BYTES,
+                                  &part->writer, err);
+    if (rc == 0 && part->lane == JM_LANE_NODE)
+        jm_trace_writer_mend_falls(part->writer);
+    return rc;
 }
 
 static int write_trace(const struct jm_save *save, struct jm_error *err)

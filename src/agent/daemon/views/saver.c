@@ -17,6 +17,8 @@
 /* While no job changes, main takes this share of a core. */
 #define RESTING_MAIN_SHARE 0.0005
 
+#define STALL_SECONDS 2.0
+
 #define BATCH_PARTS 256
 #define BATCH_BYTES ((size_t)1 << 20)
 /* Other writers read their file back at each visit, and hold no memory or descriptor between. */
@@ -47,11 +49,13 @@ static int add_series(struct jm_part *part, struct jm_series_set *into)
 
 static void capture(struct jm_part *part, const struct jm_series_set *set)
 {
-    part->trace_time = jm_views_clock();
+    double now = jm_views_clock();
+    double seconds = part->trace_time > part->views->stall_time ? now - part->trace_time : 0;
+    part->trace_time = now;
     part->untraced = part->lane == JM_LANE_NODE;
     part->series_count = set->count;
     if (set->count > 0)
-        jm_trace_capture(&part->captures, jm_unix_seconds(), &set, 1);
+        jm_trace_capture_span(&part->captures, jm_unix_seconds(), seconds, set);
 }
 
 static void sample(struct jm_part *part)
@@ -280,7 +284,9 @@ void jm_saver_tick(struct jm_views *views, double elapsed_seconds)
         jm_budget_earn(&views->lanes[i].budget, elapsed_seconds);
     /* Nothing piles up behind an archive that hangs: the traces get a gap. */
     struct jm_queue_state state = jm_queue_state(views->saves);
-    struct jm_batch *batch = state.busy_ns < JM_NS_PER_SECOND ? new_batch(views) : NULL;
+    struct jm_batch *batch = (double)state.busy_ns / 1e9 < STALL_SECONDS ? new_batch(views) : NULL;
+    if (!batch || elapsed_seconds > views->daemon->period_seconds + STALL_SECONDS)
+        views->stall_time = views->now;
     if (!batch)
         return;
     if (TAILQ_EMPTY(&views->ending))

@@ -88,8 +88,8 @@ struct jm_views {
     size_t feed_count;
     char *dropped_labels; /* As for jm_merge_without_labels(); NULL for none. */
     double linger_seconds;
-    char host[256]; /* The name that `run` gives this node. Any thread may read it. */
-    double now;     /* Of the last tick. */
+    char *host; /* The name that `run` gives this node. Any thread may read it. */
+    double now; /* Of the last tick. */
     struct jm_watch *soon;
     bool is_hurried;
 
@@ -105,6 +105,7 @@ struct jm_views {
     struct jm_part_list ending, refused; /* Await their last save, and another try at it. */
     size_t ending_count;
     size_t batches;
+    double stall_time; /* When the archive or the loop last held up a tick. */
     size_t kept_writers, kept_series;
     uint64_t save_count, save_failures;
 
