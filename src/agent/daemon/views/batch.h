@@ -22,6 +22,7 @@ struct jm_batch {
     struct jm_views *views;
     struct jm_save *saves;
     size_t count, bytes;
+    bool has_ends;
     bool is_paced; /* Its cost goes to its parts' budgets. */
     /* Called on the loop once it is written, before ended parts are released. May be NULL. */
     void (*written)(void *context, struct jm_batch *batch);

@@ -94,7 +94,8 @@ void jm_refresh_read(struct jm_refresh *refresh)
     struct jm_archive_visitor visitor = {.part = recall_part, .context = refresh};
     if (refresh->recalls && !refresh->known.failed)
         refresh->recall_code = jm_archive_read(state_dir, job->id, NULL, &visitor, NULL);
-    if (job->ledger || jm_job_ledger_create(state_dir, job->id, &job->ledger) == 0)
+    if (refresh->recall_code != -ENOENT &&
+        (job->ledger || jm_job_ledger_create(state_dir, job->id, &job->ledger) == 0))
         refresh->ledger_code = jm_add_goodput_series(job->ledger, &refresh->goodput);
     if (refresh->ledger_code < 0) {
         jm_job_ledger_destroy(job->ledger);

@@ -133,7 +133,7 @@ static void add_last_save(struct jm_batch *batch, struct jm_part *part)
         return;
     }
     save->final = final;
-    save->is_last = part->closing = true;
+    save->is_last = part->closing = batch->has_ends = true;
     if (!part->saved_elsewhere)
         add_profile(batch, save, true);
 }
@@ -178,7 +178,7 @@ static void on_written(void *context)
 {
     struct jm_batch *batch = context;
     struct jm_views *views = batch->views;
-    views->batches--;
+    views->is_saving_ends &= !batch->has_ends;
     views->save_failures += batch->failures;
     if (batch->failures)
         jm_log_rarely("the archive is behind: %s", batch->error.message);
@@ -195,7 +195,7 @@ static int submit(struct jm_batch *batch)
     int rc =
         is_needed ? jm_queue_submit(batch->views->saves, jm_batch_write, on_written, batch) : 0;
     if (rc == 0 && is_needed) {
-        batch->views->batches++;
+        batch->views->is_saving_ends |= batch->has_ends;
         return 0;
     }
     for (size_t i = 0; i < batch->count; i++)
@@ -207,7 +207,7 @@ static int submit(struct jm_batch *batch)
 void jm_saver_save_ended(struct jm_views *views)
 {
     struct jm_batch *batch =
-        views->batches == 0 && !TAILQ_EMPTY(&views->ending) ? new_batch(views) : NULL;
+        !views->is_saving_ends && !TAILQ_EMPTY(&views->ending) ? new_batch(views) : NULL;
     if (!batch)
         return;
     for (struct jm_part *part = TAILQ_FIRST(&views->ending), *next; part && !is_full(batch);

@@ -7,7 +7,7 @@
 /* Visits the open parts that are due, as far as their budgets go. */
 void jm_saver_tick(struct jm_views *views, double elapsed_seconds);
 
-/* Starts the last save of the next parts that have ended, unless a batch is under way. */
+/* Starts the last save of the next parts that have ended, unless some are being saved. */
 void jm_saver_save_ended(struct jm_views *views);
 
 /* Saves what has changed of a job's parts, which may be NULL, and if `own_traces` of main and the

@@ -40,6 +40,20 @@ static int finish(const struct jm_views *views, int rc, struct jm_series_set *sp
     return rc;
 }
 
+/* As in the report, a user's own gauge keeps a name that it shares with one of these. */
+static int add_goodput(const struct jm_viewed_job *job, struct jm_series_set *into)
+{
+    for (size_t i = 0; i < job->goodput.count; i++) {
+        const struct jm_series *series = job->goodput.items[i];
+        struct jm_series *sum = jm_series_get(into, series->kind, series->key, series->help);
+        if (!sum)
+            return -ENOMEM;
+        if (series->kind == JM_COUNTER || sum->gauge.count == 0)
+            jm_series_merge(sum, series);
+    }
+    return 0;
+}
+
 int jm_views_add_job(struct jm_views *views, const char *job_id, enum jm_job_share share,
                      struct jm_series_set *into)
 {
@@ -53,7 +67,7 @@ int jm_views_add_job(struct jm_views *views, const char *job_id, enum jm_job_sha
         if (!part->superseded && (share == JM_SHARE_ALL || part->lane != JM_LANE_PUSHED))
             rc = part->source->add_series(part->context, sum);
     if (rc == 0)
-        rc = jm_series_set_merge(sum, &job->goodput);
+        rc = add_goodput(job, sum);
     return finish(views, rc, &spare, into);
 }
 

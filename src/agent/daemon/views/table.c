@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "agent/daemon/views/ledgers.h"
+#include "base/array.h"
 #include "loop/log.h"
 #include "store/job_ledger.h"
 #include "store/trace_store.h"
@@ -127,15 +128,22 @@ static bool must_go(const struct jm_views *views, const struct jm_viewed_job *jo
            (shelf->series_count > shelf_limits[which].series && shelf->job_count > 1);
 }
 
+/* Those that the ledger thread is at stay for now. */
+static struct jm_viewed_job *next_to_go(const struct jm_views *views, const struct jm_shelf *shelf)
+{
+    struct jm_viewed_job *job = TAILQ_FIRST(&shelf->jobs);
+    while (job && job->tasks > 0)
+        job = TAILQ_NEXT(job, shelved);
+    return job && must_go(views, job) ? job : NULL;
+}
+
 void jm_table_evict(struct jm_views *views)
 {
-    for (size_t i = 0; i < 2; i++) {
-        struct jm_viewed_job *job = TAILQ_FIRST(&views->shelves[i].jobs), *next;
-        for (; job && must_go(views, job); job = next) {
+    for (size_t i = 0; i < JM_COUNT(views->shelves); i++) {
+        for (struct jm_viewed_job *job; (job = next_to_go(views, &views->shelves[i]));) {
             if (job->changed)
                 tell_of(views, job);
-            next = TAILQ_NEXT(job, shelved);
-            if (job->shelf && job->tasks == 0)
+            else
                 destroy_job(views, job);
         }
     }
@@ -196,10 +204,8 @@ void jm_part_destroy(struct jm_part *part)
     if (!part)
         return;
     jm_part_line_up(part, NULL);
-    if (part->job) {
+    if (part->job)
         TAILQ_REMOVE(&part->job->parts, part, sibling);
-        part->views->part_count--;
-    }
     jm_trace_writer_close(part->writer, NULL);
     jm_buffer_free(&part->captures);
     free(part);
@@ -232,7 +238,6 @@ int jm_views_open_part(struct jm_views *views, const struct jm_part_spec *spec,
     part->context = spec->context;
     part->saved_elsewhere = spec->saved_elsewhere;
     TAILQ_INSERT_TAIL(&job->parts, part, sibling);
-    views->part_count++;
     job->open_parts++;
     job->view.running = true;
     if (job->view.owner == JM_NO_OWNER)

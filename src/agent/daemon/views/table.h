@@ -96,7 +96,6 @@ struct jm_views {
     struct jm_map by_id;
     struct jm_job_list jobs, changed;
     struct jm_shelf shelves[2]; /* By `is_exported`. */
-    size_t part_count;
     uint64_t version;
 
     struct jm_queue *saves;
@@ -104,7 +103,7 @@ struct jm_views {
     struct jm_part *main_trace, *node_trace;
     struct jm_part_list ending, refused; /* Await their last save, and another try at it. */
     size_t ending_count;
-    size_t batches;
+    bool is_saving_ends;
     double stall_time; /* When the archive or the loop last held up a tick. */
     size_t kept_writers, kept_series;
     uint64_t save_count, save_failures;
