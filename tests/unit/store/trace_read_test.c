@@ -64,6 +64,28 @@ static void test_dropped_captures_are_a_gap(void **state)
     assert_values(state, "level", 1, 1, 1, NAN, 1, 1);
 }
 
+static void write_seldom(void **state, const char *name, double start, double seconds)
+{
+    struct traced_part part = {0};
+    part_open(&part, *state, name, 0, JM_TRACE_JOB_BYTES);
+    for (int i = 0; i < 3; i++) {
+        *part_counter(&part, "n_total") = i;
+        jm_trace_capture_span(&part.batch, TRACE_START + start + 30 * i, seconds, &part.set);
+    }
+    part_close(&part);
+    part_free(&part);
+}
+
+static void test_a_wait_that_was_chosen_is_no_gap(void **state)
+{
+    write_seldom(state, "a.n1", 0, 30);
+    assert_values(state, "n_total", 0, 1, 2);
+    write_seldom(state, "a.n2", 10, 30);
+    assert_values(state, "n_total", 0, 0, 1, 2, 3, 4);
+    write_seldom(state, "b.n1", 100, 1);
+    assert_values(state, "n_total", 0, 0, 1, 2, 3, 4, NAN, 4, NAN, 5, NAN, 6);
+}
+
 static void test_hosts_add_and_a_later_attempt_continues(void **state)
 {
     const double year = 365 * 86400;
@@ -187,6 +209,7 @@ int main(void)
         scratch_test(test_uneven_ticks_give_one_point_a_second),
         scratch_test(test_a_job_of_milliseconds_has_its_start_and_end),
         scratch_test(test_dropped_captures_are_a_gap),
+        scratch_test(test_a_wait_that_was_chosen_is_no_gap),
         scratch_test(test_hosts_add_and_a_later_attempt_continues),
         scratch_test(test_a_gauge_shows_what_it_did_between_captures),
         scratch_test(test_names_families_and_histograms),
