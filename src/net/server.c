@@ -163,11 +163,12 @@ static void free_once_answered(struct jm_server *server)
 void jm_server_resume(struct jm_connection *connection)
 {
     struct jm_server *server = connection->server;
-    /* This makes the library's descriptor readable. */
     jm_mhd.MHD_resume_connection(connection->mhd);
     server->suspended--;
     if (server->stopping)
         free_once_answered(server);
+    else
+        jm_timer_set(server->run_timer, 0); /* Resuming does not make its descriptor readable. */
 }
 
 void jm_server_destroy(struct jm_server *server)
