@@ -7,12 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
 
-/* step_S/user/task_T is the deepest that Slurm makes. */
-#define MAX_DEPTH 3
 #define MAX_FOLDERS 256
 #define ID_SIZE 16
 
@@ -72,22 +69,26 @@ static void search_folder(struct search *search, const char *folder)
 
 static void search_tree(struct search *search, const char *top)
 {
-    struct {
-        char *path;
-        int depth;
-    } folders[MAX_FOLDERS] = {{strdup(top), 0}};
-    size_t count = folders[0].path != NULL;
-    for (size_t i = 0; i < count; i++) {
-        search_folder(search, folders[i].path);
-        DIR *list = folders[i].depth < MAX_DEPTH ? opendir(folders[i].path) : NULL;
-        for (const struct dirent *entry; list && count < MAX_FOLDERS && (entry = readdir(list));)
-            if (entry->d_type != DT_REG && entry->d_name[0] != '.' &&
-                asprintf(&folders[count].path, "%s/%s", folders[i].path, entry->d_name) > 0)
-                folders[count++].depth = folders[i].depth + 1;
-        if (list)
-            closedir(list);
-        free(folders[i].path);
+    struct jm_buffer queue = {0}; /* Paths, each with its NUL. */
+    jm_buffer_append(&queue, top, strlen(top) + 1);
+    char folder[PATH_MAX];
+    for (size_t at = 0, count = 1; at < queue.size && !queue.failed; at += strlen(folder) + 1) {
+        jm_copy_text(folder, sizeof folder, queue.data + at);
+        search_folder(search, folder);
+        DIR *list = opendir(folder);
+        if (!list)
+            continue;
+        for (const struct dirent *entry; count < MAX_FOLDERS && (entry = readdir(list));) {
+            char path[PATH_MAX];
+            if (entry->d_type == DT_DIR && entry->d_name[0] != '.' &&
+                jm_path(path, sizeof path, "%s/%s", folder, entry->d_name) == 0) {
+                jm_buffer_append(&queue, path, strlen(path) + 1);
+                count++;
+            }
+        }
+        closedir(list);
     }
+    jm_buffer_free(&queue);
 }
 
 void jm_slurm_processes_read(const char *proc, const char *folder, uid_t owner,

@@ -58,7 +58,7 @@ void jm_segments_read(struct jm_segments *segments, struct jm_followed *part,
     struct jm_source *source = segment->source;
     if (!source || source->ended)
         return;
-    struct stat status;
+    struct stat status = {0};
     struct jm_error err;
     int fd = folder < 0 ? -ENOENT : jm_open_users_file(folder, source->name, part->owner, &status);
     if (fd < 0) {
