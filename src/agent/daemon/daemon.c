@@ -163,6 +163,7 @@ static int make_shared_parts(struct runner *runner)
         jm_path(path, sizeof path, "%s/daemon.db", daemon->node_dir) == 0 &&
         jm_database_create(path, &daemon->database) == 0 &&
         jm_queue_create(loop, "database", DATABASE_TASKS_MAX, &daemon->database_queue) == 0 &&
+        jm_http_client_create(loop, &daemon->client) == 0 &&
         (runner->clock = jm_watch_timer(loop, on_tick, runner)) &&
         (runner->signals[0] = jm_watch_signal(loop, SIGTERM, on_stop, loop)) &&
         (runner->signals[1] = jm_watch_signal(loop, SIGINT, on_stop, loop)) &&
@@ -200,6 +201,7 @@ static bool stop(struct runner *runner)
     if (!jm_queue_destroy(daemon->database_queue))
         return false;
     jm_database_destroy(daemon->database);
+    jm_http_client_destroy(daemon->client);
     jm_watch_destroy(runner->clock);
     for (size_t i = 0; i < JM_COUNT(runner->signals); i++)
         jm_watch_destroy(runner->signals[i]);
