@@ -111,12 +111,10 @@ static struct target *add_target(struct jm_alert_engine *engine, enum jm_alert_s
     return *item = target;
 }
 
-/* Finds the target, or adds it if a rule is on it. */
-static struct target *get_target(struct jm_alert_engine *engine, enum jm_alert_scope scope,
-                                 const char *job)
+/* Leaves its key in `scratch`, or nothing. */
+static struct target *find_target(struct jm_alert_engine *engine, enum jm_alert_scope scope,
+                                  const char *job)
 {
-    if (engine->rule_count == 0)
-        return NULL;
     struct jm_buffer *key = &engine->scratch;
     jm_buffer_truncate(key, 0);
     jm_buffer_add_char(key, jm_alert_scope_name(scope)[0]);
@@ -125,10 +123,17 @@ static struct target *get_target(struct jm_alert_engine *engine, enum jm_alert_s
         jm_buffer_free(key);
         return NULL;
     }
-    struct target *target = jm_map_get(&engine->index, key->data, key->size);
-    for (size_t i = 0; !target && i < engine->rule_count; i++)
+    return jm_map_get(&engine->index, key->data, key->size);
+}
+
+/* Finds the target, or adds it if a rule is on it. */
+static struct target *get_target(struct jm_alert_engine *engine, enum jm_alert_scope scope,
+                                 const char *job)
+{
+    struct target *target = engine->rule_count > 0 ? find_target(engine, scope, job) : NULL;
+    for (size_t i = 0; !target && engine->scratch.size > 0 && i < engine->rule_count; i++)
         if (jm_rule_covers(engine->rules[i], scope, job))
-            return add_target(engine, scope, key);
+            return add_target(engine, scope, &engine->scratch);
     return target;
 }
 
@@ -221,11 +226,18 @@ void jm_alert_engine_touch(struct jm_alert_engine *engine, const char *job)
         wake(engine, target);
 }
 
+bool jm_alert_engine_follows(struct jm_alert_engine *engine, const char *job)
+{
+    return find_target(engine, JM_ALERT_JOB, job);
+}
+
 void jm_alert_engine_end(struct jm_alert_engine *engine, const char *job)
 {
-    struct target *target = get_target(engine, JM_ALERT_JOB, job);
-    if (target)
-        target->ending = true;
+    struct target *target = find_target(engine, JM_ALERT_JOB, job);
+    if (!target)
+        return;
+    wake(engine, target);
+    target->ending = true;
 }
 
 void jm_alert_engine_end_where(struct jm_alert_engine *engine,

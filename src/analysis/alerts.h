@@ -38,9 +38,11 @@ void jm_alert_engine_adopt(struct jm_alert_engine *engine, double now);
 
 /* The job is new or has changed. */
 void jm_alert_engine_touch(struct jm_alert_engine *engine, const char *job);
-/* The next tick takes the job's last sample, and closes its problems. */
+/* Whether it was touched, has a rule on it, and has not ended. */
+bool jm_alert_engine_follows(struct jm_alert_engine *engine, const char *job);
+/* If it follows the job, the next tick takes a last sample and closes its problems. */
 void jm_alert_engine_end(struct jm_alert_engine *engine, const char *job);
-/* Does so for each job that it knows and that `is_over`. */
+/* Does so for each job that it follows and that `is_over`. */
 void jm_alert_engine_end_where(struct jm_alert_engine *engine,
                                bool (*is_over)(void *context, const char *job), void *context);
 

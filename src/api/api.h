@@ -16,6 +16,7 @@
     X(events)             \
     X(nodes)              \
     X(problems)           \
+    X(rules)              \
     X(openapi)            \
     X(pushgateway)        \
     X(proxy_values)       \

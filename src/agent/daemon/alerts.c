@@ -47,19 +47,24 @@ void jm_alerts_when_saved(struct jm_alerts *alerts, jm_alerts_done *done, void *
     jm_alert_saver_wait(alerts->saver, READER_PATIENCE_NS, done, context);
 }
 
-static void on_job_ended(void *context, const char *job)
-{
-    struct jm_alerts *alerts = context;
-    /* Its pushed groups may keep it going. */
-    if (jm_alert_engine_rule_count(alerts->engine) > 0 && jm_alerts_job_is_over(alerts, job))
-        jm_alert_engine_end(alerts->engine, job);
-}
-
 static void on_job_changed(void *context, const char *job)
 {
     struct jm_alerts *alerts = context;
+    if (jm_alert_engine_rule_count(alerts->engine) == 0)
+        return;
+    /* One that has ended still changes, as when its archive is read, but raises nothing anew. */
+    if (jm_alerts_job_is_running(alerts, job))
+        jm_alert_engine_touch(alerts->engine, job);
+    else
+        jm_alert_engine_end(alerts->engine, job);
+}
+
+static void on_job_ended(void *context, const char *job)
+{
+    struct jm_alerts *alerts = context;
+    /* It may have come and gone between two ticks. */
     jm_alert_engine_touch(alerts->engine, job);
-    on_job_ended(alerts, job);
+    on_job_changed(alerts, job);
 }
 
 static void close_receivers(struct jm_alerts *alerts)
@@ -131,12 +136,12 @@ static void tick(struct jm_daemon *daemon, double now)
 {
     struct jm_alerts *alerts = daemon->alerts;
     alerts->tick_time = now;
-    /* A job may go without notice: it ended while the daemon was down, or its groups expired. */
+    /* No notice comes of a job that ended while the daemon was down. */
     bool sweep =
         jm_alert_engine_rule_count(alerts->engine) > 0 && jm_monotonic_ns() >= alerts->sweep_ns;
     if (sweep) {
         alerts->sweep_ns = jm_monotonic_ns() + SWEEP_NS;
-        jm_alert_engine_end_where(alerts->engine, jm_alerts_job_is_over, alerts);
+        jm_alert_engine_end_where(alerts->engine, jm_alerts_job_is_gone, alerts);
     }
     jm_alert_engine_tick(alerts->engine, now);
     if (sweep)

@@ -7,7 +7,7 @@
 #include <strings.h>
 
 #include "base/text.h"
-#include "formats/duration.h"
+#include "formats/quantity.h"
 #include "metrics/series.h"
 
 #define NAME_BYTES_MAX 256
@@ -18,7 +18,6 @@
 static const char *const SCOPES[] = {"job", "main", "node", NULL};
 static const char *const COMPARISONS[] = {"above", "below", "equals", NULL};
 static const char *const SEVERITIES[] = {"info", "warning", "critical", NULL};
-static const char *const SWITCHES[] = {"false", "true", "no", "yes", "off", "on", NULL};
 static const char *const KEYS[] = {
     "name",    "series", "scope",    "job",      "above",   "below", "equals", "rate", "breaches",
     "samples", "clean",  "interval", "severity", "summary", "alarm", "origin", NULL,
@@ -91,7 +90,11 @@ static int read_choice(struct reader *reader, const char *key, const char *const
 
 static bool read_switch(struct reader *reader, const char *key)
 {
-    return read_choice(reader, key, SWITCHES, "true or false", 0) % 2;
+    const char *text = scalar(reader, key);
+    bool on = false;
+    if (text && jm_switch_parse(text, &on, NULL) < 0)
+        REFUSE(reader, key, "%s must be true or false, not %.40s", key, text);
+    return on;
 }
 
 static double as_number(const char *text)
@@ -179,9 +182,8 @@ static void read_sampling(struct reader *reader, struct jm_rule *rule)
     rule->breaches = read_count(reader, "breaches", rule->samples, rule->samples);
     rule->clean = read_count(reader, "clean", JM_RULE_SAMPLES_MAX, rule->samples);
     const char *text = scalar(reader, "interval");
-    double seconds = text ? as_number(text) : 0;
-    if (text && ((isnan(seconds) && jm_duration_parse(text, &seconds, NULL) < 0) || seconds < 0 ||
-                 seconds > INTERVAL_SECONDS_MAX))
+    double seconds = 0;
+    if (text && (jm_seconds_parse(text, &seconds, NULL) < 0 || seconds > INTERVAL_SECONDS_MAX))
         REFUSE(reader, "interval", "interval must be like 10s or 5m, and at most 1d, not %.40s",
                text);
     rule->interval_seconds = seconds;

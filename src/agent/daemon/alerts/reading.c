@@ -10,13 +10,18 @@
 #define GRACE_TICKS 3
 #define SNAPSHOT_SECONDS 1.0
 
-bool jm_alerts_job_is_over(void *context, const char *job)
+bool jm_alerts_job_is_running(const struct jm_alerts *alerts, const char *job)
+{
+    const struct jm_job_view *view = jm_views_job(alerts->daemon->views, job);
+    return view && view->running;
+}
+
+bool jm_alerts_job_is_gone(void *context, const char *job)
 {
     const struct jm_alerts *alerts = context;
-    const struct jm_job_view *view = jm_views_job(alerts->daemon->views, job);
-    double uptime = (double)(jm_monotonic_ns() - alerts->start_ns) / JM_NS_PER_SECOND;
-    return view ? !view->running
-                : uptime > GRACE_SECONDS + GRACE_TICKS * alerts->daemon->period_seconds;
+    return !jm_views_job(alerts->daemon->views, job) &&
+           (double)(jm_monotonic_ns() - alerts->start_ns) / JM_NS_PER_SECOND >
+               GRACE_SECONDS + GRACE_TICKS * alerts->daemon->period_seconds;
 }
 
 static int read_view(struct jm_alerts *alerts, enum jm_alert_scope scope, const char *job,
@@ -69,9 +74,14 @@ int jm_alerts_read_alarms(struct jm_alerts *alerts, enum jm_alert_scope scope, c
     return rc;
 }
 
-int jm_alerts_read(void *alerts, const struct jm_rule *rule, const char *job,
+int jm_alerts_read(void *context, const struct jm_rule *rule, const char *job,
                    struct jm_series_set *into)
 {
+    struct jm_alerts *alerts = context;
+    const struct jm_job_view *view = job ? jm_views_job(alerts->daemon->views, job) : NULL;
+    /* Its totals are too low until its earlier parts are in, and would then leap. */
+    if (view && view->running && !view->whole)
+        return -EAGAIN;
     return rule->alarm ? jm_alerts_read_alarms(alerts, rule->scope, job, into)
                        : read_view(alerts, rule->scope, job, into);
 }

@@ -149,12 +149,19 @@ static void remove_at(struct jm_alerts *alerts, size_t index)
     jm_alert_saver_note_rules(alerts->saver);
 }
 
+static bool has_ended(struct jm_alerts *alerts, const char *job)
+{
+    const struct jm_job_view *view = jm_views_job(alerts->daemon->views, job);
+    return (view ? !view->running : jm_alerts_job_is_gone(alerts, job)) &&
+           !jm_alert_engine_follows(alerts->engine, job);
+}
+
 void jm_alerts_drop_ended_alarms(struct jm_alerts *alerts)
 {
     for (size_t i = jm_alert_engine_rule_count(alerts->engine); i-- > 0;) {
         const struct jm_rule *rule = jm_alert_engine_rule(alerts->engine, i);
         if (rule->alarm && rule->origin == JM_RULE_API && rule->job &&
-            jm_alerts_job_is_over(alerts, rule->job))
+            has_ended(alerts, rule->job))
             remove_at(alerts, i);
     }
 }

@@ -41,9 +41,11 @@ int jm_alerts_restore_rules(struct jm_alerts *alerts, struct json_object *rules,
 void jm_alerts_drop_ended_alarms(struct jm_alerts *alerts);
 
 /* reading.c */
-int jm_alerts_read(void *alerts, const struct jm_rule *rule, const char *job,
+int jm_alerts_read(void *context, const struct jm_rule *rule, const char *job,
                    struct jm_series_set *into);
-bool jm_alerts_job_is_over(void *alerts, const char *job);
+bool jm_alerts_job_is_running(const struct jm_alerts *alerts, const char *job);
+/* Whether the views do not have it, though they have had time to find it. */
+bool jm_alerts_job_is_gone(void *context, const char *job);
 
 /* saver.c. It saves the rules of the API, the problems and how far the webhook has come. */
 int jm_alert_saver_create(struct jm_alerts *alerts, struct jm_alert_saver **out);
