@@ -249,26 +249,39 @@ void jm_alert_engine_end_where(struct jm_alert_engine *engine,
     }
 }
 
+/* A view is read once for all the rules that need it. */
+struct view {
+    struct jm_series_set series;
+    bool is_read;
+    int code;
+};
+
+static void sample_watch(struct jm_alert_engine *engine, struct jm_alert_watch *watch,
+                         struct view *view, double now)
+{
+    if (!watch->current && !view->is_read) {
+        view->is_read = true;
+        view->code =
+            engine->views.read(engine->views.context, watch->rule, watch->job, &view->series);
+        if (view->code < 0)
+            jm_series_set_free(&view->series);
+    }
+    if (watch->current || view->code != -EAGAIN)
+        jm_alert_watch_sample(watch, &engine->book, watch->current ? NULL : &view->series, now);
+}
+
 static void sample(struct jm_alert_engine *engine, struct target *target, double now)
 {
-    /* By `alarm`, since alarms know the series under other names. */
-    struct jm_series_set views[2] = {0};
-    bool read[2] = {false, false};
+    struct view native = {0}, for_alarms = {0};
     target->awake = false;
     for (size_t i = 0; i < target->watch_count; i++) {
         struct jm_alert_watch *watch = &target->watches[i];
-        if (jm_alert_watch_is_due(watch, now)) {
-            struct jm_series_set *view = watch->current ? NULL : &views[watch->rule->alarm];
-            if (view && !read[watch->rule->alarm] &&
-                engine->views.read(engine->views.context, watch->rule, target->job, view) < 0)
-                jm_series_set_free(view);
-            read[watch->rule->alarm] |= view != NULL;
-            jm_alert_watch_sample(watch, &engine->book, view, now);
-        }
+        if (jm_alert_watch_is_due(watch, now))
+            sample_watch(engine, watch, watch->rule->alarm ? &for_alarms : &native, now);
         target->awake |= !jm_alert_watch_is_settled(watch);
     }
-    jm_series_set_free(&views[0]);
-    jm_series_set_free(&views[1]);
+    jm_series_set_free(&native.series);
+    jm_series_set_free(&for_alarms.series);
 }
 
 void jm_alert_engine_tick(struct jm_alert_engine *engine, double now)

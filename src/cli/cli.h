@@ -41,7 +41,7 @@ struct jm_command {
 
 #define JM_COMMANDS(X) \
     X(run)             \
-    X(report) X(jobs) X(compare) X(goodput) X(trace) X(push) X(prune) X(doctor) X(serve) X(import)
+    X(report) X(jobs) X(compare) X(goodput) X(trace) X(push) X(problems) X(prune) X(doctor) X(serve) X(import)
 
 #define X(name) extern const struct jm_command jm_command_##name;
 JM_COMMANDS(X)
