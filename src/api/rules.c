@@ -71,9 +71,7 @@ static void on_removed(void *request, int code, const char *why)
 static bool is_meant(const struct jm_request *request, const struct jm_rule *rule)
 {
     const char *scope = jm_request_query(request, "scope"), *job = jm_request_query(request, "job");
-    const char *its_job = rule->job                      ? rule->job
-                          : rule->scope == JM_ALERT_MAIN ? "main"
-                                                         : "*";
+    const char *its_job = rule->job ? rule->job : rule->scope == JM_ALERT_MAIN ? "main" : "*";
     return strcmp(rule->name, request->params[0]) == 0 && (!job || strcmp(job, its_job) == 0) &&
            (!scope || strcmp(scope, jm_alert_scope_name(rule->scope)) == 0);
 }
@@ -92,8 +90,8 @@ static void remove_rule(struct jm_request *request)
     if (count == 0)
         jm_reply_error(request, 404, "there is no such rule: %.256s", request->params[0]);
     else if (count > 1)
-        jm_reply_error(request, 409, "%zu rules have that name; pick one with ?job= or ?scope=",
-                       count);
+        jm_reply_error(request, 409,
+                       "%zu rules have that name; pick one with ?job= or ?scope=", count);
     else
         jm_alerts_remove_rule(daemon->alerts, index, on_removed, request);
 }

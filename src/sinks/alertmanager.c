@@ -10,7 +10,6 @@
 #include "base/array.h"
 #include "base/clock.h"
 
-
 #define ALERTS_PATH "/api/v2/alerts"
 /* An alert resolves by itself this many resends after the daemon fell silent... */
 #define RESENDS_TO_EXPIRE 4
@@ -71,8 +70,10 @@ static struct json_object *compose(void *context)
     struct json_object *alerts = json_object_new_array();
     for (size_t i = 0; i < problems->count; i++) {
         const struct jm_problem *problem = problems->items[i];
-        double end_time = problem->closing ? jm_json_number(problem->value, "end_time") : now + life;
-        bool due = jm_problem_last_event(problem) > sink->sent_event || (resend && !problem->closing);
+        double end_time =
+            problem->closing ? jm_json_number(problem->value, "end_time") : now + life;
+        bool due =
+            jm_problem_last_event(problem) > sink->sent_event || (resend && !problem->closing);
         /* One that closed longer ago has expired there by itself. */
         if (due && end_time > now - life)
             add_alert(alerts, problem->value, end_time);

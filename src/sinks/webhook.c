@@ -7,7 +7,7 @@ static struct json_object *compose(void *context)
     struct jm_webhook *webhook = context;
     const struct jm_problem *problem =
         jm_problems_after(webhook->problems, webhook->sent_event, &webhook->sending_event);
-    if (!problem)
+    if (!problem || webhook->sending_event > webhook->ready_event)
         return NULL;
     webhook->counts->dropped += webhook->sending_event - 1 - webhook->sent_event;
     webhook->sent_event = webhook->sending_event - 1;

@@ -6,11 +6,12 @@
 #include "analysis/alerts/problems.h"
 #include "sinks/courier.h"
 
-/* Set the first three members and zero the rest. It stays in place while it has a courier. */
+/* Set the first four members and zero the rest. It stays in place while it has a courier. */
 struct jm_webhook {
     const struct jm_problems *problems;
     struct jm_delivery_counts *counts;
-    uint64_t sent_event; /* Those up to this one are dealt with. */
+    uint64_t sent_event;  /* Those up to this one are dealt with. */
+    uint64_t ready_event; /* Later ones wait. The owner raises it. */
     uint64_t sending_event;
     struct jm_courier *courier;
 };

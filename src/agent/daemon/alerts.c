@@ -132,6 +132,25 @@ static int start(struct jm_daemon *daemon, struct jm_error *err)
     return reload(daemon, err);
 }
 
+static void release_held(void *context, int code, const char *why)
+{
+    (void)code, (void)why; /* A failing disk is no reason to keep quiet. */
+    struct jm_alerts *alerts = context;
+    alerts->webhook.ready_event = alerts->held_event;
+    jm_webhook_poll(&alerts->webhook);
+}
+
+/* Events are saved first, or after a crash another might be sent under the same number. */
+static void poll_webhook(struct jm_alerts *alerts)
+{
+    if (alerts->webhook.courier && alerts->held_event == alerts->webhook.ready_event &&
+        alerts->held_event < alerts->problems.last_event) {
+        alerts->held_event = alerts->problems.last_event;
+        jm_alerts_when_saved(alerts, release_held, alerts);
+    }
+    jm_webhook_poll(&alerts->webhook);
+}
+
 static void tick(struct jm_daemon *daemon, double now)
 {
     struct jm_alerts *alerts = daemon->alerts;
@@ -149,7 +168,7 @@ static void tick(struct jm_daemon *daemon, double now)
     for (size_t i = 0; i < alerts->alertmanager_count; i++)
         jm_alertmanager_poll(alerts->alertmanagers[i]);
     jm_problems_trim(&alerts->problems, alerts->history);
-    jm_webhook_poll(&alerts->webhook);
+    poll_webhook(alerts);
     jm_alert_saver_poll(alerts->saver);
 }
 

@@ -31,12 +31,12 @@ struct reader {
     struct jm_error why;
 };
 
-#define REFUSE(reader, key, ...)                                          \
-    do {                                                                  \
-        if ((reader)->code == 0) {                                        \
+#define REFUSE(reader, key, ...)                                            \
+    do {                                                                    \
+        if ((reader)->code == 0) {                                          \
             (reader)->code = jm_fail(&(reader)->why, -EINVAL, __VA_ARGS__); \
-            (reader)->bad_key = (key);                                    \
-        }                                                                 \
+            (reader)->bad_key = (key);                                      \
+        }                                                                   \
     } while (0)
 
 static char *kept(struct reader *reader, char *text)

@@ -130,8 +130,8 @@ void jm_alert_watch_wake(struct jm_alert_watch *watch, double last_tick)
     if (jm_alert_watch_is_settled(watch) && last_tick > watch->sample_time) {
         /* The samples that were skipped had the same values, and the next rate starts from them. */
         double interval = watch->rule->interval_seconds;
-        double skipped = interval > 0 ? last_tick - fmod(last_tick - watch->sample_time, interval)
-                                      : last_tick;
+        double skipped =
+            interval > 0 ? last_tick - fmod(last_tick - watch->sample_time, interval) : last_tick;
         for (size_t i = 0; i < watch->track_count; i++)
             if (!isnan(watch->tracks[i]->value))
                 watch->tracks[i]->previous_time = skipped;

@@ -114,7 +114,10 @@ static void finish(struct jm_request *request, int code, const char *text)
     if (code == 0)
         jm_proxy_acknowledge(request, text);
     else
-        jm_proxy_refuse(request, code == -EDQUOT ? 429 : code == -EEXIST || code == -EPERM ? 400 : 503,
+        jm_proxy_refuse(request,
+                        code == -EDQUOT                     ? 429
+                        : code == -EEXIST || code == -EPERM ? 400
+                                                            : 503,
                         text);
 }
 

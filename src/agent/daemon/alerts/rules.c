@@ -25,8 +25,8 @@ static void free_list(struct rule_list *list)
 static struct json_object *as_json(const struct jm_yaml *node)
 {
     struct json_object *value = node->kind == JM_YAML_MAP ? json_object_new_object() : NULL;
-    for (const struct jm_yaml *item = node->items; value && item && item < node->items + node->count;
-         item++) {
+    for (const struct jm_yaml *item = node->items;
+         value && item && item < node->items + node->count; item++) {
         if (item->kind == JM_YAML_TEXT || item->kind == JM_YAML_NULL)
             jm_json_put_text(value, item->key, item->text ? item->text : "");
         else
@@ -61,7 +61,8 @@ static int read_list(const struct jm_yaml *value, struct rule_list *list, size_t
                      struct jm_error *err)
 {
     if (value->kind != JM_YAML_LIST && value->kind != JM_YAML_NULL)
-        return jm_fail(err, -EINVAL, "this takes a list of rules, each of which starts with a dash");
+        return jm_fail(err, -EINVAL,
+                       "this takes a list of rules, each of which starts with a dash");
     if (value->count > JM_RULES_MAX)
         return jm_fail(err, -EINVAL, "there are %zu rules, and the limit is %d", value->count,
                        JM_RULES_MAX);
@@ -160,8 +161,7 @@ void jm_alerts_drop_ended_alarms(struct jm_alerts *alerts)
 {
     for (size_t i = jm_alert_engine_rule_count(alerts->engine); i-- > 0;) {
         const struct jm_rule *rule = jm_alert_engine_rule(alerts->engine, i);
-        if (rule->alarm && rule->origin == JM_RULE_API && rule->job &&
-            has_ended(alerts, rule->job))
+        if (rule->alarm && rule->origin == JM_RULE_API && rule->job && has_ended(alerts, rule->job))
             remove_at(alerts, i);
     }
 }

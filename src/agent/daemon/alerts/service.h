@@ -25,6 +25,7 @@ struct jm_alerts {
     struct jm_node_snapshot snapshots[2]; /* For the rates of alarms; the older first. */
 
     struct jm_webhook webhook;
+    uint64_t held_event; /* The last that waits, or has waited, to be saved before it is sent. */
     struct jm_alertmanager **alertmanagers;
     size_t alertmanager_count;
     struct jm_delivery_counts webhook_counts, alertmanager_counts;
