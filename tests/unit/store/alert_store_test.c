@@ -18,7 +18,7 @@ static void check_stored(struct jm_alert_store *store, const char *state_dir,
     assert_int_equal(jm_json_length(copies), expected->count);
     assert_int_equal(loaded.open_count, expected->open_count);
     assert_int_equal(loaded.last_event, expected->last_event);
-    for (size_t i = 0; i < loaded.count; i++) {
+    for (size_t i = 0; i < expected->count; i++) {
         const char *text = json_object_to_json_string(expected->items[i]->value);
         assert_string_equal(json_object_to_json_string(loaded.items[i]->value), text);
         assert_string_equal(json_object_to_json_string(jm_json_at(copies, i)), text);
