@@ -237,6 +237,24 @@ def test_files_that_cannot_be_read_are_left_alone(jm, serve, fault):
     assert database.read_bytes() == before
 
 
+def test_a_full_disk_refuses_rules_and_hides_no_problem(jm, serve, mounts):
+    jm.state.mkdir()
+    mounts.execute("mount", "-t", "tmpfs", "-o", "size=16m", "small", jm.state)
+    daemon = serve(*FAST, prefix=mounts.enter)
+    add(daemon, HOT)
+    with running_job(jm, "a", "until [ -e go ]; do sleep 0.02; done; jobmeter push heat 11"):
+        mounts.execute("sh", "-c", 'cat /dev/zero >"$0/fill"', jm.state, status=1)
+        (jm.folder / "go").touch()
+        add(daemon, HOT | {"name": "Refused", "above": 99}, 507)
+        assert [rule["name"] for rule in rules(daemon)] == ["Hot"]
+        wait_open(daemon)
+        mounts.execute("rm", jm.state / "fill")
+        before = problems(daemon)
+        daemon.kill()
+        assert problems(daemon.start()) == before
+        assert [rule["name"] for rule in rules(daemon)] == ["Hot"]
+
+
 def test_users_text_stays_text(jm, serve, hook):
     daemon = serve(*FAST, "--webhook", hook.url)
     add(daemon, HOT | {"name": NASTY, "summary": NASTY + "\n"})
