@@ -3,7 +3,7 @@
 #include <stdint.h>
 
 #include "base/clock.h"
-#include "cli/cli.h"
+#include "cli/remote.h"
 #include "store/alert_store.h"
 
 #define CLOSED_SHOWN 10
@@ -42,7 +42,16 @@ static int print_stored(const struct jm_args *args)
 
 static int problems_main(const struct jm_args *args)
 {
-    return print_stored(args);
+    const char *url = jm_cli_url(args);
+    if (!url)
+        return print_stored(args);
+    struct json_object *root = jm_cli_ask(url, "/api/v1/problems");
+    if (json_object_is_type(jm_json_get(root, "problems"), json_type_array))
+        return print(args, root);
+    if (!root)
+        return JM_EXIT_FAILURE;
+    json_object_put(root);
+    return jm_cli_fail("the reply is not a list of problems; is that a jobmeter daemon?");
 }
 
 const struct jm_command jm_command_problems = {
@@ -53,6 +62,7 @@ const struct jm_command jm_command_problems = {
         (const struct jm_flag[]){
             {"all", 0, NULL, "print every closed problem, not just the newest ten"},
             {"json", 0, NULL, "print them all as JSON"},
+            JM_URL_FLAG,
             {0},
         },
     .main = problems_main,
