@@ -158,6 +158,9 @@ int jm_builder_add_label(struct jm_builder *builder, struct jm_bytes name, struc
                                name.at);
     if (builder->label_count > JM_LABELS_MAX)
         return too_many_labels(builder);
+    if (builder->label_count == 0)
+        builder->label_bytes = 0;
+    builder->label_bytes += name.size + value.size + 2;
     struct jm_label *at = builder->labels + builder->label_count++;
     for (int order; at > builder->labels && (order = strcmp(at[-1].name, name.at)) >= 0; at--) {
         if (order == 0)
@@ -204,25 +207,29 @@ static bool keep_labels(struct jm_builder *builder, const struct slot *slot,
     return true;
 }
 
+/* `at` is NULL without memory. */
+static struct jm_bytes make_key(struct jm_builder *builder, const struct jm_draft *draft)
+{
+    uintptr_t address = (uintptr_t)draft;
+    char *key = jm_buffer_reserve(&builder->key, sizeof address + builder->label_bytes);
+    if (!key)
+        return (struct jm_bytes){0};
+    char *end = mempcpy(key, &address, sizeof address);
+    for (size_t i = 0; i < builder->label_count; i++)
+        if (*builder->labels[i].value)
+            end = stpcpy(stpcpy(end, builder->labels[i].name) + 1, builder->labels[i].value) + 1;
+    return (struct jm_bytes){key, (size_t)(end - key)};
+}
+
 int jm_builder_metric(struct jm_builder *builder, struct jm_draft *draft, struct jm_metric **out)
 {
     if (builder->label_count > JM_LABELS_MAX)
         return too_many_labels(builder);
-    struct jm_buffer *key = &builder->key;
-    uintptr_t address = (uintptr_t)draft;
-    jm_buffer_truncate(key, 0);
-    jm_buffer_append(key, &address, sizeof address);
-    for (size_t i = 0; i < builder->label_count; i++) {
-        struct jm_label label = builder->labels[i];
-        if (*label.value) {
-            jm_buffer_append(key, label.name, strlen(label.name) + 1);
-            jm_buffer_append(key, label.value, strlen(label.value) + 1);
-        }
-    }
-    if (key->failed)
+    struct jm_bytes key = make_key(builder, draft);
+    if (!key.at)
         return jm_builder_no_memory(builder);
     struct jm_family *family = &draft->family;
-    struct slot *slot = jm_map_get(&builder->metrics, key->data, key->size);
+    struct slot *slot = jm_map_get(&builder->metrics, key.at, key.size);
     if (slot) {
         *out = &family->metrics[slot->index];
         return 0;
@@ -230,15 +237,15 @@ int jm_builder_metric(struct jm_builder *builder, struct jm_draft *draft, struct
     int rc = check_count(builder, ++builder->samples, "series");
     if (rc < 0)
         return rc;
-    slot = jm_arena_take(&builder->arena, sizeof *slot + key->size);
+    slot = jm_arena_take(&builder->arena, sizeof *slot + key.size);
     *out = JM_ARENA_PUSH(&builder->arena, family->metrics, family->metric_count);
     if (!slot || !*out)
         return jm_builder_no_memory(builder);
     slot->index = family->metric_count - 1;
-    memcpy(slot->key, key->data, key->size);
+    memcpy(slot->key, key.at, key.size);
     (*out)->line = builder->line;
     if (!keep_labels(builder, slot, *out) ||
-        jm_map_put(&builder->metrics, slot->key, key->size, slot) < 0)
+        jm_map_put(&builder->metrics, slot->key, key.size, slot) < 0)
         return jm_builder_no_memory(builder);
     return 1;
 }

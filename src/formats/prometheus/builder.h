@@ -31,6 +31,7 @@ struct jm_builder {
     /* Of the sample being read, with room for `le`. */
     struct jm_label labels[JM_LABELS_MAX + 1];
     size_t label_count;
+    size_t label_bytes; /* At least those of their texts, with the NULs. */
 };
 
 /* Sets the message, after the place, and yields `code`. */

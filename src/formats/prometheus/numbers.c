@@ -234,34 +234,53 @@ static struct decimal shortest(double value)
     return (struct decimal){digits, range.exponent};
 }
 
-static char *put_zeroes(char *to, int count)
+static int digit_count(uint64_t digits)
 {
-    for (; count > 0; count--)
-        *to++ = '0';
-    return to;
+    int fewest = (64 - __builtin_clzll(digits | 1)) * 1233 / 4096;
+    return fewest + ((digits | 1) >= fives[fewest] << fewest);
+}
+
+/* Writes the last `count` digits where they belong, with zeroes before them if need be. */
+static char *put_digits(char *to, uint64_t digits, int count)
+{
+    static const char pairs[] = "00010203040506070809101112131415161718192021222324"
+                                "25262728293031323334353637383940414243444546474849"
+                                "50515253545556575859606162636465666768697071727374"
+                                "75767778798081828384858687888990919293949596979899";
+    char *at = to + count;
+    for (; at - to >= 4; digits /= 10000) {
+        size_t four = digits % 10000;
+        at -= 4;
+        memcpy(at, pairs + 2 * (four / 100), 2);
+        memcpy(at + 2, pairs + 2 * (four % 100), 2);
+    }
+    for (; at > to; digits /= 10)
+        *--at = (char)('0' + digits % 10);
+    return to + count;
+}
+
+/* Writes digits / 10^places, of which `whole` digits stand before the point. */
+static char *put_point(char *to, uint64_t digits, int whole, int places)
+{
+    uint64_t before = places > MAX_DIGITS ? 0 : digits / (fives[places] << places);
+    to = put_digits(to, before, whole);
+    if (places == 0)
+        return to;
+    *to++ = '.';
+    return put_digits(to, digits, places);
 }
 
 /* With an exponent if the first digit's is below -4, or `plain_below` or more. */
 static char *put_decimal(char *to, struct decimal number, int plain_below)
 {
-    char digits[JM_DECIMAL_MAX];
-    int count = (int)(jm_put_unsigned(digits, number.digits) - digits);
-    int exponent = count + number.exponent - 1;
-    bool plain = exponent >= -4 && exponent < plain_below;
-    int whole = plain ? exponent + 1 : 1;
-    if (whole <= 0)
-        return mempcpy(put_zeroes(mempcpy(to, "0.", 2), -whole), digits, (size_t)count);
-    if (whole >= count) {
-        to = put_zeroes(mempcpy(to, digits, (size_t)count), whole - count);
-    } else {
-        to = mempcpy(to, digits, (size_t)whole);
-        *to++ = '.';
-        to = mempcpy(to, digits + whole, (size_t)(count - whole));
+    int count = digit_count(number.digits), exponent = count + number.exponent - 1;
+    if (exponent < -4 || exponent >= plain_below) {
+        to = mempcpy(put_point(to, number.digits, 1, count - 1), exponent < 0 ? "e-" : "e+", 2);
+        return put_digits(to, (uint64_t)abs(exponent), abs(exponent) < 100 ? 2 : 3);
     }
-    if (plain)
-        return to;
-    to = put_zeroes(mempcpy(to, exponent < 0 ? "e-" : "e+", 2), abs(exponent) < 10);
-    return jm_put_unsigned(to, (uint64_t)abs(exponent));
+    if (number.exponent >= 0)
+        return put_digits(put_digits(to, number.digits, count), 0, number.exponent);
+    return put_point(to, number.digits, exponent < 0 ? 1 : exponent + 1, -number.exponent);
 }
 
 static char *put_number(char *to, double value, int plain_below)
@@ -271,7 +290,7 @@ static char *put_number(char *to, double value, int plain_below)
     if (isinf(value))
         return mempcpy(to, value > 0 ? "+Inf" : "-Inf", 4);
     if (value == 0)
-        return put_zeroes(to, 1);
+        return put_digits(to, 0, 1);
     if (value < 0)
         *to++ = '-';
     return put_decimal(to, shortest(fabs(value)), plain_below);
@@ -280,7 +299,7 @@ static char *put_number(char *to, double value, int plain_below)
 char *jm_sample_put(char *to, double value)
 {
     if (value >= 0 && value < 0x1p53 && value == (double)(int64_t)value)
-        return jm_put_unsigned(to, (uint64_t)(int64_t)value);
+        return put_digits(to, (uint64_t)value, digit_count((uint64_t)value));
     return put_number(to, value, 16);
 }
 

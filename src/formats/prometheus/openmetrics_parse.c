@@ -281,7 +281,7 @@ static int add_point(struct parser *parser, struct jm_metric *metric, const char
     if (type == JM_METRIC_SUMMARY) {
         if (point.bound < 0 || point.bound > 1)
             return refuse(parser, "has a quantile outside 0 to 1");
-    } else if (point.bound == INFINITY && strcmp(bound, "+Inf") != 0) {
+    } else if (bound && point.bound == INFINITY && strcmp(bound, "+Inf") != 0) {
         return refuse(parser, "must spell its last bound +Inf");
     } else if (last && (last->bound >= point.bound || last->sample.value > sample.value)) {
         return refuse(parser, "must have buckets that rise in bound and never fall in count");

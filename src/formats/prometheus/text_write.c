@@ -1,11 +1,11 @@
 /* Writing both text forms. They differ in a family's head alone. */
 #include "formats/prometheus.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "formats/prometheus/protobuf.h"
+#include "formats/prometheus/samples.h"
 
 static void add_escaped(struct jm_buffer *out, const char *text, const char *special)
 {
@@ -46,52 +46,28 @@ struct lines {
     struct jm_buffer *out;
 };
 
-/* `extra` is left out if it has no name. */
-static void add_line(struct lines lines, const char *suffix, struct jm_label extra, double value)
+static int add_line(void *context, struct jm_flat_sample sample)
 {
-    struct jm_buffer *out = lines.out;
-    size_t count = lines.metric->label_count;
-    jm_buffer_add(out, lines.name);
-    if (suffix)
-        jm_buffer_add(out, suffix);
+    const struct lines *lines = context;
+    struct jm_buffer *out = lines->out;
+    size_t count = lines->metric->label_count;
+    jm_buffer_add(out, lines->name);
+    jm_buffer_add(out, sample.suffix);
     for (size_t i = 0; i < count; i++)
-        add_label(out, i == 0, lines.metric->labels[i]);
-    if (extra.name)
-        add_label(out, count++ == 0, extra);
+        add_label(out, i == 0, lines->metric->labels[i]);
+    if (sample.bound.name)
+        add_label(out, count++ == 0, sample.bound);
     char tail[JM_SAMPLE_BYTES_MAX + 3] = "} ", *start = tail + (count == 0);
-    char *end = jm_sample_put(tail + 2, value);
+    char *end = jm_sample_put(tail + 2, sample.value);
     *end++ = '\n';
     jm_buffer_append(out, start, (size_t)(end - start));
-}
-
-static void add_point(struct lines lines, enum jm_metric_type type, double bound, double value)
-{
-    char text[JM_SAMPLE_BYTES_MAX + 1];
-    *jm_bound_put(text, bound) = '\0';
-    add_line(lines, jm_metric_suffixes(type)[2], (struct jm_label){jm_bound_label(type), text},
-             value);
+    return 0;
 }
 
 void jm_metric_write_lines(const char *name, enum jm_metric_type type,
                            const struct jm_metric *metric, struct jm_buffer *out)
 {
-    struct lines lines = {name, metric, out};
-    struct jm_label none = {0};
-    if (!jm_bound_label(type)) {
-        add_line(lines, NULL, none, metric->value.value);
-        return;
-    }
-    struct jm_point last = {0};
-    for (size_t i = 0; i < metric->point_count; i++) {
-        last = metric->points[i];
-        add_point(lines, type, last.bound, last.sample.value);
-    }
-    if (type != JM_METRIC_SUMMARY && last.bound != INFINITY)
-        add_point(lines, type, INFINITY, (metric->has_count ? metric->count : last.sample).value);
-    if (metric->has_sum)
-        add_line(lines, jm_metric_suffixes(type)[0], none, metric->sum.value);
-    if (metric->has_count)
-        add_line(lines, jm_metric_suffixes(type)[1], none, metric->count.value);
+    jm_metric_each_sample(type, metric, add_line, &(struct lines){name, metric, out});
 }
 
 void jm_family_write_head(enum jm_wire_format format, const char *name, const char *help,
