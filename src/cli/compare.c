@@ -2,6 +2,7 @@
 
 #include "cli/cli.h"
 #include "cli/reading.h"
+#include "cli/remote.h"
 
 static int print_comparison(struct json_object *a, struct json_object *b, bool json)
 {
@@ -19,12 +20,8 @@ static int print_comparison(struct json_object *a, struct json_object *b, bool j
 
 static int compare_main(const struct jm_args *args)
 {
-    char path[PATH_MAX];
-    const char *state_dir = jm_cli_state_dir(args, path);
-    if (!state_dir)
-        return JM_EXIT_FAILURE;
-    struct json_object *a = jm_cli_report(state_dir, args->operands[0], JM_REPORT_BRIEF);
-    struct json_object *b = jm_cli_report(state_dir, args->operands[1], JM_REPORT_BRIEF);
+    struct json_object *a = jm_cli_report(args, args->operands[0], JM_REPORT_BRIEF);
+    struct json_object *b = a ? jm_cli_report(args, args->operands[1], JM_REPORT_BRIEF) : NULL;
     int status = a && b ? print_comparison(a, b, jm_flag(args, "json")) : JM_EXIT_FAILURE;
     json_object_put(a);
     json_object_put(b);
@@ -38,6 +35,7 @@ const struct jm_command jm_command_compare = {
     .flags =
         (const struct jm_flag[]){
             {"json", 0, NULL, "print every difference as JSON"},
+            JM_URL_FLAG,
             {0},
         },
     .min_operands = 2,

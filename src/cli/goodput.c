@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "cli/cli.h"
 #include "cli/reading.h"
+#include "cli/remote.h"
 #include "report/units.h"
 #include "sinks/tensorboard.h"
 #include "store/job_ledger.h"
@@ -61,6 +62,18 @@ static int export_scalars(const char *logdir, const struct jm_ledger *ledger,
     return rc;
 }
 
+/* Releases `value`. */
+static int print_value(const struct request *request, struct json_object *value)
+{
+    struct jm_buffer out = {.failed = jm_json_status() < 0};
+    if (jm_flag(request->args, "json"))
+        jm_json_write(value, &out);
+    else
+        jm_goodput_text(value, request->name, &out);
+    json_object_put(value);
+    return jm_cli_print(&out);
+}
+
 static int show(const struct request *request, struct jm_ledger *ledger,
                 const struct jm_log_facts *facts)
 {
@@ -89,13 +102,7 @@ static int show(const struct request *request, struct jm_ledger *ledger,
         goodput.eta_seconds = NAN;
     struct json_object *value = json_object_new_object();
     jm_put_goodput(value, &goodput, facts);
-    struct jm_buffer out = {.failed = jm_json_status() < 0};
-    if (jm_flag(request->args, "json"))
-        jm_json_write(value, &out);
-    else
-        jm_goodput_text(value, request->name, &out);
-    json_object_put(value);
-    return jm_cli_print(&out);
+    return print_value(request, value);
 }
 
 static int show_file(struct request *request, const char *path)
@@ -166,6 +173,21 @@ static int show_newest(struct request *request, const char *state_dir)
     return status;
 }
 
+static int show_remote(struct request *request, const char *url)
+{
+    static const char *const query[] = {"from", "to", "window", "ideal-step", NULL};
+    if (jm_flag(request->args, "tensorboard"))
+        return jm_cli_misuse(request->args,
+                             "--tensorboard needs a file or the archive, not a daemon");
+    char *newest = request->name ? NULL : jm_cli_ask_newest(url);
+    request->name = newest ? newest : request->name;
+    struct json_object *value =
+        request->name ? jm_cli_ask_job(request->args, request->name, "/goodput", query) : NULL;
+    int status = value ? print_value(request, value) : JM_EXIT_FAILURE;
+    free(newest);
+    return status;
+}
+
 static int goodput_main(const struct jm_args *args)
 {
     const char *operand = args->operands[0];
@@ -185,6 +207,8 @@ static int goodput_main(const struct jm_args *args)
     /* A job often shares its name with its output folder, so a folder gives way to a job. */
     if (operand && (for_files || (why == 0 && !S_ISDIR(file.st_mode))))
         return show_file(&request, operand);
+    if (jm_cli_url(args))
+        return show_remote(&request, jm_cli_url(args));
 
     char path[PATH_MAX];
     const char *state_dir = jm_cli_state_dir(args, path);
@@ -220,6 +244,7 @@ const struct jm_command jm_command_goodput = {
             {"ideal-step", 0, "DURATION", "the step time to measure deviation from"},
             {"tensorboard", 0, "DIR", "also write TensorBoard scalars, in DIR/goodput"},
             {"json", 0, NULL, "print JSON"},
+            JM_URL_FLAG,
             {0},
         },
     .max_operands = 1,

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "cli/cli.h"
+#include "cli/remote.h"
 
-struct json_object *jm_cli_report(const char *state_dir, const char *job_id,
-                                  enum jm_report_detail detail)
+static struct json_object *read_report(const char *state_dir, const char *job_id,
+                                       enum jm_report_detail detail)
 {
     struct jm_error err;
     double now = jm_unix_seconds();
@@ -27,4 +27,26 @@ struct json_object *jm_cli_report(const char *state_dir, const char *job_id,
         jm_cli_warn("%s", err.message);
     free(newest);
     return report;
+}
+
+struct json_object *jm_cli_report(const struct jm_args *args, const char *job_id,
+                                  enum jm_report_detail detail)
+{
+    if (jm_cli_url(args))
+        return jm_cli_ask_job(args, job_id, "", NULL);
+    char state_dir[PATH_MAX];
+    return jm_cli_state_dir(args, state_dir) ? read_report(state_dir, job_id, detail) : NULL;
+}
+
+struct json_object *jm_cli_jobs(const struct jm_args *args)
+{
+    if (jm_cli_url(args))
+        return jm_cli_ask_jobs(jm_cli_url(args));
+    char state_dir[PATH_MAX];
+    struct json_object *list = NULL;
+    struct jm_error err;
+    if (jm_cli_state_dir(args, state_dir) &&
+        jm_report_jobs(state_dir, jm_unix_seconds(), &list, &err) < 0)
+        jm_cli_warn("%s", err.message);
+    return list;
 }

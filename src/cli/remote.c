@@ -1,5 +1,7 @@
 #include "cli/remote.h"
 
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -58,5 +60,63 @@ struct json_object *jm_cli_ask(const char *url, const char *path)
     jm_buffer_free(&response.body);
     jm_buffer_free(&whole);
     jm_buffer_free(&daemon);
+    return value;
+}
+
+struct json_object *jm_cli_ask_jobs(const char *url)
+{
+    struct json_object *list = json_object_new_object(), *jobs = jm_json_put_array(list, "jobs");
+    struct jm_buffer path = {0};
+    jm_buffer_add(&path, "/api/v1/jobs?limit=1000&after=");
+    for (size_t start = path.size, count = 1; count > 0;) {
+        struct json_object *page = jm_cli_ask(url, jm_buffer_text(&path));
+        struct json_object *items = jm_json_get(page, "jobs");
+        for (size_t i = 0; i < jm_json_length(items); i++)
+            jm_json_put(jobs, NULL, json_object_get(jm_json_at(items, i)));
+        count = jm_json_text(page, "next") ? jm_json_length(items) : 0;
+        jm_buffer_truncate(&path, start);
+        jm_add_url_part(&path, jm_json_text_or(page, "next", ""));
+        if (!page) {
+            json_object_put(list);
+            list = NULL;
+        }
+        json_object_put(page);
+    }
+    jm_buffer_free(&path);
+    return list;
+}
+
+char *jm_cli_ask_newest(const char *url)
+{
+    struct json_object *page = jm_cli_ask(url, "/api/v1/jobs?limit=1");
+    const char *id = jm_json_text(jm_json_at(jm_json_get(page, "jobs"), 0), "id");
+    char *copy = id ? strdup(id) : NULL;
+    if (page && !copy)
+        jm_cli_warn("that daemon has no jobs");
+    json_object_put(page);
+    return copy;
+}
+
+struct json_object *jm_cli_ask_job(const struct jm_args *args, const char *job_id,
+                                   const char *route, const char *const *flags)
+{
+    const char *url = jm_cli_url(args);
+    char *newest = job_id ? NULL : jm_cli_ask_newest(url);
+    if (!job_id && !newest)
+        return NULL;
+    struct jm_buffer path = {0};
+    jm_buffer_add(&path, "/api/v1/jobs/");
+    jm_add_url_part(&path, job_id ? job_id : newest);
+    jm_buffer_add(&path, route);
+    for (char separator = '?'; flags && *flags; flags++) {
+        if (jm_flag(args, *flags)) {
+            jm_buffer_printf(&path, "%c%s=", separator, *flags);
+            jm_add_url_part(&path, jm_flag(args, *flags));
+            separator = '&';
+        }
+    }
+    struct json_object *value = jm_cli_ask(url, jm_buffer_text(&path));
+    jm_buffer_free(&path);
+    free(newest);
     return value;
 }

@@ -18,4 +18,15 @@ const char *jm_cli_url(const struct jm_args *args);
  * json_object_put(). NULL after saying why there is none. */
 struct json_object *jm_cli_ask(const char *url, const char *path);
 
+/* The same for every page of the list of jobs, as one. */
+struct json_object *jm_cli_ask_jobs(const char *url);
+
+/* The newest job's id, for the caller to free; or NULL after saying why there is none. */
+char *jm_cli_ask_newest(const char *url);
+
+/* The same for `route`, such as "/trace", of a job or with NULL the newest. Those of `flags` that
+ * were given are its query; it ends with NULL, and may be NULL. */
+struct json_object *jm_cli_ask_job(const struct jm_args *args, const char *job_id,
+                                   const char *route, const char *const *flags);
+
 #endif

@@ -1,18 +1,15 @@
 #include "report/report.h"
 #include "cli/cli.h"
 #include "cli/reading.h"
+#include "cli/remote.h"
 
 static int report_main(const struct jm_args *args)
 {
     bool full = jm_flag(args, "full"), json = jm_flag(args, "json");
     if (full && json)
         return jm_cli_misuse(args, "give either --full or --json");
-    char path[PATH_MAX];
-    const char *state_dir = jm_cli_state_dir(args, path);
-    if (!state_dir)
-        return JM_EXIT_FAILURE;
-    struct json_object *report = jm_cli_report(state_dir, args->operands[0],
-                                               full || json ? JM_REPORT_WHOLE : JM_REPORT_BRIEF);
+    struct json_object *report =
+        jm_cli_report(args, args->operands[0], full || json ? JM_REPORT_WHOLE : JM_REPORT_BRIEF);
     if (!report)
         return JM_EXIT_FAILURE;
     struct jm_buffer out = {0};
@@ -33,6 +30,7 @@ const struct jm_command jm_command_report = {
         (const struct jm_flag[]){
             {"full", 0, NULL, "add every rank, MPI function, metric, step and host"},
             {"json", 0, NULL, "print everything as JSON"},
+            JM_URL_FLAG,
             {0},
         },
     .max_operands = 1,

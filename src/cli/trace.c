@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "cli/cli.h"
+#include "cli/remote.h"
 #include "report/report.h"
 #include "report/trace.h"
 #include "store/trace_read.h"
@@ -38,6 +38,19 @@ static void add_list_line(struct jm_buffer *out, const struct jm_series *series,
     jm_buffer_free(&key);
 }
 
+static int print_names(struct jm_series_set *set, enum form form)
+{
+    struct jm_buffer out = {0};
+    jm_trace_names_sort(set);
+    if (form == CSV)
+        jm_buffer_add(&out, "name,kind\n");
+    if (form == JSON)
+        jm_trace_names_json(&out, set);
+    for (size_t i = 0; i < set->count && form != JSON; i++)
+        add_list_line(&out, set->items[i], form);
+    return jm_cli_print(&out);
+}
+
 static int print_list(const struct jm_trace_source *source, enum form form)
 {
     struct jm_series_set set = {0};
@@ -45,18 +58,9 @@ static int print_list(const struct jm_trace_source *source, enum form form)
     int rc = jm_trace_list(source, &set, &err);
     if (rc == 0 && set.count == 0)
         rc = jm_fail(&err, -ENOENT, "job %s has no trace that can be read", source->job_id);
-    struct jm_buffer out = {0};
-    if (rc == 0) {
-        jm_trace_names_sort(&set);
-        if (form == CSV)
-            jm_buffer_add(&out, "name,kind\n");
-        if (form == JSON)
-            jm_trace_names_json(&out, &set);
-        for (size_t i = 0; i < set.count && form != JSON; i++)
-            add_list_line(&out, set.items[i], form);
-    }
+    int status = rc < 0 ? jm_cli_fail("%s", err.message) : print_names(&set, form);
     jm_series_set_free(&set);
-    return rc < 0 ? jm_cli_fail("%s", err.message) : jm_cli_print(&out);
+    return status;
 }
 
 static void add_curve_text(struct jm_buffer *out, const struct jm_trace_curve *curve)
@@ -84,12 +88,14 @@ static void add_curve_text(struct jm_buffer *out, const struct jm_trace_curve *c
     }
 }
 
-static int print_curve(const struct jm_trace_source *source, const char *metric, enum form form)
+static enum form form_of(const struct jm_args *args)
 {
-    struct jm_trace_curve curve;
-    struct jm_error err;
-    if (jm_trace_read(source, metric, &curve, &err) < 0)
-        return jm_cli_fail("%s", err.message);
+    return jm_flag(args, "json") ? JSON : jm_flag(args, "csv") ? CSV : TEXT;
+}
+
+/* Frees it. */
+static int print_curve(struct jm_trace_curve curve, enum form form)
+{
     struct jm_buffer out = {0};
     (form == JSON  ? jm_trace_curve_json
      : form == CSV ? jm_trace_curve_csv
@@ -101,15 +107,39 @@ static int print_curve(const struct jm_trace_source *source, const char *metric,
 static int print_job(const struct jm_args *args, const char *state_dir, const char *job_id)
 {
     struct jm_trace_source source = {state_dir, job_id, warn_of, NULL};
-    enum form form = jm_flag(args, "json") ? JSON : jm_flag(args, "csv") ? CSV : TEXT;
     const char *metric = jm_flag(args, "metric");
-    return metric ? print_curve(&source, metric, form) : print_list(&source, form);
+    if (!metric)
+        return print_list(&source, form_of(args));
+    struct jm_trace_curve curve;
+    struct jm_error err;
+    return jm_trace_read(&source, metric, &curve, &err) < 0 ? jm_cli_fail("%s", err.message)
+                                                            : print_curve(curve, form_of(args));
+}
+
+static int print_remote(const struct jm_args *args)
+{
+    bool list = !jm_flag(args, "metric");
+    struct json_object *value = jm_cli_ask_job(args, args->operands[0], list ? "/series" : "/trace",
+                                               (const char *[]){"metric", NULL});
+    if (!value)
+        return JM_EXIT_FAILURE;
+    struct jm_series_set set = {0};
+    struct jm_trace_curve curve;
+    int rc = list ? jm_trace_names_from_json(value, &set) : jm_trace_curve_from_json(value, &curve);
+    int status = rc < 0 ? jm_cli_fail("no memory")
+                 : list ? print_names(&set, form_of(args))
+                        : print_curve(curve, form_of(args));
+    jm_series_set_free(&set);
+    json_object_put(value);
+    return status;
 }
 
 static int trace_main(const struct jm_args *args)
 {
     if (jm_flag(args, "json") && jm_flag(args, "csv"))
         return jm_cli_misuse(args, "choose --json or --csv, not both");
+    if (jm_cli_url(args))
+        return print_remote(args);
     char path[PATH_MAX];
     const char *state_dir = jm_cli_state_dir(args, path);
     if (!state_dir)
@@ -130,6 +160,7 @@ static const struct jm_flag flags[] = {
     {"metric", 0, "NAME", "print this series, or the sum of those with this name"},
     {"json", 0, NULL, "print JSON"},
     {"csv", 0, NULL, "print CSV"},
+    JM_URL_FLAG,
     {0},
 };
 

@@ -1,5 +1,6 @@
 #include "report/trace.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -87,4 +88,38 @@ void jm_trace_curve_csv(struct jm_buffer *out, const struct jm_trace_curve *curv
         }
         jm_buffer_add_char(out, '\n');
     }
+}
+
+static bool is_gauge_value(struct json_object *value)
+{
+    return strcmp(jm_json_text_or(value, "kind", ""), jm_trace_kind_name(true)) == 0;
+}
+
+int jm_trace_names_from_json(struct json_object *value, struct jm_series_set *out)
+{
+    struct json_object *list = jm_json_get(value, "series");
+    for (size_t i = 0; i < jm_json_length(list); i++) {
+        struct json_object *item = jm_json_at(list, i);
+        if (!jm_series_get(out, is_gauge_value(item) ? JM_GAUGE : JM_COUNTER,
+                           jm_json_text_or(item, "name", ""), NULL))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+static double pair_item(struct json_object *value, const char *key, size_t index, size_t side)
+{
+    return jm_json_number(jm_json_at(jm_json_at(jm_json_get(value, key), index), side), NULL);
+}
+
+int jm_trace_curve_from_json(struct json_object *value, struct jm_trace_curve *out)
+{
+    size_t count = jm_json_length(jm_json_get(value, "points"));
+    *out = (struct jm_trace_curve){is_gauge_value(value), jm_json_number(value, "period_seconds"),
+                                   calloc(count + 1, sizeof *out->points), count};
+    for (size_t i = 0; i < count && out->points; i++)
+        out->points[i] = (struct jm_trace_point){
+            pair_item(value, "points", i, 0), pair_item(value, "points", i, 1),
+            pair_item(value, "min", i, 1), pair_item(value, "max", i, 1)};
+    return out->points ? 0 : -ENOMEM;
 }

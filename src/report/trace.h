@@ -13,4 +13,9 @@ void jm_trace_names_json(struct jm_buffer *out, const struct jm_series_set *set)
 void jm_trace_curve_json(struct jm_buffer *out, const struct jm_trace_curve *curve);
 void jm_trace_curve_csv(struct jm_buffer *out, const struct jm_trace_curve *curve);
 
+/* These read back what the first two wrote. 0 or -ENOMEM. */
+struct json_object;
+int jm_trace_names_from_json(struct json_object *value, struct jm_series_set *out);
+int jm_trace_curve_from_json(struct json_object *value, struct jm_trace_curve *out);
+
 #endif
