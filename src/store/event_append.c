@@ -123,16 +123,18 @@ struct sender {
     const char *state_dir;
     char number[16];
     const char *name; /* The number, if the user has no name. */
+    bool has_part;    /* In the job at hand. */
 };
 
 static int check_part(void *context, const char *part, const struct jm_profile *profile)
 {
-    const struct sender *sender = context;
+    struct sender *sender = context;
     (void)part;
-    return !profile->user || strcmp(profile->user, sender->name) == 0 ||
-                   strcmp(profile->user, sender->number) == 0
-               ? 0
-               : -EPERM;
+    if (!profile->user)
+        return 0;
+    sender->has_part =
+        strcmp(profile->user, sender->name) == 0 || strcmp(profile->user, sender->number) == 0;
+    return sender->has_part ? 0 : -EPERM;
 }
 
 static bool is_posted_by_another(const char *file, const struct sender *sender)
@@ -144,24 +146,32 @@ static bool is_posted_by_another(const char *file, const struct sender *sender)
            !(jm_starts_with(user, sender->number) && user[strlen(sender->number)] == '.');
 }
 
-static int check_job(struct sender sender, const char *folder)
+static int check_posted_logs(const struct sender *sender, const char *folder)
 {
-    char path[PATH_MAX], id[NAME_MAX + 1];
+    char path[PATH_MAX];
     struct jm_names files;
-    int fd = jm_path(path, sizeof path, "%s/" JM_JOBS_FOLDER "/%s", sender.state_dir, folder);
+    int fd = jm_path(path, sizeof path, "%s/" JM_JOBS_FOLDER "/%s", sender->state_dir, folder);
     if (fd < 0 || (fd = jm_folder_read(AT_FDCWD, path, 0, &files)) < 0)
         return fd == -ENOENT ? 0 : fd;
     close(fd);
     int rc = 0;
     for (size_t i = 0; i < files.count && rc == 0; i++)
-        rc = is_posted_by_another(files.items[i], &sender) ? -EPERM : 0;
+        rc = is_posted_by_another(files.items[i], sender) ? -EPERM : 0;
     jm_names_free(&files);
+    return rc;
+}
+
+/* A job is its profiles' user's, and without any, its posters'. */
+static int check_job(struct sender sender, const char *folder)
+{
+    char id[NAME_MAX + 1];
     if (jm_folder_is_shortened(folder) || !jm_percent_decode(id, sizeof id, folder, strlen(folder)))
         jm_copy_text(id, sizeof id, folder);
     struct jm_archive_visitor visitor = {.part = check_part, .context = &sender};
-    if (rc == 0)
-        rc = jm_archive_read(sender.state_dir, id, NULL, &visitor, NULL);
-    return rc == -ENOENT ? 0 : rc;
+    int rc = jm_archive_read(sender.state_dir, id, NULL, &visitor, NULL);
+    if (rc < 0 && rc != -ENOENT)
+        return rc;
+    return sender.has_part ? 0 : check_posted_logs(&sender, folder);
 }
 
 static int check_family(const void *context, const char *name)

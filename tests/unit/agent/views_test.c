@@ -8,6 +8,7 @@
 #include "agent/daemon/views/table.h"
 #include "base/array.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "store/trace_read.h"
 #include "support/fake_daemon.h"
 #include "support/testing.h"
@@ -359,6 +360,20 @@ static void test_posted_job_stays_its_users_after_it_has_left_memory(void **stat
     fake_daemon_stop(&fake);
 }
 
+static void test_job_that_runs_takes_its_id_from_one_who_posted_first(void **state)
+{
+    const uid_t ann = 61001, bob = 61002;
+    struct fake_part part;
+    fake_daemon_start(&fake, *state, NULL, NULL);
+    assert_int_equal(post("j", bob, STEP(0, 1000)), 0);
+    fake_part_open(&fake, &part, (struct jm_part_spec){"j", "a.n1", .owner = ann});
+    assert_int_equal(jm_set_text(&part.profile.user, "61001"), 0);
+    jm_views_end_part(part.handle);
+    assert_int_equal(post("j", bob, STEP(1, 1010)), -EPERM);
+    assert_int_equal(post("j", ann, STEP(1, 1010)), 0);
+    fake_daemon_stop(&fake);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -376,6 +391,7 @@ int main(void)
         cmocka_unit_test(test_only_whole_label_names_are_dropped),
         scratch_test(test_events_give_a_job_its_goodput),
         scratch_test(test_posted_job_stays_its_users_after_it_has_left_memory),
+        scratch_test(test_job_that_runs_takes_its_id_from_one_who_posted_first),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

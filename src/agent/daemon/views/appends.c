@@ -67,8 +67,10 @@ static void on_written(void *context)
     if (append->error.message[0])
         jm_log_rarely("events were refused: %s", append->error.message);
     if (append->code == 0 && !append->part) {
-        if (job->view.owner == JM_NO_OWNER)
+        if (job->view.owner == JM_NO_OWNER) {
             job->view.owner = append->sender;
+            job->is_owned_by_post = true;
+        }
         jm_views_tell_saved(append->views, job->id);
     }
     void (*done)(void *, int) = append->done;
@@ -125,8 +127,9 @@ int jm_views_post_events(struct jm_views *views, const char *job_id, uid_t sende
                          const void *lines, size_t size, void (*done)(void *context, int code),
                          void *context)
 {
-    const struct jm_job_view *job = jm_views_job(views, job_id);
-    if (job && job->owner != JM_NO_OWNER && job->owner != sender && is_confined(sender))
+    const struct jm_viewed_job *job = jm_table_find(views, job_id);
+    uid_t owner = job && !job->is_owned_by_post ? job->view.owner : JM_NO_OWNER;
+    if (owner != JM_NO_OWNER && owner != sender && is_confined(sender))
         return -EPERM;
     if (views->append_bytes > MAX_WAITING_BYTES)
         return -EBUSY;

@@ -240,8 +240,10 @@ int jm_views_open_part(struct jm_views *views, const struct jm_part_spec *spec,
     TAILQ_INSERT_TAIL(&job->parts, part, sibling);
     job->open_parts++;
     job->view.running = true;
-    if (job->view.owner == JM_NO_OWNER)
+    if (spec->owner != JM_NO_OWNER && (job->view.owner == JM_NO_OWNER || job->is_owned_by_post)) {
         job->view.owner = spec->owner;
+        job->is_owned_by_post = false;
+    }
     if (!spec->pushed) {
         job->open_observed_parts++;
         job->is_exported = true;

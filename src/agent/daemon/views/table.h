@@ -53,7 +53,8 @@ struct jm_viewed_job {
     struct jm_job_view view;
     struct jm_part_list parts; /* Until they are released. */
     size_t open_parts, open_observed_parts;
-    bool is_exported; /* It has series that /metrics shows under its id. */
+    bool is_owned_by_post; /* Only until a part shows whose it is. */
+    bool is_exported;      /* It has series that /metrics shows under its id. */
     struct jm_past past;
 
     struct jm_series_set goodput;
