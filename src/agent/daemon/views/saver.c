@@ -19,10 +19,13 @@
 
 #define STALL_SECONDS 2.0
 
-#define BATCH_PARTS 256
+#define BATCH_PARTS 1024
 #define BATCH_BYTES ((size_t)1 << 20)
+/* What one lane adds to a tick's batch, and the samples that may wait for a later one. */
+#define LANE_BYTES (BATCH_BYTES / 4)
 /* Other writers read their file back at each visit, and hold no memory or descriptor between. */
 #define MAX_KEPT_WRITERS 128
+#define MAX_KEPT_PUSHED_WRITERS 32
 #define MAX_KEPT_SERIES 20000
 /* While more ended parts than this wait, those that have no trace yet get none. */
 #define MAX_TRACED_BACKLOG 500
@@ -71,8 +74,9 @@ static bool keep_writer(struct jm_part *part, bool wanted)
     struct jm_views *views = part->views;
     views->kept_writers -= part->keeps_writer;
     views->kept_series -= part->writer_series;
-    bool fits = views->kept_writers < MAX_KEPT_WRITERS &&
-                views->kept_series + part->series_count <= MAX_KEPT_SERIES;
+    size_t most = part->lane == JM_LANE_PUSHED ? MAX_KEPT_PUSHED_WRITERS : MAX_KEPT_WRITERS;
+    bool fits =
+        views->kept_writers < most && views->kept_series + part->series_count <= MAX_KEPT_SERIES;
     part->keeps_writer = wanted && (fits || part->lane == JM_LANE_NODE);
     part->writer_series = part->keeps_writer ? part->series_count : 0;
     views->kept_writers += part->keeps_writer;
@@ -245,8 +249,8 @@ static void visit(struct jm_batch *batch, struct jm_part *part)
     }
     jm_part_line_up(part, part->turns);
     sample(part);
-    bool waits = !has_passed(views, part->save_time, OWN_WRITE_SECONDS) &&
-                 part->captures.size < BATCH_BYTES / 16;
+    bool waits =
+        !has_passed(views, part->save_time, OWN_WRITE_SECONDS) && part->captures.size < LANE_BYTES;
     if (!part->job && (waits || part->captures.size == 0))
         return;
     struct jm_save *save = add_save(batch, part, false);
@@ -257,10 +261,10 @@ static void visit(struct jm_batch *batch, struct jm_part *part)
 
 static void visit_lane(struct jm_batch *batch, struct jm_lane *lane)
 {
-    size_t most = batch->count + BATCH_PARTS;
+    size_t most_bytes = batch->bytes + LANE_BYTES;
     const struct jm_part *last = TAILQ_LAST(&lane->parts, jm_part_list);
     for (struct jm_part *part = TAILQ_FIRST(&lane->parts), *next;
-         part && batch->count < most && jm_budget_has_room(&lane->budget); part = next) {
+         part && batch->bytes < most_bytes && jm_budget_has_room(&lane->budget); part = next) {
         next = part == last ? NULL : TAILQ_NEXT(part, turn);
         if (!is_due(part))
             continue;
