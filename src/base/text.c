@@ -21,6 +21,19 @@ const char *jm_base_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
+size_t jm_line_at(const char *text, size_t offset, size_t *column)
+{
+    size_t line = 1, line_start = 0;
+    for (size_t i = 0; i < offset; i++) {
+        if (text[i] == '\n') {
+            line++;
+            line_start = i + 1;
+        }
+    }
+    *column = offset - line_start + 1;
+    return line;
+}
+
 void jm_copy_text(char *to, size_t size, const char *from)
 {
     size_t length = strnlen(from, size - 1);

@@ -14,6 +14,9 @@ bool jm_ends_with(const char *text, const char *suffix);
 /* What follows the last slash. */
 const char *jm_base_name(const char *path);
 
+/* The line and the column, both from 1, of the byte at `offset`. */
+size_t jm_line_at(const char *text, size_t offset, size_t *column);
+
 /* Copies as much as fits, and always ends with a NUL. */
 void jm_copy_text(char *to, size_t size, const char *from);
 

@@ -53,15 +53,9 @@ bool jm_request_local_user(struct jm_request *request, uid_t *out)
 
 static int fail_at(const char *text, size_t offset, const char *cause, struct jm_error *err)
 {
-    size_t line = 1, line_start = 0;
-    for (size_t i = 0; i < offset; i++) {
-        if (text[i] == '\n') {
-            line++;
-            line_start = i + 1;
-        }
-    }
-    return jm_fail(err, -EBADMSG, "the body is not JSON: line %zu, column %zu: %s", line,
-                   offset - line_start + 1, cause);
+    size_t column, line = jm_line_at(text, offset, &column);
+    return jm_fail(err, -EBADMSG, "the body is not JSON: line %zu, column %zu: %s", line, column,
+                   cause);
 }
 
 int jm_request_json(const struct jm_request *request, struct json_object **out,

@@ -90,6 +90,16 @@ static int read_job(struct reading *reading, const struct jm_report_source *sour
     return rc;
 }
 
+/* The same, for put_job() alone. */
+static int skim_job(struct reading *reading, const struct jm_report_source *source, double now,
+                    struct jm_error *err)
+{
+    int rc = read_job(reading, source, JM_JOB_OUTLINE, now, err);
+    if (rc == 0 && reading->job.attempt_count == 0)
+        rc = jm_training_skim(source->state_dir, source->job_id, now, &reading->training);
+    return rc;
+}
+
 static int end_reading(struct reading *reading, int rc, struct jm_error *err)
 {
     jm_job_free(&reading->job);
@@ -163,9 +173,7 @@ int jm_report_source_outline(const struct jm_report_source *source, double now,
 {
     struct reading reading;
     struct json_object *job = NULL;
-    int rc = read_job(&reading, source, JM_JOB_OUTLINE, now, err);
-    if (rc == 0 && reading.job.attempt_count == 0)
-        rc = jm_training_skim(source->state_dir, source->job_id, now, &reading.training);
+    int rc = skim_job(&reading, source, now, err);
     if (rc == 0)
         put_job(job = json_object_new_object(), &reading);
     if ((rc = end_reading(&reading, rc, err)) < 0)
@@ -195,9 +203,7 @@ int jm_report_outline(const char *state_dir, const char *job_id, double now,
     struct jm_report_source source = {.state_dir = state_dir, .job_id = job_id};
     struct reading reading;
     struct jm_error why = {""};
-    int rc = read_job(&reading, &source, JM_JOB_OUTLINE, now, &why);
-    if (rc == 0 && reading.job.attempt_count == 0)
-        rc = jm_training_skim(state_dir, job_id, now, &reading.training);
+    int rc = skim_job(&reading, &source, now, &why);
     if (rc == 0) {
         put_job(value, &reading);
     } else {

@@ -13,6 +13,8 @@ COUNTERS = [
     counter("total___mpi___time___total", 7.0),
     counter("total___strace___size___write", 4096),
     counter("func__f(int)_a.out", 3),
+    counter("é", 1),
+    counter("è", 2),
     counter("balance", -2),
     counter("unknown", None),
     gauge('level{z="1",a="2"}', 1, 9, 4, 20),
@@ -55,6 +57,8 @@ def test_a_profile_becomes_a_job(jm):
         "total___strace___size___write": 4096,
         "jobmeter_written_bytes_total": 4096,
         "func__f_int__a_out": 3,
+        "_c3_a9": 1,
+        "_c3_a8": 2,
         "balance": -2,
     }
     assert report["gauges"] == {'level{a="2",z="1"}': {"last": 5, "min": 1, "max": 9, "avg": 5}}

@@ -22,6 +22,7 @@
     X(observer)        \
     X(pushes)          \
     X(scrapes)         \
+    X(proxy)           \
     X(alerts)          \
     X(listener)
 

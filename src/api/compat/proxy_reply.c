@@ -1,5 +1,6 @@
 #include "api/compat/proxy_reply.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdint.h>
 #include <string.h>
@@ -23,7 +24,7 @@ void jm_proxy_acknowledge(struct jm_request *request, const char *text)
 
 void jm_proxy_refuse(struct jm_request *request, int status, const char *text)
 {
-    reply(request, status == 429 || status >= 500 ? status : 400, text);
+    reply(request, status == 413 || status == 429 || status >= 500 ? status : 400, text);
 }
 
 void jm_proxy_with_body(struct jm_request *request,
@@ -31,9 +32,10 @@ void jm_proxy_with_body(struct jm_request *request,
 {
     struct json_object *body = NULL;
     struct jm_error err;
-    if (request->method == JM_POST && request->body_size > 0 &&
-        jm_request_json(request, &body, &err) < 0)
-        jm_proxy_refuse(request, 400, err.message);
+    bool has_body = request->method == JM_POST && request->body_size > 0;
+    int rc = has_body ? jm_request_json(request, &body, &err) : 0;
+    if (rc < 0)
+        jm_proxy_refuse(request, rc == -EFBIG ? 413 : 400, err.message);
     else
         handle(request, body);
     json_object_put(body);
@@ -57,7 +59,8 @@ const char *jm_proxy_required(struct jm_request *request, struct json_object *bo
     return NULL;
 }
 
-/* The proxy's clients need every member, and take 0 for a time that is not known. */
+/* The proxy's clients need every member, and take 0 for a time and 1 for a size that is not known.
+ */
 static double milliseconds(struct json_object *job, const char *key)
 {
     return fmax(round(jm_json_number(job, key) * 1000), 0);
@@ -68,10 +71,11 @@ struct json_object *jm_proxy_put_desc(struct json_object *parent, const char *ke
 {
     struct json_object *desc = jm_json_put_object(parent, key);
     struct jm_buffer hosts = {0};
+    double size = jm_json_number(job, "size");
     jm_add_hosts(&hosts, jm_json_get(job, "hosts"), SIZE_MAX);
     jm_json_put_text(desc, "jobid", jm_json_text_or(job, "id", ""));
     jm_json_put_text(desc, "command", jm_json_text_or(job, "command", ""));
-    jm_json_put_number(desc, "size", fmax(jm_json_number(job, "size"), 0));
+    jm_json_put_number(desc, "size", isnan(size) ? 1 : size);
     jm_json_put_text(desc, "nodelist", jm_buffer_text(&hosts));
     jm_json_put_text(desc, "partition", jm_json_text_or(job, "partition", ""));
     jm_json_put_text(desc, "cluster", jm_json_text_or(job, "cluster", ""));
@@ -89,6 +93,7 @@ struct json_object *jm_proxy_view_outline(const char *node_name, bool of_node)
     jm_buffer_printf(&id, JM_PROXY_NODE_PREFIX "%s", node_name);
     jm_json_put_text(job, "id", of_node ? jm_buffer_text(&id) : JM_MAIN_VIEW);
     jm_json_put_text(job, "command", of_node ? "This node" : "Sum of all Jobs");
+    jm_json_put_number(job, "size", 0);
     if (of_node)
         jm_json_put_text(jm_json_put_array(job, "hosts"), NULL, node_name);
     jm_buffer_free(&id);

@@ -5,8 +5,8 @@
 #include "api/reading.h"
 #include "formats/json.h"
 
-/* {"operation": text, "success": ...}. A refusal keeps only the statuses that say to try again
- * later, and is otherwise the proxy's 400. */
+/* {"operation": text, "success": ...}. A refusal keeps only the statuses of a limit or of the
+ * daemon's own trouble, and is otherwise the proxy's 400. */
 void jm_proxy_acknowledge(struct jm_request *request, const char *text);
 void jm_proxy_refuse(struct jm_request *request, int status, const char *text);
 

@@ -15,14 +15,8 @@
 
 static int fail_at(const char *text, size_t offset, const char *why, struct jm_error *err)
 {
-    size_t line = 1, line_start = 0;
-    for (size_t i = 0; i < offset; i++) {
-        if (text[i] == '\n') {
-            line++;
-            line_start = i + 1;
-        }
-    }
-    return jm_fail(err, -EBADMSG, "line %zu, column %zu: %s", line, offset - line_start + 1, why);
+    size_t column, line = jm_line_at(text, offset, &column);
+    return jm_fail(err, -EBADMSG, "line %zu, column %zu: %s", line, column, why);
 }
 
 static int parse_json(const char *text, size_t size, struct json_object **out, struct jm_error *err)

@@ -9,14 +9,26 @@
 
 static int mend(const char *name, size_t end, char *key, struct jm_error *err)
 {
-    char mended[JM_SERIES_NAME_SIZE] = "_";
-    size_t start = strspn(name, DIGITS) > 0, length = strlen(name);
-    if (start + length >= sizeof mended)
-        return jm_fail(err, -ENAMETOOLONG, "it is longer than %zu bytes", sizeof mended - 1);
-    memcpy(mended + start, name, length + 1);
-    for (size_t i = start; i < start + end; i++)
-        if (!strchr(NAME_BYTES, mended[i]))
-            mended[i] = '_';
+    static const char hex[] = "0123456789abcdef";
+    char mended[JM_SERIES_NAME_SIZE + 2] = "_";
+    size_t size = strspn(name, DIGITS) > 0;
+    for (size_t i = 0; name[i]; i++) {
+        unsigned char byte = (unsigned char)name[i];
+        if (size + 1 >= JM_SERIES_NAME_SIZE)
+            return jm_fail(err, -ENAMETOOLONG, "it is longer than %d bytes",
+                           JM_SERIES_NAME_SIZE - 1);
+        if (i >= end || strchr(NAME_BYTES, byte)) {
+            mended[size++] = name[i];
+            continue;
+        }
+        mended[size++] = '_';
+        /* Or all names of one length in another script would be the same. */
+        if (byte >= 0x80) {
+            mended[size++] = hex[byte >> 4];
+            mended[size++] = hex[byte & 15];
+        }
+    }
+    mended[size] = '\0';
     return jm_series_name_canonical(mended, key, JM_SERIES_NAME_SIZE, err);
 }
 
