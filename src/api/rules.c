@@ -48,9 +48,10 @@ static void add_rule(struct jm_request *request)
     struct json_object *body = NULL;
     struct jm_rule *rule = NULL;
     struct jm_error err = {"out of memory"};
+    if (!jm_request_json_or_reply(request, &body))
+        return;
     struct addition *addition = malloc(sizeof *addition);
-    if (!addition || jm_request_json(request, &body, &err) < 0 ||
-        jm_rule_parse(body, JM_RULE_API, &rule, NULL, &err) < 0) {
+    if (!addition || jm_rule_parse(body, JM_RULE_API, &rule, NULL, &err) < 0) {
         jm_reply_error(request, addition ? 400 : 500, "%s", err.message);
         free(addition);
     } else {

@@ -17,18 +17,33 @@
 #include "formats/library.h"
 #include "net/tls.h"
 
-#define FUNCTIONS(X)                                                                            \
-    X(evhttp_connection_base_bufferevent_new)                                                   \
-    X(evhttp_connection_free) X(evhttp_connection_set_closecb) X(evhttp_connection_set_timeout) \
-        X(evhttp_connection_set_max_body_size) X(evhttp_connection_set_max_headers_size)        \
-            X(evhttp_connection_get_bufferevent) X(evhttp_request_new)                          \
-                X(evhttp_request_set_error_cb) X(evhttp_request_get_output_headers)             \
-                    X(evhttp_request_get_output_buffer) X(evhttp_request_get_input_headers)     \
-                        X(evhttp_request_get_input_buffer) X(evhttp_request_get_response_code)  \
-                            X(evhttp_request_free) X(evhttp_add_header) X(evhttp_find_header)   \
-                                X(evhttp_make_request) X(evbuffer_add) X(evbuffer_get_length)   \
-                                    X(evbuffer_remove) X(bufferevent_getfd) X(bufferevent_free) \
-                                        X(bufferevent_set_max_single_write)
+/* clang-format off */
+#define FUNCTIONS(X)                            \
+    X(evhttp_connection_base_bufferevent_new)   \
+    X(evhttp_connection_free)                   \
+    X(evhttp_connection_set_closecb)            \
+    X(evhttp_connection_set_timeout)            \
+    X(evhttp_connection_set_max_body_size)      \
+    X(evhttp_connection_set_max_headers_size)   \
+    X(evhttp_connection_get_bufferevent)        \
+    X(evhttp_request_new)                       \
+    X(evhttp_request_set_error_cb)              \
+    X(evhttp_request_get_output_headers)        \
+    X(evhttp_request_get_output_buffer)         \
+    X(evhttp_request_get_input_headers)         \
+    X(evhttp_request_get_input_buffer)          \
+    X(evhttp_request_get_response_code)         \
+    X(evhttp_request_free)                      \
+    X(evhttp_add_header)                        \
+    X(evhttp_find_header)                       \
+    X(evhttp_make_request)                      \
+    X(evbuffer_add)                             \
+    X(evbuffer_get_length)                      \
+    X(evbuffer_remove)                          \
+    X(bufferevent_getfd)                        \
+    X(bufferevent_free)                         \
+    X(bufferevent_set_max_single_write)
+/* clang-format on */
 JM_LIBRARY(http, JM_LIBRARY_EVENT_EXTRA, FUNCTIONS)
 
 /* Less than servers commonly wait, so that they seldom close one just as it is used. */

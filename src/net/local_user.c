@@ -41,7 +41,7 @@ static bool name_peer(int fd, struct inet_diag_req_v2 *out)
     return true;
 }
 
-bool jm_socket_peer_user(int fd, int *netlink_fd, uid_t *out)
+static bool ask_kernel(int fd, int *netlink_fd, uid_t *out)
 {
     struct {
         struct nlmsghdr header;
@@ -61,10 +61,20 @@ bool jm_socket_peer_user(int fd, int *netlink_fd, uid_t *out)
         recv(*netlink_fd, &answer, sizeof answer, MSG_DONTWAIT) != sizeof answer ||
         answer.header.nlmsg_type != SOCK_DIAG_BY_FAMILY)
         return false;
-    /* With no such connection it describes a listener on that port, and it gives root as the user
-     * of a socket that was closed. */
-    if (answer.body.id.idiag_dport != question.body.id.idiag_dport || answer.body.idiag_inode == 0)
+    /* With no such connection, it describes a listener on that port. */
+    if (answer.body.id.idiag_dport != question.body.id.idiag_dport)
         return false;
-    *out = answer.body.idiag_uid;
+    /* It gives root as the user of a socket that was closed. */
+    *out = answer.body.idiag_inode ? answer.body.idiag_uid : JM_DEPARTED_USER;
     return true;
+}
+
+bool jm_socket_peer_user(int fd, int *netlink_fd, uid_t *out)
+{
+    if (ask_kernel(fd, netlink_fd, out))
+        return true;
+    union endpoint peer;
+    socklen_t size = sizeof peer;
+    *out = JM_DEPARTED_USER;
+    return getpeername(fd, &peer.any, &size) < 0; /* It reset the connection. */
 }

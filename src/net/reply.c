@@ -87,9 +87,9 @@ static struct MHD_Response *make_response(struct jm_connection *connection, cons
     if (!type && body->size == 0 && headers->size == 0)
         return connection->server->empty_response;
     /* A scraper is zipped for whatever the size, as other exporters do. */
-    bool negotiated = body->size >= WORTH_ZIPPING ||
-                      (body->size > 0 && connection->exchange.status == 200 &&
-                       request->route->access == JM_ACCESS_METRICS);
+    bool negotiated =
+        body->size >= WORTH_ZIPPING || (body->size > 0 && connection->exchange.status == 200 &&
+                                        request->route->access == JM_ACCESS_METRICS);
     bool zip = negotiated && accepts_gzip(request);
     if (type) {
         jm_reply_header(request, "Content-Type", type);

@@ -55,7 +55,8 @@ const char *jm_request_header(const struct jm_request *request, const char *name
 const char *jm_request_query(const struct jm_request *request, const char *name);
 
 /* The user on this machine who sent it without a token. False if it has a token, came from
- * elsewhere, or cannot be told. It costs system calls once for each connection. */
+ * elsewhere, or cannot be told. It costs system calls once for each connection.
+ * A client that has already hung up is a user who owns nothing. */
 bool jm_request_local_user(struct jm_request *request, uid_t *out);
 
 /* Whether it came with one of the server's tokens. */

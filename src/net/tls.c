@@ -9,19 +9,35 @@
 
 #include "formats/library.h"
 
-#define SSL_FUNCTIONS(X)                                                                        \
-    X(TLS_client_method)                                                                        \
-    X(SSL_CTX_new) X(SSL_CTX_free) X(SSL_CTX_ctrl) X(SSL_CTX_set_verify)                        \
-        X(SSL_CTX_set_default_verify_paths) X(SSL_CTX_load_verify_locations) X(SSL_new)         \
-            X(SSL_free) X(SSL_ctrl) X(SSL_set1_host) X(SSL_get0_param) X(SSL_get_verify_result) \
-                X(X509_VERIFY_PARAM_set1_ip_asc) X(X509_verify_cert_error_string)               \
-                    X(ERR_reason_error_string) X(ERR_clear_error)
+/* clang-format off */
+#define SSL_FUNCTIONS(X)                        \
+    X(TLS_client_method)                        \
+    X(SSL_CTX_new)                              \
+    X(SSL_CTX_free)                             \
+    X(SSL_CTX_ctrl)                             \
+    X(SSL_CTX_set_verify)                       \
+    X(SSL_CTX_set_default_verify_paths)         \
+    X(SSL_CTX_load_verify_locations)            \
+    X(SSL_new)                                  \
+    X(SSL_free)                                 \
+    X(SSL_ctrl)                                 \
+    X(SSL_set1_host)                            \
+    X(SSL_get0_param)                           \
+    X(SSL_get_verify_result)                    \
+    X(X509_VERIFY_PARAM_set1_ip_asc)            \
+    X(X509_verify_cert_error_string)            \
+    X(ERR_reason_error_string)                  \
+    X(ERR_clear_error)
+/* clang-format on */
 JM_LIBRARY(ssl, JM_LIBRARY_SSL, SSL_FUNCTIONS)
 
-#define STREAM_FUNCTIONS(X)                                                        \
-    X(bufferevent_openssl_socket_new)                                              \
-    X(bufferevent_openssl_get_ssl) X(bufferevent_openssl_set_allow_dirty_shutdown) \
-        X(bufferevent_get_openssl_error)
+/* clang-format off */
+#define STREAM_FUNCTIONS(X)                     \
+    X(bufferevent_openssl_socket_new)           \
+    X(bufferevent_openssl_get_ssl)              \
+    X(bufferevent_openssl_set_allow_dirty_shutdown)\
+    X(bufferevent_get_openssl_error)
+/* clang-format on */
 JM_LIBRARY(streams, JM_LIBRARY_EVENT_OPENSSL, STREAM_FUNCTIONS)
 
 struct jm_authorities {

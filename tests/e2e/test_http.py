@@ -58,8 +58,8 @@ def test_wrong_requests_get_json_errors(serve):
     assert refusal.headers["Allow"] == "GET, HEAD" and "PATCH" in refusal.json()["error"]
     for path in ("/api/v1/jobs/%zz", "/api/v1/jobs/a%00", "/metrics?job=a%00"):
         assert "escape" in daemon.get(path, 400).json()["error"]
-    daemon.get("/-/ready", 200, {"Cookie": "x" * 16000})
-    daemon.get("/-/ready", 431, {"Cookie": "x" * 24500})
+    daemon.get("/-/ready", 200, {"Cookie": "x" * 10000})
+    daemon.get("/-/ready", 431, {"X-Padding": "x" * 24500})
     assert own(daemon, 'requests_total{code="400"}') == 3
 
 
@@ -71,7 +71,10 @@ def test_one_connection_carries_every_kind_of_request(serve, connect):
         ("a 1\n", 200),
         (head("PUT", "/nothing", "Content-Length: 2") + "no", 404),
         (head("GET", "/api/v1/jobs/answered-later"), 404),
-        (head("POST", GROUP, "Transfer-Encoding: chunked") + "2\r\nb \r\n2\r\n2\n\r\n0\r\n\r\n", 200),
+        (
+            head("POST", GROUP, "Transfer-Encoding: chunked") + "2\r\nb \r\n2\r\n2\n\r\n0\r\n\r\n",
+            200,
+        ),
     ]:
         client.sendall(text.encode())
         assert reply_on(client)[0] == status

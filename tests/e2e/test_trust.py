@@ -131,7 +131,9 @@ def test_tls_from_both_ends(jm, serve):
     certificate, key = jm.folder / "cert.pem", jm.folder / "key.pem"
     make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
     names = "subjectAltName=DNS:localhost"
-    jm.execute(need("openssl"), *make.split(), "-addext", names, "-out", certificate, "-keyout", key)
+    jm.execute(
+        need("openssl"), *make.split(), "-addext", names, "-out", certificate, "-keyout", key
+    )
     daemon = serve("--tls-cert", certificate, "--tls-key", key, "--max-body-size", "1000")
     url, trusting = f"https://localhost:{daemon.port}", {"SSL_CERT_FILE": str(certificate)}
     jm("jobs", "--url", url, env=trusting)

@@ -27,8 +27,16 @@ static void test_bad_urls_are_refused_without_their_password(void **state)
 {
     (void)state;
     static const char *const cases[] = {
-        "",           "ftp://me:secret@node", "me:secret@",  "me:secret/x@node", "node:0",
-        "node:65536", "node/a b",             "node/\r\nX:", "http://[::1",      "::1:80",
+        "",
+        "ftp://me:secret@node",
+        "me:secret@",
+        "me:secret/x@node",
+        "node:0",
+        "node:65536",
+        "node/a b",
+        "node/\r\nX:",
+        "http://[::1",
+        "::1:80",
     };
     for (size_t i = 0; i < JM_COUNT(cases); i++) {
         struct jm_url url;
