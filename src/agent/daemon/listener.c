@@ -12,6 +12,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "loop/child.h"
 #include "loop/log.h"
 #include "net/serving.h"
 
@@ -232,9 +233,12 @@ static int start(struct jm_daemon *daemon, struct jm_error *err)
         rc = read_tls(daemon->config, listener, err);
     if (rc == 0)
         rc = serve(daemon, listener, err);
-    if (rc == 0)
-        jm_log("listening on %s", listener->url);
-    return rc;
+    if (rc < 0)
+        return rc;
+    /* GnuTLS comes with libmicrohttpd, and most of it runs only while it loads. */
+    jm_shed_code_pages();
+    jm_log("listening on %s", listener->url);
+    return 0;
 }
 
 static int reload(struct jm_daemon *daemon, struct jm_error *err)
