@@ -64,6 +64,20 @@ def test_counts_do_not_wait_for_the_recorder(jm, serve, orders):
     finish(job)
 
 
+def test_mpi_calls_are_those_that_run_reports(jm, serve, program, mpi, run):
+    daemon = serve(*FAST)
+    heat = program(ROOT / "examples/heat.c", "-lm", compiler=mpi.tool("mpicc"))
+    jm.execute(*mpi.launch(2), *run, "-j", "a", "--report", "report.json", heat, "20")
+    await_idle(daemon, jm.runtime)
+
+    def calls(series):
+        return {key: value for key, value in series.items() if "mpi_calls_total" in key}
+
+    reported = calls(json.loads((jm.folder / "report.json").read_text())["counters"])
+    assert reported['jobmeter_mpi_calls_total{function="MPI_Finalize"}'] == 2
+    assert calls(sums(daemon, "a")) == calls(sums(daemon, "main")) == reported
+
+
 def test_runs_that_end_while_the_daemon_is_stopped_reach_it(jm, serve, orders, run):
     daemon = serve(*FAST)
     daemon.process.send_signal(signal.SIGSTOP)
@@ -203,6 +217,18 @@ def test_an_id_used_again_adds_up_in_one_file(jm, serve, orders):
             daemon.stop()
             daemon.start()
     assert len(profiles(jm, "a")) == 1
+
+
+def test_a_program_that_comes_back_after_many_runs_counts_once(jm, serve, orders):
+    daemon = serve(*FAST)
+    jm.execute(orders, "add=100", env=named("a"))
+    await_idle(daemon, jm.runtime)
+    for _ in range(20):
+        jm("run", "-q", "-j", "a", orders, "add=1")
+    await_idle(daemon, jm.runtime)
+    jm.execute(orders, "add=100", env=named("a"))
+    await_idle(daemon, jm.runtime)
+    assert sums(daemon, "a")["n_total"] == sums(daemon, "main")["n_total"] == 220
 
 
 def test_ended_children_of_a_job_that_goes_on_are_cleared_away(jm, serve, orders):

@@ -57,8 +57,8 @@ def way(request, node):
 
 
 def refusals(daemon, limit):
-    series = f'jobmeter_daemon_user_refusals_total{{limit="{limit}",view="jobs"}}'
-    return daemon.metrics()[series]
+    start = f'jobmeter_daemon_user_refusals_total{{limit="{limit}"'
+    return sum(value for series, value in daemon.metrics().items() if series.startswith(start))
 
 
 def test_a_job_is_its_first_users(jm, node, serve, way):
@@ -119,8 +119,13 @@ def test_a_user_past_a_limit_harms_no_other(jm, node, serve, way, limit, value, 
     assert f"user {BOB} has reached {limit}" in daemon.log
     if limit != "max-user-segments":
         assert sum(name.startswith("many_") for name in sums(daemon, "greedy")) < 500
+    daemon.stop()
+    daemon.flags = FAST
+    daemon.start()
     finish(bobs)
     await_idle(daemon, node.runtime)
+    made = sum(name.startswith("many_") for name in jm.report("greedy")["counters"])
+    assert f"series={made}" == greed
 
 
 def test_jobs_past_the_limit_wait_their_turn(jm, node, serve, way):

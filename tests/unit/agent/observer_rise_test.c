@@ -33,7 +33,7 @@ static int tear_down(void **state)
     jm_followed_free_all(&observer);
     for (size_t i = 0; i < observer.accounts.count; i++) {
         assert_true(observer.accounts.items[i]->used[JM_QUOTA_SERIES] == 0);
-        assert_true(observer.accounts.items[i]->used[JM_QUOTA_BYTES] == 0);
+        assert_true(observer.accounts.items[i]->used[JM_QUOTA_SERIES_BYTES] == 0);
     }
     jm_record_destroy(observer.record);
     jm_accounts_free(&observer.accounts);

@@ -7,16 +7,22 @@
 #include "base/array.h"
 #include "loop/log.h"
 
-static const char *const settings[JM_QUOTA_COUNT] = {
-    [JM_QUOTA_JOBS] = "max-user-jobs",          [JM_QUOTA_SEGMENTS] = "max-user-segments",
-    [JM_QUOTA_SERIES] = "max-user-series",      [JM_QUOTA_BYTES] = "max-user-bytes",
-    [JM_QUOTA_MAIN_SERIES] = "max-user-series", [JM_QUOTA_MAIN_BYTES] = "max-user-bytes",
+static const struct {
+    const char *setting, *scope;
+} quotas[JM_QUOTA_COUNT] = {
+    [JM_QUOTA_JOBS] = {"max-user-jobs", "jobs"},
+    [JM_QUOTA_SEGMENTS] = {"max-user-segments", "files"},
+    [JM_QUOTA_FILE_BYTES] = {"max-user-bytes", "files"},
+    [JM_QUOTA_SERIES] = {"max-user-series", "jobs"},
+    [JM_QUOTA_SERIES_BYTES] = {"max-user-bytes", "jobs"},
+    [JM_QUOTA_MAIN_SERIES] = {"max-user-series", "main"},
+    [JM_QUOTA_MAIN_BYTES] = {"max-user-bytes", "main"},
 };
 
 void jm_accounts_configure(struct jm_accounts *accounts, const struct jm_config *config)
 {
     for (size_t i = 0; i < JM_QUOTA_COUNT; i++)
-        accounts->limits[i] = jm_config_number(config, settings[i]);
+        accounts->limits[i] = jm_config_number(config, quotas[i].setting);
 }
 
 void jm_accounts_describe(const struct jm_accounts *accounts, struct jm_series_set *into)
@@ -27,8 +33,8 @@ void jm_accounts_describe(const struct jm_accounts *accounts, struct jm_series_s
             if (accounts->items[i]->used[quota] > most)
                 most = accounts->items[i]->used[quota];
         char labels[64], key[128];
-        snprintf(labels, sizeof labels, "{limit=\"%s\",view=\"%s\"}", settings[quota],
-                 quota >= JM_QUOTA_MAIN_SERIES ? "main" : "jobs");
+        snprintf(labels, sizeof labels, "{limit=\"%s\",scope=\"%s\"}", quotas[quota].setting,
+                 quotas[quota].scope);
         snprintf(key, sizeof key, "jobmeter_daemon_user_refusals_total%s", labels);
         jm_describe(into, key, "Times that something of a user's met a limit",
                     accounts->refusals[quota]);
@@ -69,8 +75,8 @@ bool jm_account_take(struct jm_account *account, enum jm_quota quota, double amo
         return true;
     }
     all->refusals[quota]++;
-    jm_log_rarely("user %u has reached %s, which is %.0f", (unsigned)account->uid, settings[quota],
-                  all->limits[quota]);
+    jm_log_rarely("user %u has reached %s, which is %.0f", (unsigned)account->uid,
+                  quotas[quota].setting, all->limits[quota]);
     return false;
 }
 
@@ -78,8 +84,7 @@ bool jm_account_take_one(struct jm_account *account, enum jm_quota quota, double
 {
     if (!jm_account_take(account, quota, 1))
         return false;
-    if (jm_account_take(
-            account, quota == JM_QUOTA_MAIN_SERIES ? JM_QUOTA_MAIN_BYTES : JM_QUOTA_BYTES, bytes))
+    if (jm_account_take(account, quota + 1, bytes))
         return true;
     jm_account_give(account, quota, 1);
     return false;

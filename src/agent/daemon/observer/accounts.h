@@ -10,9 +10,11 @@
 
 enum jm_quota {
     JM_QUOTA_JOBS,
+    /* Files have bytes of their own: one that is refused can wait, while a series is lost. */
     JM_QUOTA_SEGMENTS,
+    JM_QUOTA_FILE_BYTES,
     JM_QUOTA_SERIES,
-    JM_QUOTA_BYTES,
+    JM_QUOTA_SERIES_BYTES,
     /* What the user has brought into the sum of all jobs, which never gives it back. */
     JM_QUOTA_MAIN_SERIES,
     JM_QUOTA_MAIN_BYTES,
@@ -42,7 +44,7 @@ struct jm_account *jm_account_of(struct jm_accounts *accounts, uid_t uid);
 
 /* Takes nothing past the limit, and then counts and logs the refusal. */
 bool jm_account_take(struct jm_account *account, enum jm_quota quota, double amount);
-/* Takes one of `quota` and bytes of the quota that goes with it, or neither. */
+/* Takes one of `quota` and bytes of the quota that follows it, or neither. */
 bool jm_account_take_one(struct jm_account *account, enum jm_quota quota, double bytes);
 void jm_account_give(struct jm_account *account, enum jm_quota quota, double amount);
 

@@ -50,7 +50,7 @@ static void destroy(struct jm_followed *part)
     jm_inquiry_cancel(part);
     jm_claim_drop(part);
     jm_account_give(part->account, JM_QUOTA_SERIES, part->charged_series);
-    jm_account_give(part->account, JM_QUOTA_BYTES, part->charged_bytes);
+    jm_account_give(part->account, JM_QUOTA_SERIES_BYTES, part->charged_bytes);
     jm_map_remove(&part->observer->parts_by_key, part->key, strlen(part->key));
     jm_profile_free(&part->profile);
     jm_profile_free(&part->kept);

@@ -58,8 +58,8 @@ int jm_mirror_read_profile(struct jm_mirror *mirror, const char *name,
     if (fd < 0)
         return fd;
     double size = (double)status.st_size;
-    int rc = size > mirror->account->all->limits[JM_QUOTA_BYTES] ? -EFBIG : -EDQUOT;
-    if (jm_account_take(mirror->account, JM_QUOTA_BYTES, size - version->charged_bytes)) {
+    int rc = size > mirror->account->all->limits[JM_QUOTA_FILE_BYTES] ? -EFBIG : -EDQUOT;
+    if (jm_account_take(mirror->account, JM_QUOTA_FILE_BYTES, size - version->charged_bytes)) {
         *version = (struct jm_file_version){status.st_ino, status.st_ctim, size};
         rc = decode_file(fd, (size_t)status.st_size, out);
     }
@@ -69,7 +69,7 @@ int jm_mirror_read_profile(struct jm_mirror *mirror, const char *name,
 
 void jm_mirror_forget(struct jm_mirror *mirror, struct jm_file_version *version)
 {
-    jm_account_give(mirror->account, JM_QUOTA_BYTES, version->charged_bytes);
+    jm_account_give(mirror->account, JM_QUOTA_FILE_BYTES, version->charged_bytes);
     *version = (struct jm_file_version){0};
 }
 

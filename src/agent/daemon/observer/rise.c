@@ -127,7 +127,7 @@ static struct jm_bucket *admit_bucket(struct jm_followed *part, struct jm_histog
     struct jm_bucket *found = find_bucket(histogram, upper);
     if (found || !jm_account_take(part->account, quota, sizeof *found))
         return found;
-    if (quota == JM_QUOTA_BYTES)
+    if (quota == JM_QUOTA_SERIES_BYTES)
         part->charged_bytes += sizeof *found;
     return jm_histogram_add(histogram, upper, 0) < 0 ? NULL : find_bucket(histogram, upper);
 }
@@ -140,7 +140,8 @@ static void raise_histogram(struct rising *rising, struct jm_series *own,
     bool is_behind = false;
     for (size_t i = 0; i < reading->bucket_count; i++) {
         struct jm_bucket read = reading->buckets[i];
-        struct jm_bucket *bucket = admit_bucket(part, &own->histogram, read.upper, JM_QUOTA_BYTES);
+        struct jm_bucket *bucket =
+            admit_bucket(part, &own->histogram, read.upper, JM_QUOTA_SERIES_BYTES);
         if (!bucket) {
             note_limit(part);
             continue;

@@ -38,7 +38,7 @@ struct jm_read_segment *jm_segments_add(struct jm_segments *segments, struct jm_
     struct jm_source *source = info ? jm_source_create(jm_base_name(path)) : NULL;
     if (!segment || (info && !source) || !JM_ARRAY_PUSH(segments->items, segments->count)) {
         jm_account_give(part->account, JM_QUOTA_SEGMENTS, 1);
-        jm_account_give(part->account, JM_QUOTA_BYTES, bytes);
+        jm_account_give(part->account, JM_QUOTA_FILE_BYTES, bytes);
         jm_source_destroy(source);
         free(segment);
         return NULL;
@@ -105,7 +105,7 @@ void jm_segments_empty(struct jm_followed *part, struct jm_read_segment *segment
 {
     jm_source_destroy(segment->source);
     segment->source = NULL;
-    jm_account_give(part->account, JM_QUOTA_BYTES, segment->charged_bytes);
+    jm_account_give(part->account, JM_QUOTA_FILE_BYTES, segment->charged_bytes);
     segment->charged_bytes = 0;
 }
 
