@@ -66,8 +66,8 @@ def test_counts_do_not_wait_for_the_recorder(jm, serve, orders):
 
 def test_mpi_calls_are_those_that_run_reports(jm, serve, program, mpi, run):
     daemon = serve(*FAST)
-    heat = program(ROOT / "examples/heat.c", "-lm", compiler=mpi.tool("mpicc"))
-    jm.execute(*mpi.launch(2), *run, "-j", "a", "--report", "report.json", heat, "20")
+    heat = program(ROOT / "examples/heat.c", compiler=mpi.tool("mpicc"), client=True)
+    jm.execute(*mpi.launch(2), *run, "-j", "a", "--report", "report.json", heat)
     await_idle(daemon, jm.runtime)
 
     def calls(series):
@@ -223,12 +223,12 @@ def test_a_program_that_comes_back_after_many_runs_counts_once(jm, serve, orders
     daemon = serve(*FAST)
     jm.execute(orders, "add=100", env=named("a"))
     await_idle(daemon, jm.runtime)
-    for _ in range(20):
+    for _ in range(40):
         jm("run", "-q", "-j", "a", orders, "add=1")
     await_idle(daemon, jm.runtime)
     jm.execute(orders, "add=100", env=named("a"))
     await_idle(daemon, jm.runtime)
-    assert sums(daemon, "a")["n_total"] == sums(daemon, "main")["n_total"] == 220
+    assert sums(daemon, "a")["n_total"] == sums(daemon, "main")["n_total"] == 240
 
 
 def test_ended_children_of_a_job_that_goes_on_are_cleared_away(jm, serve, orders):
