@@ -9,6 +9,9 @@
 /* `run` sets this for its job, so that a `run` further in joins the same launch. */
 #define JM_ENV_LAUNCH "JOBMETER_LAUNCH"
 
+/* The launch of what a daemon reads from programs outside any `run`, on every node. */
+#define JM_LOOSE_LAUNCH "0000000000000001"
+
 enum jm_id_source {
     JM_ID_USER, /* -j or JOBMETER_JOB. */
     JM_ID_SCHEDULER,

@@ -22,8 +22,6 @@
 #include "segment/header.h"
 #include "store/archive.h"
 
-/* The same on every node, so that a job's loose parts are one launch. */
-#define LAUNCH "0000000000000001"
 #define RETIRED "retired"
 #define LIVE "live"
 
@@ -286,7 +284,7 @@ static struct jm_followed *find_part(struct jm_observer *observer, uid_t owner, 
     /* It has nothing to show until a segment is let in. */
     part->stage = JM_FOLLOW_ENDED;
     struct jm_identity *identity = &part->profile.identity;
-    memcpy(identity->launch, LAUNCH, sizeof identity->launch);
+    memcpy(identity->launch, JM_LOOSE_LAUNCH, sizeof identity->launch);
     if (jm_set_text(&identity->node, observer->daemon->name) < 0 ||
         jm_set_text(&identity->job_id, job_id) < 0)
         return NULL;

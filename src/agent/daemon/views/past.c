@@ -1,10 +1,13 @@
 #include "agent/daemon/views/past.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/array.h"
+#include "base/text.h"
+#include "job/identity.h"
 
 static void drop(struct jm_past *past, struct jm_past_part *part)
 {
@@ -57,13 +60,19 @@ void jm_past_remove(struct jm_past *past, const char *name)
         drop(past, part);
 }
 
+/* Programs outside `run` open their job's part again whenever they come. */
+static double folding_time(const struct jm_past_part *part)
+{
+    return jm_starts_with(part->name, JM_LOOSE_LAUNCH) ? INFINITY : part->time;
+}
+
 int jm_past_fold(struct jm_past *past)
 {
     int rc = 0;
     while (past->part_count > JM_PAST_PARTS_APART && rc == 0) {
         struct jm_past_part *oldest = past->parts;
         for (size_t i = 1; i < past->part_count; i++)
-            if (past->parts[i].time < oldest->time)
+            if (folding_time(&past->parts[i]) < folding_time(oldest))
                 oldest = &past->parts[i];
         rc = jm_series_set_merge(&past->older[oldest->pushed], &oldest->series);
         drop(past, oldest);
