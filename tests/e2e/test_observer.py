@@ -64,10 +64,11 @@ def test_counts_do_not_wait_for_the_recorder(jm, serve, orders):
     finish(job)
 
 
-def test_mpi_calls_are_those_that_run_reports(jm, serve, program, mpi, run):
+@pytest.mark.slow
+def test_mpi_calls_are_those_that_run_reports(jm, serve, program, mpi):
     daemon = serve(*FAST)
-    heat = program(ROOT / "examples/heat.c", compiler=mpi.tool("mpicc"), client=True)
-    jm.execute(*mpi.launch(2), *run, "-j", "a", "--report", "report.json", heat)
+    ranks = program("uneven_ranks.c", compiler=mpi.tool("mpicc"))
+    jm.execute(*mpi.launch(2), JOBMETER, "run", "-j", "a", "--report", "report.json", ranks)
     await_idle(daemon, jm.runtime)
 
     def calls(series):

@@ -185,6 +185,7 @@ def test_a_live_segment_that_is_cut_short_keeps_its_last_values(jm, serve, order
     assert daemon.metrics()["jobmeter_daemon_damaged_files_total"] == 1
 
 
+@pytest.mark.slow
 def test_scribbled_files_are_cleared_away(jm, serve, orders, program):
     daemon, chance = serve(*FAST), random.Random(1)
     daemon.process.send_signal(signal.SIGSTOP)
