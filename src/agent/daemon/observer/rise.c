@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "segment/name.h"
 #include "segment/values.h"
 
@@ -43,8 +44,10 @@ static bool has_sound_values(const struct jm_series *series)
 static bool has_sound_key(const struct jm_series *series)
 {
     char canonical[JM_SERIES_NAME_SIZE];
-    return jm_series_name_canonical(series->key, canonical, sizeof canonical, NULL) == 0 &&
-           strcmp(canonical, series->key) == 0;
+    /* The grammar keeps some of jobmeter's own names from users, and here they belong. */
+    const char *key = series->key + jm_starts_with(series->key, "jobmeter_");
+    return jm_series_name_canonical(key, canonical, sizeof canonical, NULL) == 0 &&
+           strcmp(canonical, key) == 0;
 }
 
 static void note_limit(struct jm_followed *part)
