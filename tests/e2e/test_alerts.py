@@ -304,7 +304,6 @@ def test_what_the_webhook_misses_is_counted(serve, hook):
     assert daemon.metrics()[dropped] == 6
 
 
-@pytest.mark.slow
 def test_alertmanager_follows_through_outages(jm, serve, peer):
     port = free_port()
     config = jm.folder / "alertmanager.yaml"
