@@ -57,6 +57,7 @@ struct jm_server {
     TAILQ_HEAD(, jm_connection) connections;
     LIST_HEAD(, jm_drain) drains;
     size_t drain_count;
+    size_t peak_connections; /* Since the last trim. */
     size_t suspended;
     bool stopping;
     int netlink_fd;

@@ -4,7 +4,6 @@
 #include <netdb.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/queue.h>
 
 #include "base/array.h"
 #include "base/clock.h"
@@ -16,7 +15,7 @@
 
 struct lookup {
     struct jm_resolver *resolver;
-    LIST_ENTRY(lookup) link;
+    struct lookup *next;
     int64_t until_ns; /* INT64_MAX while the worker has it. */
     struct jm_host_addresses found;
     char host[];
@@ -26,7 +25,7 @@ struct jm_resolver {
     struct jm_queue *queue;
     jm_callback *answered;
     void *context;
-    LIST_HEAD(, lookup) lookups;
+    struct lookup *lookups;
 };
 
 int jm_resolver_create(struct jm_loop *loop, jm_callback *answered, void *context,
@@ -41,11 +40,12 @@ int jm_resolver_create(struct jm_loop *loop, jm_callback *answered, void *contex
 
 static void forget_until(struct jm_resolver *resolver, int64_t now_ns)
 {
-    for (struct lookup *lookup = LIST_FIRST(&resolver->lookups), *next; lookup; lookup = next) {
-        next = LIST_NEXT(lookup, link);
+    for (struct lookup **place = &resolver->lookups, *lookup; (lookup = *place);) {
         if (lookup->until_ns <= now_ns) {
-            LIST_REMOVE(lookup, link);
+            *place = lookup->next;
             free(lookup);
+        } else {
+            place = &lookup->next;
         }
     }
 }
@@ -94,9 +94,9 @@ int jm_resolve(struct jm_resolver *resolver, const char *host, struct jm_host_ad
     if (out->count > 0)
         return 0;
     forget_until(resolver, jm_monotonic_ns());
-    struct lookup *lookup = LIST_FIRST(&resolver->lookups);
+    struct lookup *lookup = resolver->lookups;
     while (lookup && strcmp(lookup->host, host) != 0)
-        lookup = LIST_NEXT(lookup, link);
+        lookup = lookup->next;
     if (lookup && lookup->until_ns < INT64_MAX)
         *out = lookup->found;
     if (lookup)
@@ -111,6 +111,7 @@ int jm_resolve(struct jm_resolver *resolver, const char *host, struct jm_host_ad
         free(lookup);
         return rc;
     }
-    LIST_INSERT_HEAD(&resolver->lookups, lookup, link);
+    lookup->next = resolver->lookups;
+    resolver->lookups = lookup;
     return -EINPROGRESS;
 }

@@ -1,6 +1,8 @@
 /* libmicrohttpd on our loop, and the life of its connections. */
 #include <errno.h>
+#include <malloc.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -11,6 +13,7 @@ enum {
     CONNECTION_MEMORY = 24 << 10,
     /* Busy connections get the loop for this long, and then the rest of the daemon does. */
     TURN_NS = 2 * JM_NS_PER_MS,
+    CROWD = 64,
     SURPLUS_PATIENCE_NS = JM_NS_PER_SECOND,
 };
 
@@ -48,6 +51,7 @@ static struct jm_connection *open_connection(struct jm_server *server, struct MH
     connection->server = server;
     connection->mhd = mhd;
     connection->surplus = ++server->counts.connections > server->spec.max_connections;
+    server->peak_connections = MAX(server->peak_connections, server->counts.connections);
     server->counts.accepted++;
     TAILQ_INSERT_TAIL(&server->connections, connection, link);
     jm_connection_allow(connection, connection->surplus ? SURPLUS_PATIENCE_NS
@@ -183,6 +187,14 @@ void jm_server_destroy(struct jm_server *server)
     jm_watch_destroy(server->sweep_timer);
     jm_drain_end_all(server);
     free_once_answered(server);
+}
+
+void jm_server_trim(struct jm_server *server)
+{
+    if (server->peak_connections < 2 * server->counts.connections + CROWD)
+        return;
+    malloc_trim(0);
+    server->peak_connections = server->counts.connections;
 }
 
 const struct jm_server_counts *jm_server_counts(const struct jm_server *server)

@@ -67,6 +67,9 @@ int jm_server_create(struct jm_loop *loop, const struct jm_server_spec *spec,
  * reply frees the rest. Accepts NULL. */
 void jm_server_destroy(struct jm_server *server);
 
+/* Gives the memory of a crowd that has left back to the system. Call it now and then. */
+void jm_server_trim(struct jm_server *server);
+
 const struct jm_server_counts *jm_server_counts(const struct jm_server *server);
 
 #endif

@@ -6,6 +6,7 @@ import http.client
 import resource
 import select
 import socket
+from pathlib import Path
 
 import pytest
 from daemons import samples
@@ -179,3 +180,20 @@ def test_it_stops_cleanly_amid_requests(serve, connect):
     clients = [connect(daemon, head("GET", "/api/v1/jobs/answered-later")) for _ in range(30)]
     assert reply_on(clients[0])[0] == 404
     daemon.stop()
+
+
+@pytest.mark.uninstrumented
+def test_a_crowd_that_leaves_takes_its_memory_along(serve, connect):
+    daemon = serve("--period", "0.05")
+
+    def resident():
+        return int(Path(f"/proc/{daemon.process.pid}/statm").read_text().split()[1])
+
+    before = resident()
+    clients = [connect(daemon, head("GET", "/-/ready")) for _ in range(500)]
+    assert {reply_on(client) for client in clients} == {(200, "OK")}
+    stays, grown = connect(daemon, head("GET", "/-/ready")), resident() - before
+    assert reply_on(stays) == (200, "OK")
+    for client in clients:
+        client.close()
+    wait_for(lambda: resident() - before < grown / 2)

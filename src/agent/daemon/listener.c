@@ -254,6 +254,12 @@ static int reload(struct jm_daemon *daemon, struct jm_error *err)
     return rc;
 }
 
+static void tick(struct jm_daemon *daemon, double now)
+{
+    (void)now;
+    jm_server_trim(daemon->listener->server);
+}
+
 static void describe_outcomes(const struct jm_server_counts *counts, struct jm_series_set *into)
 {
     char key[128];
@@ -324,6 +330,7 @@ const struct jm_service jm_service_listener = {
     .settings = settings,
     .start = start,
     .reload = reload,
+    .tick = tick,
     .describe = describe,
     .stop = stop,
 };
