@@ -15,7 +15,7 @@ struct jm_pushed_job;
 struct jm_gateway_limits {
     size_t series_per_job;
     size_t series;
-    size_t bytes; /* Of names, labels and help held. */
+    size_t bytes; /* Of memory for groups, their jobs and their sums. */
 };
 
 struct jm_gateway_hooks {
@@ -27,6 +27,8 @@ struct jm_gateway_hooks {
      * can be read until jm_gateway_forget(). Also while replaying. */
     void (*ended)(void *context, struct jm_pushed_job *job);
     void *context;
+    /* The job is about to be freed; also while replaying. May be NULL. */
+    void (*forgotten)(void *context, struct jm_pushed_job *job);
 };
 
 int jm_gateway_create(struct jm_gateway_hooks hooks, struct jm_gateway **out);
