@@ -262,7 +262,7 @@ static char *put_digits(char *to, uint64_t digits, int count)
 /* Writes digits / 10^places, of which `whole` digits stand before the point. */
 static char *put_point(char *to, uint64_t digits, int whole, int places)
 {
-    uint64_t before = places > MAX_DIGITS ? 0 : digits / (fives[places] << places);
+    uint64_t before = (unsigned)places > MAX_DIGITS ? 0 : digits / (fives[places] << places);
     to = put_digits(to, before, whole);
     if (places == 0)
         return to;
