@@ -5,27 +5,21 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "formats/base64.h"
 
 #define BASE64_SUFFIX "@base64"
 #define BLANKS " \t"
 
-/* In place, with or without padding. Refuses a NUL. */
+/* In place. Refuses a NUL, and the standard alphabet. */
 static bool decode_base64(char *text)
 {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
-    size_t length = strspn(text, digits);
-    if (length % 4 == 1 || text[length + strspn(text + length, "=")] != '\0')
-        return false;
-    char *to = text;
-    unsigned bits = 0, held = 0;
-    for (size_t i = 0; i < length; i++) {
-        bits = bits << 6 | (unsigned)(strchr(digits, text[i]) - digits);
-        held += 6;
-        if (held >= 8 && (*to++ = (char)(bits >> (held -= 8) & 0xff)) == '\0')
-            return false;
-    }
-    *to = '\0';
-    return true;
+    struct jm_buffer plain = {0};
+    bool is_text = !strchr(text, '+') && jm_base64_decode(text, strlen(text), &plain) &&
+                   strlen(jm_buffer_text(&plain)) == plain.size;
+    if (is_text)
+        memcpy(text, jm_buffer_text(&plain), plain.size + 1);
+    jm_buffer_free(&plain);
+    return is_text;
 }
 
 static bool is_utf8(const char *text)
