@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 from daemons import Daemon, Peer
+from exporters import Exporter
 from harness import BUILD, PROGRAMS, ROOT, Jobmeter, Mpi, need, need_root
 from namespaces import Mounts
 
@@ -53,6 +54,13 @@ def mounts(jm):
     namespace = Mounts(jm)
     yield namespace
     namespace.close()
+
+
+@pytest.fixture
+def exporter():
+    """exporter(body) starts one."""
+    with contextlib.ExitStack() as started:
+        yield lambda *args: started.enter_context(contextlib.closing(Exporter(*args)))
 
 
 @pytest.fixture(params=["openmpi", "mpich"])
