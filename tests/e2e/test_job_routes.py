@@ -255,7 +255,7 @@ def test_a_hung_archive_holds_up_only_those_who_read_it(jm, serve, mounts):
         count(daemon, "p", 3)
         assert "archive" in daemon.get(job("p"), 503).json()["error"]
         count(daemon, "p", 5)
-        assert daemon.metrics("?job=p")["n_total"] == 5
+        assert daemon.metrics("?job=main")["n_total"] == 5
         push(daemon, "p", None, "DELETE")
         assert daemon.metrics()["jobmeter_daemon_unsaved_ends"] == 1
     finally:
