@@ -15,6 +15,9 @@
 #include "base/text.h"
 #include "job/watcher.h"
 
+/* By one run, whose end waits for it. */
+#define MAX_SWEPT 20
+
 /* A name is PREFIX TIME-UNIQUE-UID-BYTES, so that a listing alone shows what a user has left. */
 struct label {
     double time;
@@ -88,10 +91,12 @@ void jm_handover_sweep(const char *runtime_dir)
         return;
     bool is_wanted = jm_watcher_is_present(dirfd(list));
     struct label label;
-    for (const struct dirent *entry; !is_wanted && (entry = readdir(list));) {
+    size_t left = is_wanted ? 0 : MAX_SWEPT;
+    for (const struct dirent *entry; left > 0 && (entry = readdir(list));) {
         if (!read_own_label(entry->d_name, &label) ||
             jm_unix_seconds() - label.time < JM_HANDOVER_SECONDS)
             continue;
+        left--;
         int fd = jm_part_folder_open_own(dirfd(list), entry->d_name);
         if (fd >= 0) {
             jm_part_folder_remove(fd, dirfd(list), entry->d_name);

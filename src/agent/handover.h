@@ -17,7 +17,7 @@
 /* The caller is alone in the folder. False if it stays where it is, as when nobody wants it. */
 bool jm_handover_give(const struct jm_part_folder *folder);
 
-/* Removes this user's folders that have waited too long for a daemon that is not there. */
+/* Removes some of this user's folders that have waited too long for a daemon that is not there. */
 void jm_handover_sweep(const char *runtime_dir);
 
 #endif
