@@ -285,6 +285,13 @@ struct jm_cluster_job *jm_totals_job(const struct jm_totals *totals, const char 
     return (struct jm_cluster_job *)find_job(totals, job_id);
 }
 
+void jm_totals_each_job(const struct jm_totals *totals,
+                        void (*visit)(void *context, struct jm_cluster_job *job), void *context)
+{
+    for (struct job *job = TAILQ_FIRST(&totals->jobs); job; job = TAILQ_NEXT(job, link))
+        visit(context, &job->shown);
+}
+
 const struct jm_series_set *jm_totals_sum(const struct jm_totals *totals)
 {
     return &totals->sum;

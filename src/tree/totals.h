@@ -45,6 +45,8 @@ int jm_totals_apply(struct jm_totals *totals, const struct jm_batch *batch, doub
 int jm_totals_forget(struct jm_totals *totals, const char *job_id);
 
 struct jm_cluster_job *jm_totals_job(const struct jm_totals *totals, const char *job_id);
+void jm_totals_each_job(const struct jm_totals *totals,
+                        void (*visit)(void *context, struct jm_cluster_job *job), void *context);
 /* Of all jobs, the forgotten too. */
 const struct jm_series_set *jm_totals_sum(const struct jm_totals *totals);
 

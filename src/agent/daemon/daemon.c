@@ -28,8 +28,8 @@ static const struct jm_service *const services[] = {
 };
 
 struct runner {
-    struct jm_daemon daemon;
-    size_t started; /* Services, counting one that failed to. */
+    struct jm_daemon daemon; /* First, so that a pointer to it is one to the runner. */
+    size_t started;          /* Services, counting one that failed to. */
     int lock;
     struct jm_watch *clock, *signals[3];
     int64_t next_tick_ns;
@@ -89,6 +89,13 @@ static void on_tick(void *context)
         daemon->late_ticks++;
     }
     jm_timer_set(runner->clock, runner->next_tick_ns - end_ns);
+}
+
+void jm_daemon_shift_ticks(struct jm_daemon *daemon, int64_t delay_ns)
+{
+    struct runner *runner = (struct runner *)daemon;
+    runner->next_tick_ns = jm_monotonic_ns() + delay_ns;
+    jm_timer_set(runner->clock, delay_ns);
 }
 
 static void on_reload(void *context)

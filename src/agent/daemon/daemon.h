@@ -78,6 +78,9 @@ const struct jm_setting *const *jm_daemon_settings(void);
 int jm_daemon_run(const struct jm_config_source *source, const struct jm_route *const *routes,
                   struct jm_error *err);
 
+/* Has the next tick come after this delay, and later ones in step with it. */
+void jm_daemon_shift_ticks(struct jm_daemon *daemon, int64_t delay_ns);
+
 /* Adds the daemon's series about itself. */
 void jm_daemon_describe(struct jm_daemon *daemon, struct jm_series_set *into);
 
