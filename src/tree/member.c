@@ -5,7 +5,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "tree/relay.h"
+#include "tree/combiner.h"
 
 #define JOIN_REST_MIN_NS (100 * JM_NS_PER_MS)
 #define JOIN_REST_MAX_NS (2 * JM_NS_PER_SECOND)
@@ -15,16 +15,16 @@
 
 struct lane {
     struct jm_member *member;
-    struct jm_relay *relay;
+    struct jm_combiner *combiner;
     uint64_t last_flight;
     uint64_t last_old_flight; /* Those up to this went to an earlier parent. */
-    bool busy; /* The node's own batch is in the relay, with the lane as its asker. */
+    bool busy; /* The node's own batch is in the combiner, with the lane as its asker. */
 };
 
 struct jm_member {
     struct jm_member_hooks hooks;
     struct jm_origin *origin;
-    struct lane lanes[JM_TREE_RELAYS];
+    struct lane lanes[JM_TREE_BATCH_CHANNELS];
     int64_t period_ns, now_ns, tick_ns;
     bool parcel_due;
     uint64_t sent_sequence;
@@ -95,11 +95,12 @@ int jm_member_create(const char *name, const char *address, int64_t period_ns,
         .hooks = hooks, .origin = origin, .period_ns = period_ns, .wants_parent = true};
     jm_copy_text(member->name, sizeof member->name, name);
     jm_copy_text(member->address, sizeof member->address, address);
-    for (int i = 0; i < JM_TREE_RELAYS; i++) {
+    for (int i = 0; i < JM_TREE_BATCH_CHANNELS; i++) {
         struct lane *lane = &member->lanes[i];
         lane->member = member;
-        struct jm_relay_hooks relay_hooks = {send_batch, answer_batch, lane};
-        if (jm_relay_create((enum jm_tree_channel)i, period_ns, relay_hooks, &lane->relay) < 0) {
+        struct jm_combiner_hooks combiner_hooks = {send_batch, answer_batch, lane};
+        if (jm_combiner_create((enum jm_tree_channel)i, period_ns, combiner_hooks,
+                               &lane->combiner) < 0) {
             jm_member_destroy(member);
             return -ENOMEM;
         }
@@ -110,8 +111,8 @@ int jm_member_create(const char *name, const char *address, int64_t period_ns,
 
 void jm_member_destroy(struct jm_member *member)
 {
-    for (int i = 0; member && i < JM_TREE_RELAYS; i++)
-        jm_relay_destroy(member->lanes[i].relay);
+    for (int i = 0; member && i < JM_TREE_BATCH_CHANNELS; i++)
+        jm_combiner_destroy(member->lanes[i].combiner);
     free(member);
 }
 
@@ -120,8 +121,9 @@ static int submit_own(struct lane *lane, struct jm_stamp stamp, struct jm_span p
     struct jm_buffer stamps = {0};
     jm_stamp_put(&stamps, stamp);
     struct jm_batch batch = {0, jm_span_of(&stamps), payload};
-    int rc = stamps.failed ? -ENOMEM
-                           : jm_relay_take(lane->relay, lane->member->now_ns, &batch, lane, NULL);
+    int rc = stamps.failed
+                 ? -ENOMEM
+                 : jm_combiner_take(lane->combiner, lane->member->now_ns, &batch, lane, NULL);
     lane->busy = rc == 0;
     jm_buffer_free(&stamps);
     return rc;
@@ -131,8 +133,8 @@ void jm_member_tick(struct jm_member *member, int64_t now_ns)
 {
     member->tick_ns = now_ns;
     member->parcel_due = true;
-    for (int i = 0; i < JM_TREE_RELAYS; i++)
-        jm_relay_hurry(member->lanes[i].relay);
+    for (int i = 0; i < JM_TREE_BATCH_CHANNELS; i++)
+        jm_combiner_hurry(member->lanes[i].combiner);
 }
 
 int jm_member_send_notes(struct jm_member *member, int64_t now_ns, struct jm_span notes)
@@ -167,11 +169,11 @@ int64_t jm_member_advance(struct jm_member *member, int64_t now_ns)
         member->sent_sequence = stamp.sequence;
         member->parcel_due = false;
         submit_own(sums, stamp, payload);
-        jm_relay_hurry(sums->relay);
+        jm_combiner_hurry(sums->combiner);
     }
     int64_t next_ns = INT64_MAX;
-    for (int i = 0; i < JM_TREE_RELAYS; i++) {
-        int64_t due_ns = jm_relay_advance(member->lanes[i].relay, now_ns, member->has_parent);
+    for (int i = 0; i < JM_TREE_BATCH_CHANNELS; i++) {
+        int64_t due_ns = jm_combiner_advance(member->lanes[i].combiner, now_ns, member->has_parent);
         next_ns = due_ns < next_ns ? due_ns : next_ns;
     }
     if (member->wants_parent && !member->joining && now_ns >= member->join_ns)
@@ -186,7 +188,7 @@ int jm_member_receive(struct jm_member *member, int64_t now_ns, enum jm_tree_cha
 {
     if (channel == JM_TREE_JOIN)
         return jm_fail(err, -EINVAL, "%s is not the root of its tree", member->name);
-    return jm_relay_receive(member->lanes[channel].relay, now_ns, message, asker, err);
+    return jm_combiner_receive(member->lanes[channel].combiner, now_ns, message, asker, err);
 }
 
 static int take_placement(struct jm_member *member, struct jm_span message, struct jm_error *err)
@@ -208,7 +210,7 @@ static int take_placement(struct jm_member *member, struct jm_span message, stru
     member->parcel_due |= !member->has_parent;
     member->has_parent = true;
     member->wants_parent = false;
-    for (int i = 0; i < JM_TREE_RELAYS; i++)
+    for (int i = 0; i < JM_TREE_BATCH_CHANNELS; i++)
         member->lanes[i].last_old_flight = member->lanes[i].last_flight;
     return 0;
 }
@@ -229,7 +231,7 @@ int jm_member_answered(struct jm_member *member, int64_t now_ns, uint64_t call,
 {
     uint64_t channel = call & ((1U << CHANNEL_BITS) - 1), flight = call >> CHANNEL_BITS;
     member->now_ns = now_ns;
-    if (channel >= JM_TREE_RELAYS)
+    if (channel >= JM_TREE_BATCH_CHANNELS)
         return take_placement(member, message, err);
     struct lane *lane = &member->lanes[channel];
     bool from_parent = flight > lane->last_old_flight;
@@ -238,14 +240,14 @@ int jm_member_answered(struct jm_member *member, int64_t now_ns, uint64_t call,
     if (rc < 0) {
         member->has_parent &= !from_parent;
         member->wants_parent |= from_parent;
-        jm_relay_retry(lane->relay, flight);
+        jm_combiner_retry(lane->combiner, flight);
         return rc;
     }
     if (from_parent && channel == JM_TREE_SUMS) {
         member->join_rest_ns = verdict.outcome == JM_BATCH_UNKNOWN ? member->join_rest_ns : 0;
         fall_into_step(member, &verdict);
     }
-    jm_relay_settle(lane->relay, flight, &verdict);
+    jm_combiner_settle(lane->combiner, flight, &verdict);
     return 0;
 }
 

@@ -37,7 +37,7 @@ void jm_member_tick(struct jm_member *member, int64_t now_ns);
 int64_t jm_member_advance(struct jm_member *member, int64_t now_ns);
 
 /* A child's batch. After 0, `reply` is called for it once. Fails as jm_batch_decode() or
- * jm_relay_take() does. */
+ * jm_combiner_take() does. */
 int jm_member_receive(struct jm_member *member, int64_t now_ns, enum jm_tree_channel channel,
                       struct jm_span message, void *asker, struct jm_error *err);
 

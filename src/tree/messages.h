@@ -14,7 +14,7 @@ enum jm_tree_channel {
     JM_TREE_NOTES, /* Anything else, which is passed on as it is and may arrive twice. */
     JM_TREE_JOIN,
 };
-#define JM_TREE_RELAYS 2
+#define JM_TREE_BATCH_CHANNELS 2
 
 #define JM_TREE_MESSAGE_MAX ((size_t)16 << 20)
 /* Of what one node puts into a batch. */

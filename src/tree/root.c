@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "tree/relay.h"
+#include "tree/combiner.h"
 
 /* A verdict that waits for the disk. */
 struct pending {
     uint64_t ticket;
-    struct jm_relay *relay;
+    struct jm_combiner *combiner;
     uint64_t flight;
     struct jm_buffer misplaced;
     struct pending *next;
@@ -18,7 +18,7 @@ struct jm_root {
     struct jm_root_hooks hooks;
     struct jm_topology *topology;
     struct jm_totals *totals;
-    struct jm_relay *relays[JM_TREE_RELAYS];
+    struct jm_combiner *combiners[JM_TREE_BATCH_CHANNELS];
     struct pending *pending;
     uint64_t last_ticket;
     int64_t period_ns, now_ns, tick_ns;
@@ -45,11 +45,11 @@ static uint64_t postpone(struct jm_root *root, enum jm_tree_channel channel, uin
 {
     struct pending *pending = malloc(sizeof *pending);
     if (!pending) {
-        jm_relay_settle(root->relays[channel], flight,
-                        &(struct jm_verdict){.outcome = JM_BATCH_UNKNOWN});
+        jm_combiner_settle(root->combiners[channel], flight,
+                           &(struct jm_verdict){.outcome = JM_BATCH_UNKNOWN});
         return 0;
     }
-    *pending = (struct pending){++root->last_ticket, root->relays[channel], flight, *misplaced,
+    *pending = (struct pending){++root->last_ticket, root->combiners[channel], flight, *misplaced,
                                 root->pending};
     *misplaced = (struct jm_buffer){0};
     root->pending = pending;
@@ -77,7 +77,7 @@ static void judge_sums(void *context, uint64_t flight, const struct jm_batch *ba
             .refused = jm_message_of(&refused),
             .misplaced = jm_message_of(&misplaced),
         };
-        jm_relay_settle(root->relays[JM_TREE_SUMS], flight, &verdict);
+        jm_combiner_settle(root->combiners[JM_TREE_SUMS], flight, &verdict);
     }
     jm_buffer_free(&refused);
     jm_buffer_free(&misplaced);
@@ -109,7 +109,7 @@ void jm_root_stored(struct jm_root *root, int64_t now_ns, uint64_t ticket, bool 
     root->now_ns = now_ns;
     struct jm_verdict verdict = {.outcome = stored ? JM_BATCH_APPLIED : JM_BATCH_UNKNOWN,
                                  .misplaced = jm_message_of(&pending->misplaced)};
-    jm_relay_settle(pending->relay, pending->flight, &verdict);
+    jm_combiner_settle(pending->combiner, pending->flight, &verdict);
     free_pending(pending);
 }
 
@@ -121,11 +121,11 @@ int jm_root_create(int64_t period_ns, struct jm_topology *topology, struct jm_to
         return -ENOMEM;
     *root = (struct jm_root){
         .hooks = hooks, .topology = topology, .totals = totals, .period_ns = period_ns};
-    for (int i = 0; i < JM_TREE_RELAYS; i++) {
-        struct jm_relay_hooks relay_hooks = {i == JM_TREE_SUMS ? judge_sums : store_notes,
-                                             answer_batch, root};
-        if (jm_relay_create((enum jm_tree_channel)i, period_ns, relay_hooks, &root->relays[i]) <
-            0) {
+    for (int i = 0; i < JM_TREE_BATCH_CHANNELS; i++) {
+        struct jm_combiner_hooks combiner_hooks = {i == JM_TREE_SUMS ? judge_sums : store_notes,
+                                                   answer_batch, root};
+        if (jm_combiner_create((enum jm_tree_channel)i, period_ns, combiner_hooks,
+                               &root->combiners[i]) < 0) {
             jm_root_destroy(root);
             return -ENOMEM;
         }
@@ -138,8 +138,8 @@ void jm_root_destroy(struct jm_root *root)
 {
     if (!root)
         return;
-    for (int i = 0; i < JM_TREE_RELAYS; i++)
-        jm_relay_destroy(root->relays[i]);
+    for (int i = 0; i < JM_TREE_BATCH_CHANNELS; i++)
+        jm_combiner_destroy(root->combiners[i]);
     for (struct pending *pending = root->pending, *next; pending; pending = next) {
         next = pending->next;
         free_pending(pending);
@@ -151,16 +151,16 @@ void jm_root_tick(struct jm_root *root, int64_t now_ns)
 {
     root->tick_ns = now_ns;
     jm_topology_tick(root->topology, now_ns);
-    for (int i = 0; i < JM_TREE_RELAYS; i++)
-        jm_relay_hurry(root->relays[i]);
+    for (int i = 0; i < JM_TREE_BATCH_CHANNELS; i++)
+        jm_combiner_hurry(root->combiners[i]);
 }
 
 int64_t jm_root_advance(struct jm_root *root, int64_t now_ns, double time)
 {
     root->now_ns = now_ns;
     root->time = time;
-    int64_t sums_ns = jm_relay_advance(root->relays[JM_TREE_SUMS], now_ns, true);
-    int64_t notes_ns = jm_relay_advance(root->relays[JM_TREE_NOTES], now_ns, true);
+    int64_t sums_ns = jm_combiner_advance(root->combiners[JM_TREE_SUMS], now_ns, true);
+    int64_t notes_ns = jm_combiner_advance(root->combiners[JM_TREE_NOTES], now_ns, true);
     return sums_ns < notes_ns ? sums_ns : notes_ns;
 }
 
@@ -183,5 +183,5 @@ int jm_root_receive(struct jm_root *root, int64_t now_ns, enum jm_tree_channel c
 {
     if (channel == JM_TREE_JOIN)
         return place(root, now_ns, message, asker, err);
-    return jm_relay_receive(root->relays[channel], now_ns, message, asker, err);
+    return jm_combiner_receive(root->combiners[channel], now_ns, message, asker, err);
 }

@@ -33,7 +33,7 @@ void jm_root_tick(struct jm_root *root, int64_t now_ns);
 int64_t jm_root_advance(struct jm_root *root, int64_t now_ns, double time);
 
 /* After 0, `reply` is called for it once, perhaps before this returns. Fails as decoding,
- * jm_topology_join() or jm_relay_take() does. */
+ * jm_topology_join() or jm_combiner_take() does. */
 int jm_root_receive(struct jm_root *root, int64_t now_ns, enum jm_tree_channel channel,
                     struct jm_span message, void *asker, struct jm_error *err);
 

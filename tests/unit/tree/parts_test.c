@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "support/testing.h"
+#include "tree/combiner.h"
 #include "tree/origin.h"
-#include "tree/relay.h"
 #include "tree/sums.h"
 #include "tree/topology.h"
 #include "tree/totals.h"
@@ -224,26 +224,27 @@ static void test_notes_travel_together_and_every_batch_is_answered(void **state)
 {
     (void)state;
     struct heard heard = {0};
-    struct jm_relay *relay = NULL;
-    assert_int_equal(jm_relay_create(JM_TREE_NOTES, JM_NS_PER_SECOND,
-                                     (struct jm_relay_hooks){on_send, on_answer, &heard}, &relay),
+    struct jm_combiner *combiner = NULL;
+    assert_int_equal(jm_combiner_create(JM_TREE_NOTES, JM_NS_PER_SECOND,
+                                        (struct jm_combiner_hooks){on_send, on_answer, &heard},
+                                        &combiner),
                      0);
     struct jm_batch batch = {0, {"\1\0", 2}, {"\1a", 2}};
     for (int i = 0; i < 2; i++)
-        assert_int_equal(jm_relay_take(relay, 0, &batch, NULL, NULL), 0);
-    int64_t due_ns = jm_relay_advance(relay, 0, true);
+        assert_int_equal(jm_combiner_take(combiner, 0, &batch, NULL, NULL), 0);
+    int64_t due_ns = jm_combiner_advance(combiner, 0, true);
     assert_int_equal(heard.flight, 0);
-    jm_relay_advance(relay, due_ns, true);
+    jm_combiner_advance(combiner, due_ns, true);
     assert_string_equal(heard.sent.data, "\1a\1a");
-    jm_relay_settle(relay, heard.flight, &(struct jm_verdict){.outcome = JM_BATCH_APPLIED});
+    jm_combiner_settle(combiner, heard.flight, &(struct jm_verdict){.outcome = JM_BATCH_APPLIED});
     assert_int_equal(heard.outcomes[JM_BATCH_APPLIED], 2);
 
-    assert_int_equal(jm_relay_take(relay, 0, &batch, NULL, NULL), 0);
-    assert_true(jm_relay_advance(relay, JM_TREE_PATIENCE_NS, false) == INT64_MAX);
+    assert_int_equal(jm_combiner_take(combiner, 0, &batch, NULL, NULL), 0);
+    assert_true(jm_combiner_advance(combiner, JM_TREE_PATIENCE_NS, false) == INT64_MAX);
     assert_int_equal(heard.outcomes[JM_BATCH_UNKNOWN], 1);
     batch.hops = 64;
-    assert_int_equal(jm_relay_take(relay, 0, &batch, NULL, NULL), -ELOOP);
-    jm_relay_destroy(relay);
+    assert_int_equal(jm_combiner_take(combiner, 0, &batch, NULL, NULL), -ELOOP);
+    jm_combiner_destroy(combiner);
     jm_buffer_free(&heard.sent);
 }
 

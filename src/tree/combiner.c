@@ -1,4 +1,4 @@
-#include "tree/relay.h"
+#include "tree/combiner.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -25,10 +25,10 @@ struct input {
 
 TAILQ_HEAD(inputs, input);
 
-struct jm_relay {
+struct jm_combiner {
     enum jm_tree_channel channel;
     int64_t hold_ns;
-    struct jm_relay_hooks hooks;
+    struct jm_combiner_hooks hooks;
     struct inputs inputs; /* The oldest first. */
     size_t held_bytes;
     uint64_t last_flight;
@@ -40,46 +40,48 @@ static size_t size_of(const struct jm_batch *batch)
     return sizeof(struct input) + batch->stamps.size + batch->payload.size;
 }
 
-int jm_relay_create(enum jm_tree_channel channel, int64_t period_ns, struct jm_relay_hooks hooks,
-                    struct jm_relay **out)
+int jm_combiner_create(enum jm_tree_channel channel, int64_t period_ns,
+                       struct jm_combiner_hooks hooks, struct jm_combiner **out)
 {
     if (!(*out = malloc(sizeof **out)))
         return -ENOMEM;
-    **out = (struct jm_relay){
+    **out = (struct jm_combiner){
         .channel = channel, .hold_ns = 2 * jm_tree_lead_ns(period_ns), .hooks = hooks};
     TAILQ_INIT(&(*out)->inputs);
     return 0;
 }
 
-static void answer(struct jm_relay *relay, struct input *input, const struct jm_verdict *verdict)
+static void answer(struct jm_combiner *combiner, struct input *input,
+                   const struct jm_verdict *verdict)
 {
     void *asker = input->asker;
-    TAILQ_REMOVE(&relay->inputs, input, link);
-    relay->held_bytes -= size_of(&input->batch);
+    TAILQ_REMOVE(&combiner->inputs, input, link);
+    combiner->held_bytes -= size_of(&input->batch);
     free(input);
-    relay->hooks.answer(relay->hooks.context, asker, verdict);
+    combiner->hooks.answer(combiner->hooks.context, asker, verdict);
 }
 
-static void give_up_until(struct jm_relay *relay, int64_t taken_ns)
+static void give_up_until(struct jm_combiner *combiner, int64_t taken_ns)
 {
-    for (struct input *input; (input = TAILQ_FIRST(&relay->inputs)) && input->taken_ns <= taken_ns;)
-        answer(relay, input, &(struct jm_verdict){.outcome = JM_BATCH_UNKNOWN});
+    for (struct input *input;
+         (input = TAILQ_FIRST(&combiner->inputs)) && input->taken_ns <= taken_ns;)
+        answer(combiner, input, &(struct jm_verdict){.outcome = JM_BATCH_UNKNOWN});
 }
 
-void jm_relay_destroy(struct jm_relay *relay)
+void jm_combiner_destroy(struct jm_combiner *combiner)
 {
-    if (relay)
-        give_up_until(relay, INT64_MAX);
-    free(relay);
+    if (combiner)
+        give_up_until(combiner, INT64_MAX);
+    free(combiner);
 }
 
-int jm_relay_take(struct jm_relay *relay, int64_t now_ns, const struct jm_batch *batch, void *asker,
-                  struct jm_error *err)
+int jm_combiner_take(struct jm_combiner *combiner, int64_t now_ns, const struct jm_batch *batch,
+                     void *asker, struct jm_error *err)
 {
     if (batch->hops >= HOPS_MAX)
         return jm_fail(err, -ELOOP, "a batch has passed %d nodes", HOPS_MAX);
-    if (relay->held_bytes + size_of(batch) > HELD_BYTES_MAX)
-        return jm_fail(err, -EBUSY, "%zu bytes of batches wait for the root", relay->held_bytes);
+    if (combiner->held_bytes + size_of(batch) > HELD_BYTES_MAX)
+        return jm_fail(err, -EBUSY, "%zu bytes of batches wait for the root", combiner->held_bytes);
     struct input *input = malloc(size_of(batch));
     if (!input)
         return jm_fail(err, -ENOMEM, "no memory for a batch");
@@ -87,22 +89,22 @@ int jm_relay_take(struct jm_relay *relay, int64_t now_ns, const struct jm_batch 
     input->batch.stamps.data = memcpy(input->bytes, batch->stamps.data, batch->stamps.size);
     input->batch.payload.data =
         memcpy(input->bytes + batch->stamps.size, batch->payload.data, batch->payload.size);
-    TAILQ_INSERT_TAIL(&relay->inputs, input, link);
-    relay->held_bytes += size_of(batch);
+    TAILQ_INSERT_TAIL(&combiner->inputs, input, link);
+    combiner->held_bytes += size_of(batch);
     return 0;
 }
 
-int jm_relay_receive(struct jm_relay *relay, int64_t now_ns, struct jm_span message, void *asker,
-                     struct jm_error *err)
+int jm_combiner_receive(struct jm_combiner *combiner, int64_t now_ns, struct jm_span message,
+                        void *asker, struct jm_error *err)
 {
     struct jm_batch batch;
-    int rc = jm_batch_decode(relay->channel, message, &batch, err);
-    return rc < 0 ? rc : jm_relay_take(relay, now_ns, &batch, asker, err);
+    int rc = jm_batch_decode(combiner->channel, message, &batch, err);
+    return rc < 0 ? rc : jm_combiner_take(combiner, now_ns, &batch, asker, err);
 }
 
-void jm_relay_hurry(struct jm_relay *relay)
+void jm_combiner_hurry(struct jm_combiner *combiner)
 {
-    relay->hurried = true;
+    combiner->hurried = true;
 }
 
 static struct input *find_from(struct input *input, uint64_t flight)
@@ -117,8 +119,8 @@ static struct input *find_from(struct input *input, uint64_t flight)
          (input) = find_from(TAILQ_NEXT(input, link), flight))
 
 /* Returns the largest number of hops. */
-static uint64_t merge(const struct jm_relay *relay, struct input *first, struct jm_buffer *stamps,
-                      struct jm_buffer *payload)
+static uint64_t merge(const struct jm_combiner *combiner, struct input *first,
+                      struct jm_buffer *stamps, struct jm_buffer *payload)
 {
     struct jm_sums sums = {0};
     uint64_t hops = 0;
@@ -127,7 +129,7 @@ static uint64_t merge(const struct jm_relay *relay, struct input *first, struct 
         const struct jm_batch *batch = &input->batch;
         hops = batch->hops > hops ? batch->hops : hops;
         jm_buffer_append(stamps, batch->stamps.data, batch->stamps.size);
-        if (relay->channel == JM_TREE_NOTES)
+        if (combiner->channel == JM_TREE_NOTES)
             jm_buffer_append(payload, batch->payload.data, batch->payload.size);
         else
             payload->failed |= jm_sums_add(&sums, batch->payload) < 0;
@@ -138,9 +140,9 @@ static uint64_t merge(const struct jm_relay *relay, struct input *first, struct 
 }
 
 /* Sends the first waiting batch, and as many of the others as fit with it. */
-static void send_one(struct jm_relay *relay, struct input *first)
+static void send_one(struct jm_combiner *combiner, struct input *first)
 {
-    uint64_t flight = ++relay->last_flight;
+    uint64_t flight = ++combiner->last_flight;
     size_t bytes = 0, count = 0;
     FOR_FLIGHT(input, first, 0)
     {
@@ -152,7 +154,7 @@ static void send_one(struct jm_relay *relay, struct input *first)
     struct jm_buffer stamps = {0}, payload = {0};
     struct jm_batch batch = first->batch;
     if (count > 1) {
-        uint64_t hops = merge(relay, first, &stamps, &payload);
+        uint64_t hops = merge(combiner, first, &stamps, &payload);
         if (!stamps.failed && !payload.failed && stamps.size + payload.size <= MERGED_BYTES_MAX)
             batch = (struct jm_batch){hops, jm_span_of(&stamps), jm_span_of(&payload)};
         else
@@ -160,28 +162,28 @@ static void send_one(struct jm_relay *relay, struct input *first)
         input->flight = 0;
     }
     batch.hops++;
-    relay->hooks.send(relay->hooks.context, flight, &batch);
+    combiner->hooks.send(combiner->hooks.context, flight, &batch);
     jm_buffer_free(&stamps);
     jm_buffer_free(&payload);
 }
 
-static struct input *first_waiting(const struct jm_relay *relay)
+static struct input *first_waiting(const struct jm_combiner *combiner)
 {
-    return find_from(TAILQ_FIRST(&relay->inputs), 0);
+    return find_from(TAILQ_FIRST(&combiner->inputs), 0);
 }
 
-int64_t jm_relay_advance(struct jm_relay *relay, int64_t now_ns, bool can_send)
+int64_t jm_combiner_advance(struct jm_combiner *combiner, int64_t now_ns, bool can_send)
 {
-    give_up_until(relay, now_ns - JM_TREE_PATIENCE_NS);
-    struct input *waiting = can_send ? first_waiting(relay) : NULL;
-    if (waiting && (relay->hurried || now_ns >= waiting->taken_ns + relay->hold_ns))
-        for (; waiting; waiting = first_waiting(relay))
-            send_one(relay, waiting);
-    relay->hurried &= !can_send;
-    const struct input *oldest = TAILQ_FIRST(&relay->inputs);
+    give_up_until(combiner, now_ns - JM_TREE_PATIENCE_NS);
+    struct input *waiting = can_send ? first_waiting(combiner) : NULL;
+    if (waiting && (combiner->hurried || now_ns >= waiting->taken_ns + combiner->hold_ns))
+        for (; waiting; waiting = first_waiting(combiner))
+            send_one(combiner, waiting);
+    combiner->hurried &= !can_send;
+    const struct input *oldest = TAILQ_FIRST(&combiner->inputs);
     int64_t next_ns = oldest ? oldest->taken_ns + JM_TREE_PATIENCE_NS : INT64_MAX;
-    return waiting && waiting->taken_ns + relay->hold_ns < next_ns
-               ? waiting->taken_ns + relay->hold_ns
+    return waiting && waiting->taken_ns + combiner->hold_ns < next_ns
+               ? waiting->taken_ns + combiner->hold_ns
                : next_ns;
 }
 
@@ -223,12 +225,13 @@ static void pick_stamps(const struct stamp_list *list, const struct input *input
     }
 }
 
-void jm_relay_settle(struct jm_relay *relay, uint64_t flight, const struct jm_verdict *verdict)
+void jm_combiner_settle(struct jm_combiner *combiner, uint64_t flight,
+                        const struct jm_verdict *verdict)
 {
     struct stamp_list refused = {0}, misplaced = {0};
     bool sorted =
         sort_stamps(verdict->refused, &refused) && sort_stamps(verdict->misplaced, &misplaced);
-    for (struct input *input; (input = find_from(TAILQ_FIRST(&relay->inputs), flight));) {
+    for (struct input *input; (input = find_from(TAILQ_FIRST(&combiner->inputs), flight));) {
         struct jm_buffer its_refused = {0}, its_misplaced = {0};
         if (sorted) {
             pick_stamps(&refused, input, &its_refused);
@@ -243,9 +246,9 @@ void jm_relay_settle(struct jm_relay *relay, uint64_t flight, const struct jm_ve
             its.misplaced.size = 0;
         if (its.outcome == JM_BATCH_REFUSED && its.refused.size == 0) {
             input->flight = 0;
-            relay->hurried = true;
+            combiner->hurried = true;
         } else {
-            answer(relay, input, &its);
+            answer(combiner, input, &its);
         }
         jm_buffer_free(&its_refused);
         jm_buffer_free(&its_misplaced);
@@ -254,9 +257,9 @@ void jm_relay_settle(struct jm_relay *relay, uint64_t flight, const struct jm_ve
     free(misplaced.items);
 }
 
-void jm_relay_retry(struct jm_relay *relay, uint64_t flight)
+void jm_combiner_retry(struct jm_combiner *combiner, uint64_t flight)
 {
-    FOR_FLIGHT(input, TAILQ_FIRST(&relay->inputs), flight)
+    FOR_FLIGHT(input, TAILQ_FIRST(&combiner->inputs), flight)
     input->flight = 0;
-    relay->hurried = true;
+    combiner->hurried = true;
 }
