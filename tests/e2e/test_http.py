@@ -130,6 +130,7 @@ def test_json_is_limited_and_its_mistakes_are_placed(serve):
     assert "line 2, column 10" in mistake.text
 
 
+@pytest.mark.slow
 def test_thousands_of_connections_are_normal(serve, connect):
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     if hard < 4096:
@@ -164,6 +165,7 @@ def test_slow_senders_are_dropped(serve, connect):
     assert silent.recv(1) == idle.recv(1) == b""
 
 
+@pytest.mark.slow
 def test_a_client_that_does_not_read_gives_its_reply_up(serve, connect):
     daemon = serve("--client-timeout", "1")
     daemon.request("PUT", GROUP, many_series(40000), status=200)
