@@ -14,15 +14,15 @@
 #define CHANNEL_BITS 2
 
 struct lane {
-    struct jm_member *member;
+    struct jm_tree_member *member;
     struct jm_combiner *combiner;
     uint64_t last_flight;
     uint64_t last_old_flight; /* Those up to this went to an earlier parent. */
     bool busy; /* The node's own batch is in the combiner, with the lane as its asker. */
 };
 
-struct jm_member {
-    struct jm_member_hooks hooks;
+struct jm_tree_member {
+    struct jm_tree_member_hooks hooks;
     struct jm_origin *origin;
     struct lane lanes[JM_TREE_BATCH_CHANNELS];
     int64_t period_ns, now_ns, tick_ns;
@@ -40,7 +40,7 @@ struct jm_member {
 static void send_batch(void *context, uint64_t flight, const struct jm_batch *batch)
 {
     struct lane *lane = context;
-    struct jm_member *member = lane->member;
+    struct jm_tree_member *member = lane->member;
     enum jm_tree_channel channel = (enum jm_tree_channel)(lane - member->lanes);
     struct jm_buffer message = {0};
     jm_batch_encode(batch, &message);
@@ -50,7 +50,7 @@ static void send_batch(void *context, uint64_t flight, const struct jm_batch *ba
     jm_buffer_free(&message);
 }
 
-static void take_own_verdict(struct jm_member *member, const struct jm_verdict *verdict)
+static void take_own_verdict(struct jm_tree_member *member, const struct jm_verdict *verdict)
 {
     struct jm_wire refused = jm_wire_open(verdict->refused);
     struct jm_stamp held = {.sequence = member->sent_sequence};
@@ -70,7 +70,7 @@ static void take_own_verdict(struct jm_member *member, const struct jm_verdict *
 static void answer_batch(void *context, void *asker, const struct jm_verdict *verdict)
 {
     struct lane *lane = context;
-    struct jm_member *member = lane->member;
+    struct jm_tree_member *member = lane->member;
     if (asker == lane) {
         lane->busy = false;
         if (lane == &member->lanes[JM_TREE_SUMS])
@@ -85,13 +85,14 @@ static void answer_batch(void *context, void *asker, const struct jm_verdict *ve
     jm_buffer_free(&message);
 }
 
-int jm_member_create(const char *name, const char *address, int64_t period_ns,
-                     struct jm_origin *origin, struct jm_member_hooks hooks, struct jm_member **out)
+int jm_tree_member_create(const char *name, const char *address, int64_t period_ns,
+                          struct jm_origin *origin, struct jm_tree_member_hooks hooks,
+                          struct jm_tree_member **out)
 {
-    struct jm_member *member = malloc(sizeof *member);
+    struct jm_tree_member *member = malloc(sizeof *member);
     if (!member)
         return -ENOMEM;
-    *member = (struct jm_member){
+    *member = (struct jm_tree_member){
         .hooks = hooks, .origin = origin, .period_ns = period_ns, .wants_parent = true};
     jm_copy_text(member->name, sizeof member->name, name);
     jm_copy_text(member->address, sizeof member->address, address);
@@ -101,7 +102,7 @@ int jm_member_create(const char *name, const char *address, int64_t period_ns,
         struct jm_combiner_hooks combiner_hooks = {send_batch, answer_batch, lane};
         if (jm_combiner_create((enum jm_tree_channel)i, period_ns, combiner_hooks,
                                &lane->combiner) < 0) {
-            jm_member_destroy(member);
+            jm_tree_member_destroy(member);
             return -ENOMEM;
         }
     }
@@ -109,7 +110,7 @@ int jm_member_create(const char *name, const char *address, int64_t period_ns,
     return 0;
 }
 
-void jm_member_destroy(struct jm_member *member)
+void jm_tree_member_destroy(struct jm_tree_member *member)
 {
     for (int i = 0; member && i < JM_TREE_BATCH_CHANNELS; i++)
         jm_combiner_destroy(member->lanes[i].combiner);
@@ -129,7 +130,7 @@ static int submit_own(struct lane *lane, struct jm_stamp stamp, struct jm_span p
     return rc;
 }
 
-void jm_member_tick(struct jm_member *member, int64_t now_ns)
+void jm_tree_member_tick(struct jm_tree_member *member, int64_t now_ns)
 {
     member->tick_ns = now_ns;
     member->parcel_due = true;
@@ -137,7 +138,7 @@ void jm_member_tick(struct jm_member *member, int64_t now_ns)
         jm_combiner_hurry(member->lanes[i].combiner);
 }
 
-int jm_member_send_notes(struct jm_member *member, int64_t now_ns, struct jm_span notes)
+int jm_tree_member_send_notes(struct jm_tree_member *member, int64_t now_ns, struct jm_span notes)
 {
     struct lane *lane = &member->lanes[JM_TREE_NOTES];
     member->now_ns = now_ns;
@@ -146,7 +147,7 @@ int jm_member_send_notes(struct jm_member *member, int64_t now_ns, struct jm_spa
     return submit_own(lane, (struct jm_stamp){jm_origin_state(member->origin).id, 0}, notes);
 }
 
-static void join(struct jm_member *member)
+static void join(struct jm_tree_member *member)
 {
     struct jm_join request = {jm_origin_state(member->origin).id, member->name, member->address,
                               member->has_parent ? "" : member->parent, member->period_ns};
@@ -159,7 +160,7 @@ static void join(struct jm_member *member)
     jm_buffer_free(&message);
 }
 
-int64_t jm_member_advance(struct jm_member *member, int64_t now_ns)
+int64_t jm_tree_member_advance(struct jm_tree_member *member, int64_t now_ns)
 {
     struct lane *sums = &member->lanes[JM_TREE_SUMS];
     member->now_ns = now_ns;
@@ -183,15 +184,17 @@ int64_t jm_member_advance(struct jm_member *member, int64_t now_ns)
     return member->parcel_due && !sums->busy && member->has_parent ? now_ns : next_ns;
 }
 
-int jm_member_receive(struct jm_member *member, int64_t now_ns, enum jm_tree_channel channel,
-                      struct jm_span message, void *asker, struct jm_error *err)
+int jm_tree_member_receive(struct jm_tree_member *member, int64_t now_ns,
+                           enum jm_tree_channel channel, struct jm_span message, void *asker,
+                           struct jm_error *err)
 {
     if (channel == JM_TREE_JOIN)
         return jm_fail(err, -EINVAL, "%s is not the root of its tree", member->name);
     return jm_combiner_receive(member->lanes[channel].combiner, now_ns, message, asker, err);
 }
 
-static int take_placement(struct jm_member *member, struct jm_span message, struct jm_error *err)
+static int take_placement(struct jm_tree_member *member, struct jm_span message,
+                          struct jm_error *err)
 {
     /* Each join puts off the next for longer, until a parent answers; and nodes spread out. */
     int64_t rest_ns =
@@ -216,7 +219,7 @@ static int take_placement(struct jm_member *member, struct jm_span message, stru
 }
 
 /* Ticking just before the parent makes one batch of a whole subtree, with little waiting. */
-static void fall_into_step(struct jm_member *member, const struct jm_verdict *verdict)
+static void fall_into_step(struct jm_tree_member *member, const struct jm_verdict *verdict)
 {
     int64_t period_ns = member->period_ns, slack_ns = jm_tree_lead_ns(period_ns) / 2;
     int64_t apart_ns = (member->now_ns + verdict->next_ns - member->tick_ns) % period_ns;
@@ -226,8 +229,8 @@ static void fall_into_step(struct jm_member *member, const struct jm_verdict *ve
     }
 }
 
-int jm_member_answered(struct jm_member *member, int64_t now_ns, uint64_t call,
-                       struct jm_span message, struct jm_error *err)
+int jm_tree_member_answered(struct jm_tree_member *member, int64_t now_ns, uint64_t call,
+                            struct jm_span message, struct jm_error *err)
 {
     uint64_t channel = call & ((1U << CHANNEL_BITS) - 1), flight = call >> CHANNEL_BITS;
     member->now_ns = now_ns;
@@ -251,8 +254,9 @@ int jm_member_answered(struct jm_member *member, int64_t now_ns, uint64_t call,
     return 0;
 }
 
-struct jm_member_state jm_member_state(const struct jm_member *member)
+struct jm_tree_member_state jm_tree_member_state(const struct jm_tree_member *member)
 {
-    return (struct jm_member_state){member->has_parent ? member->parent : NULL,
-                                    member->parent_address, member->acknowledged_ns, member->joins};
+    return (struct jm_tree_member_state){member->has_parent ? member->parent : NULL,
+                                         member->parent_address, member->acknowledged_ns,
+                                         member->joins};
 }

@@ -25,7 +25,7 @@ struct node {
     double rounds, short_amount;
     uint64_t short_jobs;
     struct jm_origin *origin;
-    struct jm_member *member;
+    struct jm_tree_member *member;
 };
 
 /* A request, and then its reply. The sender's deadline and the network each hold a reference. */
@@ -189,7 +189,7 @@ static void advance(struct node *node)
 {
     struct sim *sim = node->sim;
     int64_t now_ns = local_ns(node);
-    int64_t next_ns = node->member ? jm_member_advance(node->member, now_ns)
+    int64_t next_ns = node->member ? jm_tree_member_advance(node->member, now_ns)
                                    : jm_root_advance(sim->root, now_ns, (double)now_ns / 1e9);
     int64_t at_ns = next_ns == INT64_MAX ? next_ns : next_ns - node->clock_offset_ns;
     must(next_ns >= now_ns, "a deadline lies in the past");
@@ -214,7 +214,7 @@ static void tick(struct node *node)
     if (node->member) {
         node->rounds += node->sim->working;
         observe(node);
-        jm_member_tick(node->member, local_ns(node));
+        jm_tree_member_tick(node->member, local_ns(node));
     } else {
         jm_root_tick(node->sim->root, local_ns(node));
     }
@@ -229,8 +229,8 @@ static void take_request(struct call *call)
     int rc = -ECONNREFUSED;
     call->references++;
     if (node->alive && node->member) {
-        rc = jm_member_receive(node->member, local_ns(node), call->channel,
-                               jm_span_of(&call->bytes), call, NULL);
+        rc = jm_tree_member_receive(node->member, local_ns(node), call->channel,
+                                    jm_span_of(&call->bytes), call, NULL);
     } else if (node->alive) {
         sim->costs.root_bytes_in += call->bytes.size;
         sim->costs.root_batches += call->channel == JM_TREE_SUMS;
@@ -252,9 +252,9 @@ static struct node *deliver(struct call *call, enum event_kind kind)
         take_request(call);
     } else if (!call->answered && call->from_life == node->life) {
         call->answered = true;
-        jm_member_answered(node->member, local_ns(node), call->id,
-                           kind == REPLY ? jm_span_of(&call->bytes) : (struct jm_span){"", 0},
-                           NULL);
+        jm_tree_member_answered(node->member, local_ns(node), call->id,
+                                kind == REPLY ? jm_span_of(&call->bytes) : (struct jm_span){"", 0},
+                                NULL);
     }
     return node;
 }
@@ -326,11 +326,12 @@ void sim_start(struct sim *sim, size_t index)
                                 &sim->root) == 0,
              "no memory");
     else
-        must(jm_origin_create(1 + below(sim, UINT64_MAX), log, &node->origin) == 0 &&
-                 jm_member_create(node->name, address, SIM_PERIOD_NS, node->origin,
-                                  (struct jm_member_hooks){post, reply, NULL, shift, node},
-                                  &node->member) == 0,
-             "no memory");
+        must(
+            jm_origin_create(1 + below(sim, UINT64_MAX), log, &node->origin) == 0 &&
+                jm_tree_member_create(node->name, address, SIM_PERIOD_NS, node->origin,
+                                      (struct jm_tree_member_hooks){post, reply, NULL, shift, node},
+                                      &node->member) == 0,
+            "no memory");
     for (struct jm_wire disk = jm_wire_open(jm_span_of(&node->disk)); jm_wire_has_more(&disk);) {
         struct jm_span record = jm_wire_span(&disk);
         must((node->origin ? jm_origin_replay(node->origin, record.data, record.size)
@@ -348,7 +349,7 @@ void sim_kill(struct sim *sim, size_t index)
     struct node *node = &sim->nodes[index];
     node->alive = false;
     node->life++;
-    jm_member_destroy(node->member);
+    jm_tree_member_destroy(node->member);
     jm_origin_destroy(node->origin);
     node->member = NULL;
     node->origin = NULL;
@@ -486,9 +487,9 @@ double sim_longest_silence(const struct sim *sim)
     for (size_t i = 1; i < sim->shape.nodes; i++) {
         const struct node *node = &sim->nodes[i];
         if (node->alive && !node->cut)
-            longest = fmax(
-                longest,
-                (double)(local_ns(node) - jm_member_state(node->member).acknowledged_ns) / 1e9);
+            longest = fmax(longest, (double)(local_ns(node) -
+                                             jm_tree_member_state(node->member).acknowledged_ns) /
+                                        1e9);
     }
     return longest;
 }
