@@ -98,11 +98,29 @@ int jm_proxy_add_system(struct jm_daemon *daemon, struct jm_series_set *into)
     return rc;
 }
 
+/* To the proxy's clients, the keys that they wrote are counters. */
+static int count_keys(struct jm_daemon *daemon, struct jm_series_set *main)
+{
+    struct jm_series_set keys = {0};
+    int rc = jm_proxy_add_keys(daemon, &keys);
+    for (size_t i = 0; i < keys.count && rc == 0; i++) {
+        const struct jm_series *key = keys.items[i];
+        struct jm_series *gauge = jm_series_find(main, JM_GAUGE, key->key);
+        if (!gauge)
+            continue;
+        jm_series_reset(gauge);
+        rc =
+            add_copy(main, &(struct jm_series){JM_COUNTER, key->key, key->help, {key->gauge.last}});
+    }
+    jm_series_set_free(&keys);
+    return rc;
+}
+
 int jm_proxy_add_main(struct jm_daemon *daemon, struct jm_series_set *into)
 {
     struct jm_series_set main = {0};
     int rc = jm_views_add_main(daemon->views, &main);
-    if (rc == 0)
+    if (rc == 0 && (rc = count_keys(daemon, &main)) == 0)
         rc = jm_proxy_translate(&(struct jm_proxy_view){.series = &main}, into);
     jm_series_set_free(&main);
     return rc < 0 ? rc : jm_proxy_add_system(daemon, into);
