@@ -143,6 +143,13 @@ def test_the_node_has_the_proxys_system_metrics(daemon):
     assert [info["desc"]["jobid"] for info in get(daemon, "/trace/list")] == ["main", NODE]
 
 
+def test_an_alarm_on_main_sees_the_system_metrics(daemon):
+    alarm = {"name": "a", "target": "main", "metric": "proxy_cpu_total", "operation": ">"}
+    daemon.request("POST", "/alarms/add", alarm | {"value": 0}, status=200)
+    [firing] = wait_for(lambda: get(daemon, "/alarms").get("main"))
+    assert firing["current"] >= 1
+
+
 def test_a_client_is_seen_live_and_then_as_a_profile(jm, daemon, program):
     argv = [build_client(program), 2, "wait"]
     with jm.spawn(*argv, env={"PROXY_JOB_ID": "a/b"}, stdin=subprocess.PIPE) as process:

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "agent/daemon/alerts/service.h"
+#include "agent/daemon/compat/proxy.h"
 #include "analysis/compat/proxy_names.h"
 #include "base/clock.h"
 
@@ -33,6 +34,14 @@ static int read_view(struct jm_alerts *alerts, enum jm_alert_scope scope, const 
                                     : jm_views_add_node(views, into);
 }
 
+/* The proxy's `main` has the figures of the node too. */
+static int read_proxy_view(struct jm_alerts *alerts, enum jm_alert_scope scope, const char *job,
+                           struct jm_series_set *into)
+{
+    int rc = read_view(alerts, scope, job, into);
+    return rc == 0 && scope == JM_ALERT_MAIN ? jm_proxy_add_node_sources(alerts->daemon, into) : rc;
+}
+
 /* Some of the proxy's figures of a node are rates, which need the node as it was before. */
 static void add_earlier(struct jm_alerts *alerts, struct jm_proxy_view *view)
 {
@@ -54,8 +63,8 @@ int jm_alerts_read_alarms(struct jm_alerts *alerts, enum jm_alert_scope scope, c
                           struct jm_series_set *into)
 {
     struct jm_series_set native = {0};
-    struct jm_proxy_view view = {.series = &native, .is_node = scope == JM_ALERT_NODE};
-    int rc = read_view(alerts, scope, job, &native);
+    struct jm_proxy_view view = {.series = &native, .is_node = scope != JM_ALERT_JOB};
+    int rc = read_proxy_view(alerts, scope, job, &native);
     if (rc == 0 && view.is_node)
         add_earlier(alerts, &view);
     for (size_t i = 0; rc == 0 && i < jm_alert_engine_rule_count(alerts->engine); i++) {
@@ -89,8 +98,8 @@ int jm_alerts_read(void *context, const struct jm_rule *rule, const char *job,
 bool jm_alerts_has_metric(struct jm_alerts *alerts, const struct jm_rule *alarm)
 {
     struct jm_series_set native = {0}, listed = {0};
-    struct jm_proxy_view view = {.series = &native, .is_node = alarm->scope == JM_ALERT_NODE};
-    bool found = read_view(alerts, alarm->scope, alarm->job, &native) == 0 &&
+    struct jm_proxy_view view = {.series = &native, .is_node = alarm->scope != JM_ALERT_JOB};
+    bool found = read_proxy_view(alerts, alarm->scope, alarm->job, &native) == 0 &&
                  (!isnan(jm_proxy_value(&view, alarm->series)) ||
                   (jm_proxy_list(&view, &listed) == 0 &&
                    (jm_series_find(&listed, JM_COUNTER, alarm->series) ||

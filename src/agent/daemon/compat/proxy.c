@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 
+#define SOURCE_PREFIX "jobmeter_node_"
 #define SHORTEST_RATE_SECONDS 1.0
 
 /* The node's counters at one time. */
@@ -59,7 +60,7 @@ static int move_marks(struct jm_proxy *proxy, const struct jm_series_set *node, 
     jm_series_set_free(&proxy->older.counters);
     proxy->older = proxy->newer;
     proxy->newer = (struct mark){.time = time};
-    return add_starting(&proxy->newer.counters, node, "jobmeter_node_");
+    return add_starting(&proxy->newer.counters, node, SOURCE_PREFIX);
 }
 
 static void keep_present(struct jm_series *series)
@@ -94,6 +95,16 @@ int jm_proxy_add_system(struct jm_daemon *daemon, struct jm_series_set *into)
     int rc = jm_proxy_add_node(daemon, &node);
     if (rc == 0)
         rc = add_starting(into, &node, "proxy_");
+    jm_series_set_free(&node);
+    return rc;
+}
+
+int jm_proxy_add_node_sources(struct jm_daemon *daemon, struct jm_series_set *into)
+{
+    struct jm_series_set node = {0};
+    int rc = jm_views_add_node(daemon->views, &node);
+    if (rc == 0)
+        rc = add_starting(into, &node, SOURCE_PREFIX);
     jm_series_set_free(&node);
     return rc;
 }

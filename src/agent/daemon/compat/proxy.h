@@ -14,6 +14,9 @@ int jm_proxy_add_main(struct jm_daemon *daemon, struct jm_series_set *into);
 /* Only the node's proxy_* series. */
 int jm_proxy_add_system(struct jm_daemon *daemon, struct jm_series_set *into);
 
+/* Merges the native series that those are made from. */
+int jm_proxy_add_node_sources(struct jm_daemon *daemon, struct jm_series_set *into);
+
 enum jm_proxy_write {
     JM_PROXY_DECLARE,
     JM_PROXY_SET,
