@@ -113,7 +113,7 @@ def test_a_job_is_followed_from_start_to_end(jm, serve, layout):
     machine.use(4)
     await_value(daemon, "4711", 4, USER_CPU)
     assert daemon.get("/api/v1/jobs/4711").json()["job"]["state"] == "running"
-    assert sums(daemon, "4711")["jobmeter_cgroup_memory_working_set_bytes"] == 7000
+    await_value(daemon, "4711", 7000, "jobmeter_cgroup_memory_working_set_bytes")
     machine.use(8)
     await_value(daemon, "main", 8, USER_CPU)
     machine.end()

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 import signal
 import tempfile
@@ -210,3 +211,11 @@ def test_scribbled_files_are_cleared_away(jm, serve, orders, program):
     await_idle(daemon, jm.runtime)
     assert jm.report("a")["counters"]["n_total"] == 5
     assert daemon.metrics()["jobmeter_daemon_damaged_files_total"] > 0
+
+
+def test_a_label_cannot_put_a_series_into_another_job(jm, serve):
+    daemon = serve(*FAST)
+    jm("run", "-j", "mine", JOBMETER, "push", 'n_total{jobid="theirs"}', "5")
+    await_idle(daemon, jm.runtime)
+    (series,) = (name for name in daemon.metrics() if name.startswith("n_total"))
+    assert re.findall(r'[{,]jobid="(\w+)"', series) == ["mine"]
