@@ -6,7 +6,7 @@ endif()
 
 # A wrapper is loaded into programs that have no sanitizer's runtime, so it takes its own copy of
 # the layers below, and only the checks that need none.
-file(GLOB below CONFIGURE_DEPENDS src/base/*.c src/job/*.c src/segment/*.c)
+file(GLOB_RECURSE below CONFIGURE_DEPENDS src/base/*.c src/job/*.c src/segment/*.c)
 file(GLOB common CONFIGURE_DEPENDS src/intercept/*.c)
 file(GLOB mpi_sources CONFIGURE_DEPENDS src/intercept/mpi_*.c)
 list(REMOVE_ITEM common ${mpi_sources})
