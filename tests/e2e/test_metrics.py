@@ -15,6 +15,8 @@ OPENMETRICS = {"Accept": "application/openmetrics-text; version=1.0.0"}
 PROTOBUF = (
     "application/vnd.google.protobuf; proto=io.prometheus.client.MetricFamily; encoding=delimited"
 )
+# The histogram h: 3 observations in two native buckets of schema 3.
+NATIVE = bytes.fromhex("200a0168180422193a17 0803 110000000000000040 2806 620408001002 6a020202")
 ODD = 'a "b"\\\n# é}'
 
 
@@ -104,6 +106,7 @@ def test_promtool_accepts_the_native_series(jm, serve, program, exporter):
 def test_prometheus_scrapes_every_form(jm, serve, peer, exporter):
     daemon = serve("--period", "0.05")
     push_with_python(daemon)
+    daemon.request("PUT", "/metrics/job/native", NATIVE, {"Content-Type": PROTOBUF}, status=200)
     run_pushing(jm, "r", "loss", "4")
     wait_for(lambda: 'loss{jobid="r"}' in daemon.metrics())
     # Prometheus cannot be told which form to ask for, so it also gets a copy in each.
@@ -147,4 +150,5 @@ def test_prometheus_scrapes_every_form(jm, serve, peer, exporter):
         "jobmeter_daemon_start_time_seconds > bool 0": 1,
     }.items():
         assert by_form(query) == dict.fromkeys(ports, value), query
+    assert by_form("histogram_count(h)") == {"proto": 3, "direct": 3}
     assert "duplicate" not in prometheus.log.lower()
