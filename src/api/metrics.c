@@ -5,8 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/daemon/compat/proxy.h"
 #include "agent/daemon/pushes.h"
 #include "agent/daemon/views.h"
+#include "analysis/compat/proxy_names.h"
 #include "base/array.h"
 #include "formats/prometheus/media.h"
 #include "loop/log.h"
@@ -15,6 +17,12 @@
 static enum jm_wire_format wanted_format(const struct jm_request *request)
 {
     return jm_wire_from_accept(jm_request_header(request, "Accept"));
+}
+
+static bool wants_proxy_names(const struct jm_request *request)
+{
+    const struct jm_daemon *daemon = request->context;
+    return jm_config_switch(daemon->config, "proxy-names");
 }
 
 /* `code` is what jm_exposition_write() returned, or an earlier lack of memory. */
@@ -65,6 +73,8 @@ static void serve_everything(struct jm_request *request)
     struct sources sources = {.views = daemon->views};
     struct jm_buffer page = {0};
     int rc = add_everything(daemon, &sources);
+    if (rc >= 0 && wants_proxy_names(request))
+        rc = jm_proxy_add_main_aliases(daemon, &sources.sets[0].series);
     struct jm_exposed all = {jm_pushes_gateway(daemon->pushes), sources.sets, sources.count};
     if (rc >= 0)
         rc = jm_exposition_write(all, wanted_format(request), &page);
@@ -85,18 +95,22 @@ static int write_set(int code, struct jm_exposed_set *set, enum jm_wire_format f
 }
 
 static void serve_view(struct jm_request *request,
-                       int (*add)(struct jm_views *views, struct jm_series_set *into))
+                       int (*add)(struct jm_views *views, struct jm_series_set *into),
+                       int (*add_aliases)(struct jm_daemon *daemon, struct jm_series_set *into))
 {
     struct jm_daemon *daemon = request->context;
     struct jm_exposed_set set = {0};
     struct jm_buffer page = {0};
-    int rc = write_set(add(daemon->views, &set.series), &set, wanted_format(request), &page);
-    reply_page(request, rc, &page);
+    int rc = add(daemon->views, &set.series);
+    if (rc >= 0 && wants_proxy_names(request))
+        rc = add_aliases(daemon, &set.series);
+    reply_page(request, write_set(rc, &set, wanted_format(request), &page), &page);
 }
 
 struct job_page {
     struct jm_request *request; /* NULL once it is answered. */
     enum jm_wire_format format;
+    bool proxy_names;
     int code;
     struct jm_error error;
     struct jm_buffer page;
@@ -107,6 +121,8 @@ static void read_job(void *context, const struct jm_job_reading *reading)
     struct job_page *job = context;
     struct jm_exposed_set set = {0};
     int rc = jm_job_reading_add_series(reading, &set.series, &job->error);
+    if (rc >= 0 && job->proxy_names)
+        rc = jm_proxy_add_aliases(&set.series, &set.series);
     job->code = write_set(rc, &set, job->format, &job->page);
 }
 
@@ -118,6 +134,8 @@ static void serve_job_in_memory(struct jm_request *request)
     struct jm_buffer page = {0};
     const char *id = jm_request_query(request, "job");
     int rc = jm_views_add_job(daemon->views, id, JM_SHARE_ALL, &set.series);
+    if (rc >= 0 && wants_proxy_names(request))
+        rc = jm_proxy_add_aliases(&set.series, &set.series);
     if ((rc = write_set(rc, &set, wanted_format(request), &page)) != -ENOENT) {
         reply_page(request, rc, &page);
         return;
@@ -153,7 +171,9 @@ static void serve_job(struct jm_request *request, const char *id)
     const struct jm_job_view *view = jm_views_job(daemon->views, id);
     struct job_page *job = view && view->whole ? NULL : calloc(1, sizeof *job);
     if (job)
-        *job = (struct job_page){.request = request, .format = wanted_format(request)};
+        *job = (struct job_page){.request = request,
+                                 .format = wanted_format(request),
+                                 .proxy_names = wants_proxy_names(request)};
     struct jm_archive_task task = {id, read_job, on_job_late, on_job_read, job};
     if (!job || jm_views_read(daemon->views, &task) < 0) {
         free(job);
@@ -171,10 +191,10 @@ static void get_metrics(struct jm_request *request)
         jm_reply_error(request, 400, "job is empty; give a job's id, or " JM_MAIN_VIEW);
     else if (node && strcmp(node, daemon->name) != 0)
         jm_reply_error(request, 404, "no node is named %s; this is %s", node, daemon->name);
-    else if (node)
-        serve_view(request, jm_views_add_node);
+    else if (node || (job && jm_proxy_is_node(daemon, job)))
+        serve_view(request, jm_views_add_node, jm_proxy_add_system);
     else if (job && strcmp(job, JM_MAIN_VIEW) == 0)
-        serve_view(request, jm_views_add_main);
+        serve_view(request, jm_views_add_main, jm_proxy_add_main_aliases);
     else if (job)
         serve_job(request, job);
     else

@@ -126,6 +126,7 @@ def test_get_changes_state_only_for_those_who_may_push(jm, serve):
 
 def test_the_node_has_the_proxys_system_metrics(daemon):
     assert ids(daemon, "/job/list") == ["main", NODE]
+    assert not any(name.startswith("proxy_") for name in daemon.metrics())
     assert get(daemon, "/period")["operation"] == "50"
     wait_for(lambda: "proxy_cpu_load_average_percent" in view(daemon, NODE))
     with open("/proc/meminfo") as meminfo:
@@ -248,7 +249,8 @@ def test_traces(jm, daemon):
 
 
 @pytest.mark.slow
-def test_mpi_has_the_proxys_names(jm, daemon):
+def test_mpi_has_the_proxys_names(jm, serve):
+    daemon = serve("--period", "0.05", "--name", "n1", "--proxy-names")
     mpi = Mpi("mpich")
     jm.execute(mpi.tool("mpicc"), ROOT / "tests/programs/proxy_mpi.c", "-o", "app")
     jm.execute(*mpi.launch(2), PROXY_RUN, "-j", "m", "--", "./app")
@@ -262,3 +264,11 @@ def test_mpi_has_the_proxys_names(jm, daemon):
     assert counted["total___mpi___hits___total"] == calls
     plot = get(daemon, "/trace/plot", jobid="m", filter="total___mpi___hits___total")
     assert plot[-1][1] == calls
+    native = 'jobmeter_mpi_calls_total{function="MPI_Allreduce"}'
+    wait_for(lambda: daemon.metrics("?job=main").get(native) == 10)
+    for query in ("", "?job=main", "?job=m"):
+        page = daemon.metrics(query)
+        assert page["mpi___hits___mpi_allreduce"] == 10
+        assert ("proxy_memory_used_percent" in page) == (query != "?job=m")
+    assert daemon.metrics("?job=m")[native] == 10
+    assert "proxy_memory_used_percent" in daemon.metrics("?job=Node:%20n1")

@@ -348,3 +348,18 @@ int jm_proxy_translate(const struct jm_proxy_view *view, struct jm_series_set *i
 {
     return add_all(view, true, into);
 }
+
+int jm_proxy_add_aliases(const struct jm_series_set *native, struct jm_series_set *into)
+{
+    struct jm_series_set all = {0};
+    int rc = jm_proxy_translate(&(struct jm_proxy_view){.series = native}, &all);
+    for (size_t i = 0; i < all.count && rc == 0; i++) {
+        const struct jm_series *series = all.items[i];
+        if (jm_series_find(native, series->kind, series->key))
+            continue;
+        struct jm_series *alias = jm_series_get(into, series->kind, series->key, series->help);
+        rc = alias ? jm_series_merge(alias, series) : -ENOMEM;
+    }
+    jm_series_set_free(&all);
+    return rc;
+}

@@ -137,6 +137,16 @@ int jm_proxy_add_main(struct jm_daemon *daemon, struct jm_series_set *into)
     return rc < 0 ? rc : jm_proxy_add_system(daemon, into);
 }
 
+int jm_proxy_add_main_aliases(struct jm_daemon *daemon, struct jm_series_set *into)
+{
+    struct jm_series_set main = {0};
+    int rc = jm_views_add_main(daemon->views, &main);
+    if (rc == 0)
+        rc = jm_proxy_add_aliases(&main, into);
+    jm_series_set_free(&main);
+    return rc < 0 ? rc : jm_proxy_add_system(daemon, into);
+}
+
 static int start(struct jm_daemon *daemon, struct jm_error *err)
 {
     struct jm_series_set node = {0};
@@ -157,4 +167,9 @@ static bool stop(struct jm_daemon *daemon)
     return true;
 }
 
-const struct jm_service jm_service_proxy = {.start = start, .stop = stop};
+static const struct jm_setting settings[] = {
+    {"proxy-names", JM_SETTING_SWITCH, .help = "add the Metric Proxy's names to /metrics"},
+    {0},
+};
+
+const struct jm_service jm_service_proxy = {.settings = settings, .start = start, .stop = stop};
