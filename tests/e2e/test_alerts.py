@@ -351,15 +351,15 @@ def alarm(daemon, name, target, metric, operation, value, status=200):
 
 def test_the_proxys_alarms(serve):
     daemon = serve(*FAST)
-    daemon.get("/push?key=level&doc=x")
+    push(daemon, 0, series="level")
     alarm(daemon, "high", "main", "level", ">", 5.5)
     assert "already" in alarm(daemon, "high", "main", "level", ">", 1, 400)
     assert "no job" in alarm(daemon, "a", "nobody", "level", ">", 1, 400)
     assert "no metric" in alarm(daemon, "a", "main", "nothing", ">", 1, 400)
     assert "operation" in alarm(daemon, "a", "main", "level", ">=", 1, 400)
-    assert daemon.get("/alarms").json() == {"main": [], "Node: n1": []}
+    assert daemon.get("/alarms").json() == {"main": [], "Node: n1": [], "j": []}
 
-    daemon.get("/accumulate?key=level&value=7")
+    push(daemon, 7, series="level")
     shown = {"name": "high", "metric": "level", "operator": {"More": 5.5}, "current": 7}
     shown |= {"active": True, "pretty": "high : level > 5.5"}
     assert daemon.get("/alarms").json()["main"] == [shown]
@@ -373,15 +373,16 @@ def test_the_proxys_alarms(serve):
     assert problems(daemon)[0]["state"] == "closed"
 
 
-def test_alarms_know_the_proxys_names_and_go_with_their_job(jm, serve):
+def test_alarms_know_the_proxys_names_and_go_with_their_job(serve):
     daemon = serve(*FAST)
     alarm(daemon, "memory", "Node: n1", "proxy_memory_used_percent", "<", 101)
     alarm(daemon, "cpu", "Node: n1", "proxy_cpu_load_average_percent", ">", -1)
-    sends = "jobmeter push 'jobmeter_mpi_calls_total{function=\"MPI_Send\"}' 3"
-    with running_job(jm, "a", sends):
-        wait_for(lambda: "MPI_Send" in daemon.request("GET", "/metrics?job=a").text)
-        alarm(daemon, "sends", "a", "mpi___hits___mpi_send", "=", 3)
-        assert daemon.get("/alarms").json()["a"][0]["operator"] == {"Equal": 3}
-        wait_open(daemon, 3)
+    name = "jobmeter_mpi_calls_total"
+    body = f'# TYPE {name} counter\n{name}{{function="MPI_Send"}} 3\n'
+    daemon.request("PUT", "/metrics/job/a", body, status=200)
+    alarm(daemon, "sends", "a", "mpi___hits___mpi_send", "=", 3)
+    assert daemon.get("/alarms").json()["a"][0]["operator"] == {"Equal": 3}
+    wait_open(daemon, 3)
+    daemon.request("DELETE", "/metrics/job/a", status=202)
     wait_for(lambda: len(rules(daemon)) == 2)
     assert problems(daemon, "?job=a")[0]["end_reason"] == "job_ended"
