@@ -5,13 +5,12 @@ from __future__ import annotations
 import contextlib
 import http.client
 import os
-import socket
 import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import BUILD, ROOT, Result, compile_program, cpu_seconds, need
+from harness import BUILD, ROOT, Result, compile_program, connect, cpu_seconds, free_port, need
 
 WARM_UP_SAMPLES = 3
 SAMPLES = 20
@@ -37,12 +36,6 @@ def running(command: list[str], log: Path, exclude: str = "") -> Iterator[subpro
             child.kill()
 
 
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
-
-
 def exporter_command(port: int) -> list[str]:
     return [
         need("prometheus-node-exporter"),
@@ -60,16 +53,6 @@ def collectd_command(scratch: Path) -> list[str]:
     lines += ["<Plugin csv>", 'DataDir "stdout"', "</Plugin>", ""]
     config.write_text("\n".join(lines))
     return [need("collectd"), "-f", "-C", str(config)]
-
-
-def connect(port: int) -> http.client.HTTPConnection:
-    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=10)
-    for _ in range(200):
-        with contextlib.suppress(ConnectionRefusedError):
-            connection.connect()
-            return connection
-        time.sleep(0.05)
-    raise SystemExit("bench: node_exporter does not listen")
 
 
 def scrape_each_second(connection: http.client.HTTPConnection, count: int) -> None:

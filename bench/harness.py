@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import http.client
 import os
 import shutil
+import socket
 import subprocess
 import time
 from dataclasses import dataclass
@@ -63,3 +66,19 @@ def cpu_seconds(pid: int) -> float:
     """A living process's CPU time, all threads, from its CPU clock."""
     # The clock id that clock_getcpuclockid() would give.
     return time.clock_gettime((~pid << 3) | 2)
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def connect(port: int) -> http.client.HTTPConnection:
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
+    for _ in range(200):
+        with contextlib.suppress(ConnectionRefusedError):
+            connection.connect()
+            return connection
+        time.sleep(0.05)
+    raise SystemExit(f"bench: nothing listens on port {port}")

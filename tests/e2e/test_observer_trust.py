@@ -219,3 +219,25 @@ def test_a_label_cannot_put_a_series_into_another_job(jm, serve):
     await_idle(daemon, jm.runtime)
     (series,) = (name for name in daemon.metrics() if name.startswith("n_total"))
     assert re.findall(r'[{,]jobid="(\w+)"', series) == ["mine"]
+
+
+def test_a_user_cannot_push_into_anothers_job(jm, node, serve):
+    daemon = serve(*FAST)
+    alices = hold(jm, *node.loose(ALICE, "a", "add=1", "wait"))
+    await_value(daemon, "a", 1)
+    script = """import http.client, sys
+connection = http.client.HTTPConnection(sys.argv[1])
+connection.request(*sys.argv[2:], "m 1")
+print(connection.getresponse().status)"""
+
+    def status(user, method, path):
+        command = [*node.as_user(user, ""), "/usr/bin/python3", "-Ic", script]
+        return int(jm.execute(*command, f"127.0.0.1:{daemon.port}", method, path).stdout)
+
+    assert status(ALICE, "PUT", "/metrics/job/a") == 200
+    assert status(BOB, "DELETE", "/metrics/job/a") == 403
+    assert status(BOB, "PUT", "/metrics/job@base64/YQ/rank/1") == 403
+    assert status(BOB, "POST", "/aggregate/job/a") == 403
+    assert status(BOB, "PUT", "/metrics/job/b") == 200
+    assert len(daemon.get("/api/v1/metrics").json()["data"]) == 2
+    finish(alices)
