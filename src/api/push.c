@@ -107,6 +107,10 @@ static void answer(struct jm_request *request, enum jm_push_verb verb)
         redirect(request);
         return;
     }
+    if (!strchr(strchr(request->path + 1, '/') + 1, '/')) {
+        jm_reply_error(request, 404, "the path must go on with /JOB");
+        return;
+    }
     struct jm_error err;
     int rc = take_push(request, verb, &err);
     if (rc == 0 && verb == JM_PUSH_DELETE)

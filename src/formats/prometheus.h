@@ -72,6 +72,7 @@ struct jm_families {
     struct jm_family *items; /* In the order of the body, each name once. */
     size_t count;
     struct jm_arena *arena;
+    bool repeats; /* Parsing failed at a series that came twice, and not at bad syntax. */
 };
 
 void jm_families_free(struct jm_families *families);

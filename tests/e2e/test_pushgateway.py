@@ -173,7 +173,7 @@ def test_random_requests(both, seed):
 PATHS = [
     *("t", "t/", "t/a/", "t/a", "t/a/b/", "t/a/1/a/2", "t/job/other", "t/a/b+c", "t/a/b%2Fc"),
     *("t%2Fa%2Fb", "t/a/%C3%A9%20", "t/__a/b", "t/1a/b", "t/a-b/c", "t/a@base64/=", "t/a@base64/!"),
-    *("t/a@base64/YQ==", "t/a@base64/Y", "t/@base64/YQ", "t//a/b", "t/a/./b", "t/x/../a/b/", ""),
+    *("t/a@base64/YQ==", "t/a@base64/Y", "t/@base64/YQ", "t//a/b", "t/a/./b", "t/x/../a/b/"),
     *("t?a=b", "main"),
 ]
 

@@ -41,7 +41,7 @@ static const struct jm_setting settings[] = {
     {"max-series", JM_SETTING_COUNT, .fallback = "10000000", .min = 1,
      .help = "refuse pushes that make more series in all"},
     {"max-push-memory", JM_SETTING_BYTES, .fallback = "2GB", .min = 1,
-     .help = "refuse pushes whose names and labels would take more"},
+     .help = "refuse pushes once their groups take this much memory"},
     {"group-expiry", JM_SETTING_DURATION, .help = "delete a group not pushed for this long"},
     {"group-linger", JM_SETTING_DURATION,
      .help = "delete a job's groups this long after its processes end"},

@@ -96,13 +96,12 @@ static int parse_and_check(struct jm_gateway *gateway, const struct jm_push *pus
 {
     struct jm_families families;
     int rc = jm_families_parse(push->format, push->body, push->body_size, &families, err);
-    if (rc == 0) {
-        if ((rc = jm_gw_read_families(gateway, push, &families, change, err)) == 0)
-            rc = check(gateway, change, err);
-        if (rc == -EBADMSG) {
-            jm_gw_change_release(gateway, change);
-            jm_gw_change_fail(gateway, change);
-        }
+    bool parses = rc == 0 || families.repeats;
+    if (rc == 0 && (rc = jm_gw_read_families(gateway, push, &families, change, err)) == 0)
+        rc = check(gateway, change, err);
+    if (parses && rc == -EBADMSG) {
+        jm_gw_change_release(gateway, change);
+        jm_gw_change_fail(gateway, change);
     }
     jm_families_free(&families);
     return rc;

@@ -266,6 +266,7 @@ int jm_builder_add_point(struct jm_builder *builder, struct jm_metric *metric,
 int jm_builder_repeated(struct jm_builder *builder, const char *name,
                         const struct jm_metric *metric)
 {
+    builder->repeats = true;
     jm_buffer_truncate(&builder->key, 0);
     jm_add_series_key(&builder->key, name, metric->labels, metric->label_count);
     return jm_builder_fail(builder, -EBADMSG, "%.200s repeats a sample; it began at %s %zu",

@@ -24,6 +24,7 @@ struct jm_builder {
     size_t line;
     size_t samples, samples_max;
     struct jm_error *err;
+    bool repeats;
     struct jm_arena *arena;
     struct jm_draft *first, *last;
     struct jm_map drafts, metrics;

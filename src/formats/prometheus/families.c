@@ -140,6 +140,7 @@ int jm_families_parse_within(enum jm_wire_format format, const char *body, size_
     if (rc == 0)
         rc = finish(&builder, out);
     out->arena = builder.arena;
+    out->repeats = builder.repeats;
     jm_map_free(&builder.drafts);
     jm_map_free(&builder.metrics);
     jm_buffer_free(&builder.key);
