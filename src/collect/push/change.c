@@ -229,7 +229,7 @@ static int prepare(struct jm_gateway *gateway, struct jm_gw_change *change, stru
         rc = jm_gw_cells_reserve(&change->group->job->cells, plan->cells);
     if (rc == 0 && !change->replayed)
         rc = jm_gw_log_change(gateway, kind, change, err);
-    if (rc < 0)
+    if (rc != 0)
         abandon(gateway, change, plan);
     return rc;
 }

@@ -68,10 +68,11 @@ static int check_type(const struct jm_gateway *gateway, const struct jm_gw_chang
                         jm_metric_type_name(other->shown.type), other->name);
 }
 
-/* The group whose key has those names and agrees with the labels, or NULL. The rest of the labels
- * are left in `scratch.labels`. */
+/* The group whose key has those names and agrees with the labels, or NULL. `others` gets the rest
+ * of the labels, in scratch memory. */
 static const struct jm_gw_group *group_within(struct jm_gateway *gateway, const char *names,
-                                              const struct jm_label *labels, size_t count)
+                                              const struct jm_label *labels, size_t count,
+                                              struct jm_gw_bytes *others)
 {
     struct jm_buffer *key = &gateway->scratch.record, *rest = &gateway->scratch.labels;
     jm_buffer_truncate(key, 0);
@@ -85,6 +86,7 @@ static const struct jm_gw_group *group_within(struct jm_gateway *gateway, const 
             jm_gw_pack_label(rest, labels[i]);
         }
     }
+    *others = jm_gw_bytes_of(rest);
     return *names ? NULL : jm_gw_group_find(gateway, jm_gw_bytes_of(key));
 }
 
@@ -118,8 +120,9 @@ static bool rival_has(const struct rivals *rivals, const char *name, struct jm_g
         const char *names = rivals->job->schemas[i].names->text;
         if (strcmp(names, rivals->own_names) == 0)
             continue;
-        const struct jm_gw_group *group = group_within(rivals->gateway, names, labels, count);
-        struct jm_gw_bytes rest = jm_gw_bytes_of(&rivals->gateway->scratch.labels);
+        struct jm_gw_bytes rest;
+        const struct jm_gw_group *group =
+            group_within(rivals->gateway, names, labels, count, &rest);
         const struct jm_gw_part *part = name ? jm_gw_group_part(group, name) : NULL;
         if (name ? part && jm_gw_block_has(part->block, rest) : group && rest.size == 0)
             return true;
@@ -168,7 +171,7 @@ int jm_gw_check_conflicts(struct jm_gateway *gateway, const struct jm_gw_change 
         const struct jm_gw_block *block = &change->shape->blocks[i];
         if (is_held(change->group, block, i))
             continue;
-        if (!rivals.gateway)
+        if (!rivals.own_names)
             rc = find_rivals(gateway, change->key, &rivals);
         if (rc == 0 && (rc = check_type(gateway, change, block, first, err)) == 0)
             rc = check_series(&rivals, change, block, first, err);

@@ -55,7 +55,8 @@ struct jm_push {
 };
 
 /* All or nothing. Fails with -EBADMSG for a bad push, -E2BIG for one that is too large by itself,
- * -EDQUOT at a limit, which it names, or as `log` did. */
+ * -EDQUOT at a limit, which it names, or as `log` did. As in the Pushgateway, a bad push that
+ * parses sets its group's failure time, and makes the group if need be. */
 int jm_gateway_push(struct jm_gateway *gateway, const struct jm_push *push, struct jm_error *err);
 
 /* Deletes the groups last pushed before `time`: one job's, or with NULL all. Quick when there are
@@ -84,7 +85,8 @@ struct jm_pushed_job *jm_gateway_job(const struct jm_gateway *gateway, const cha
 int jm_gateway_forget(struct jm_gateway *gateway, struct jm_pushed_job *job);
 
 /* Merge sums into `into`, keyed without the groups' labels: one job's, or that of all jobs, the
- * forgotten too. A counter or histogram in them never falls. 0 or -ENOMEM. */
+ * forgotten too. A counter or histogram in them never falls; a summary is its two counters. The
+ * total's gauges have no history, and it drops old series as cells.h says. 0 or -ENOMEM. */
 int jm_gateway_add_job_sum(const struct jm_pushed_job *job, struct jm_series_set *into);
 int jm_gateway_add_total(const struct jm_gateway *gateway, struct jm_series_set *into);
 

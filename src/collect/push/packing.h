@@ -14,7 +14,7 @@ struct jm_gw_bytes {
 
 static inline struct jm_gw_bytes jm_gw_bytes_of(const struct jm_buffer *buffer)
 {
-    return (struct jm_gw_bytes){jm_buffer_text(buffer), buffer->size};
+    return (struct jm_gw_bytes){buffer->data ? buffer->data : "", buffer->size};
 }
 
 static inline int jm_gw_compare(struct jm_gw_bytes a, struct jm_gw_bytes b)
