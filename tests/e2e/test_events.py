@@ -9,7 +9,6 @@ from itertools import pairwise
 import processes
 import pytest
 from harness import JOBMETER, ROOT, need, wait_for
-from test_folders import mounts  # noqa: F401
 from test_slurm import bed, slurm  # noqa: F401
 
 # ruff: noqa: F811
