@@ -59,12 +59,50 @@ static int configure(struct jm_daemon *daemon, struct jm_error *err)
     return 0;
 }
 
+void jm_views_tell_part(struct jm_part *part, enum jm_part_event event)
+{
+    const struct jm_views *views = part->views;
+    for (size_t i = 0; i < views->feed_count; i++)
+        if (views->feeds[i]->part_event)
+            views->feeds[i]->part_event(views->feeds[i]->context, event, &part->spec);
+}
+
+void jm_views_note_untold(struct jm_part *part, bool untold)
+{
+    if (untold && !part->untold)
+        TAILQ_INSERT_TAIL(&part->views->untold, part, news);
+    else if (!untold && part->untold)
+        TAILQ_REMOVE(&part->views->untold, part, news);
+    part->untold = untold;
+}
+
+void jm_views_tell_parts(struct jm_views *views)
+{
+    for (struct jm_part *part; (part = TAILQ_FIRST(&views->untold));) {
+        jm_views_note_untold(part, false);
+        jm_views_tell_part(part, JM_ON_PART_CHANGED);
+    }
+}
+
+static void introduce_parts(const struct jm_viewed_job *job, const struct jm_feed *feed)
+{
+    for (struct jm_part *part = TAILQ_FIRST(&job->parts); part; part = TAILQ_NEXT(part, sibling)) {
+        feed->part_event(feed->context, JM_ON_PART_OPENED, &part->spec);
+        if (part->ended)
+            feed->part_event(feed->context, JM_ON_PART_ENDED, &part->spec);
+        jm_views_note_untold(part, !part->ended);
+    }
+}
+
 int jm_views_add_feed(struct jm_views *views, const struct jm_feed *feed)
 {
     const struct jm_feed **added = JM_ARRAY_PUSH(views->feeds, views->feed_count);
     if (!added)
         return -ENOMEM;
     *added = feed;
+    for (const struct jm_viewed_job *job = TAILQ_FIRST(&views->jobs); job && feed->part_event;
+         job = TAILQ_NEXT(job, member))
+        introduce_parts(job, feed);
     return 0;
 }
 
@@ -100,6 +138,7 @@ static void init_lists(struct jm_views *views)
         TAILQ_INIT(jobs[i]);
     for (size_t i = 0; i < JM_LANE_COUNT; i++)
         TAILQ_INIT(&views->lanes[i].parts);
+    TAILQ_INIT(&views->untold);
     TAILQ_INIT(&views->ending);
     TAILQ_INIT(&views->refused);
 }

@@ -60,6 +60,14 @@ int jm_views_post_events(struct jm_views *views, const char *job_id, uid_t sende
                          const void *lines, size_t size, void (*done)(void *context, int code),
                          void *context);
 
+enum jm_part_event {
+    JM_ON_PART_OPENED,   /* Its source must not be asked yet. JM_ON_PART_CHANGED follows. */
+    JM_ON_PART_CHANGED,  /* Since the feeds were last told so, which is at most once a tick. */
+    JM_ON_PART_ENDED,    /* At once, and in place of a last change. */
+    JM_ON_PART_RELEASED, /* Its source must not be asked again, and the spec is about to be freed.
+                          */
+};
+
 /* Any callback may be NULL. It stays in place until the daemon stops. */
 struct jm_feed {
     /* Merges the sum of all the parts that it ever opened, for `main`. */
@@ -72,9 +80,16 @@ struct jm_feed {
     void (*job_ended)(void *context, const char *job_id);
     /* The job's files in the archive have changed: a part's first or last save, or its events. */
     void (*job_saved)(void *context, const char *job_id);
+    /* Follows every part; a feed that is added late is told of those that are there. The spec keeps
+     * its address until it is released. Another part may open by the name of one that has ended,
+     * and carry on its totals. It must not open or end a part. */
+    void (*part_event)(void *context, enum jm_part_event event, const struct jm_part_spec *part);
     void *context;
 };
 int jm_views_add_feed(struct jm_views *views, const struct jm_feed *feed);
+/* Tells the feeds of the parts that have changed. The tree calls it at each tick, after the
+ * services that touch parts. */
+void jm_views_tell_parts(struct jm_views *views);
 
 /* Reading memory: the jobs with an open part, and for a while those that have ended. */
 

@@ -204,6 +204,7 @@ void jm_part_destroy(struct jm_part *part)
     if (!part)
         return;
     jm_part_line_up(part, NULL);
+    jm_views_note_untold(part, false);
     if (part->job)
         TAILQ_REMOVE(&part->job->parts, part, sibling);
     jm_trace_writer_close(part->writer, NULL);
@@ -236,6 +237,9 @@ int jm_views_open_part(struct jm_views *views, const struct jm_part_spec *spec,
     part->job = job;
     part->source = spec->source;
     part->context = spec->context;
+    part->spec = *spec;
+    part->spec.job_id = job->id;
+    part->spec.part = part->name;
     part->saved_elsewhere = spec->saved_elsewhere;
     TAILQ_INSERT_TAIL(&job->parts, part, sibling);
     job->open_parts++;
@@ -251,6 +255,7 @@ int jm_views_open_part(struct jm_views *views, const struct jm_part_spec *spec,
     }
     jm_views_touch_part(part);
     *out = part;
+    jm_views_tell_part(part, JM_ON_PART_OPENED);
     return 0;
 }
 
@@ -260,6 +265,7 @@ void jm_views_touch_part(struct jm_part *part)
     part->untraced = part->unsaved = views->main_trace->untraced = true;
     part->change_time = views->main_trace->change_time = views->now;
     jm_table_note_change(views, part->job);
+    jm_views_note_untold(part, !part->ended);
 }
 
 void jm_views_end_part(struct jm_part *part)
@@ -274,6 +280,7 @@ void jm_views_end_part(struct jm_part *part)
     jm_part_line_up(part, &views->ending);
     views->ending_count++;
     jm_views_hurry(views);
+    jm_views_tell_part(part, JM_ON_PART_ENDED);
 }
 
 void jm_part_release(struct jm_part *part, struct jm_series_set *series)
@@ -290,6 +297,7 @@ void jm_part_release(struct jm_part *part, struct jm_series_set *series)
     void (*released)(void *context) = part->source->released;
     void *context = part->context;
     views->ending_count--;
+    jm_views_tell_part(part, JM_ON_PART_RELEASED);
     jm_part_destroy(part);
     if (!pushed)
         jm_ledgers_note_stale(views, job);

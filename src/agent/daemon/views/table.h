@@ -29,7 +29,9 @@ struct jm_part {
     struct jm_viewed_job *job; /* NULL in the two that stand for the traces of main and the node. */
     const struct jm_part_source *source;
     void *context;
+    struct jm_part_spec spec; /* For the feeds. */
     enum jm_lane_name lane;
+    bool untold; /* It is in the views' list by that name. */
     bool saved_elsewhere;
     bool ended;
     bool superseded; /* It has ended, and another by its name is open. */
@@ -45,7 +47,7 @@ struct jm_part {
     struct jm_trace_writer *writer; /* The saving thread's. */
     size_t batches, appends;        /* Under way. */
     struct jm_part_list *turns;     /* The list that `turn` is in, or NULL. */
-    TAILQ_ENTRY(jm_part) turn, sibling;
+    TAILQ_ENTRY(jm_part) turn, sibling, news;
     char name[];
 };
 
@@ -96,6 +98,7 @@ struct jm_views {
 
     struct jm_map by_id;
     struct jm_job_list jobs, changed;
+    struct jm_part_list untold; /* Changed since the feeds were told. */
     struct jm_shelf shelves[2]; /* By `is_exported`. */
     uint64_t version;
 
@@ -129,6 +132,9 @@ static inline double jm_views_clock(void)
 /* Has ended parts saved, and new jobs looked up, without waiting for a tick. */
 void jm_views_hurry(struct jm_views *views);
 void jm_views_tell_saved(struct jm_views *views, const char *job_id);
+
+void jm_views_tell_part(struct jm_part *part, enum jm_part_event event);
+void jm_views_note_untold(struct jm_part *part, bool untold);
 
 /* table.c */
 
