@@ -1,6 +1,7 @@
 """What the daemon does with pushes beyond the Pushgateway: sums, merges, expiry and limits."""
 
 import subprocess
+import time
 
 import pytest
 from harness import JOBMETER, wait_for
@@ -101,6 +102,21 @@ def test_an_ended_job_is_archived_once_and_then_forgotten(serve, jm):
     assert total(daemon.start(), "main") == 7
     assert jm.report("j")["counters"] == {"work_total": 7}
     assert daemon.get("/api/v1/jobs/j").json()["counters"] == {"work_total": 7}
+
+
+@pytest.mark.slow
+def test_deletions_are_slowed_while_the_archive_is_behind(serve, jm):
+    jm.state.mkdir()
+    (jm.state / "jobs").write_text("a file where the archive should be")
+    daemon = serve("--period", "0.05")
+    for job in range(1001):
+        put(daemon, job, counter(job))
+        start = time.monotonic()
+        daemon.request("DELETE", f"/metrics/job/{job}", status=202)
+    assert time.monotonic() - start > 0.2
+    (jm.state / "jobs").unlink()
+    wait_until_forgotten(daemon)
+    assert jm.report("1000")["counters"] == {"work_total": 1000}
 
 
 def test_groups_expire_and_stay_in_the_record(serve, jm):
