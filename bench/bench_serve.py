@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+import shutil
 import subprocess
 import tempfile
 import time
@@ -120,12 +121,12 @@ class VictoriaMetrics(Server):
 
 
 @contextlib.contextmanager
-def started(load: Path, *kinds: type[Server]) -> Iterator[list[Server]]:
+def started(load: Path, *kinds: type[Server], parent: Path = BUILD) -> Iterator[list[Server]]:
+    """By default on a disk: the scratch folder is in memory, where a sync costs nothing."""
     with contextlib.ExitStack() as stack:
         servers = []
         for kind in kinds:
-            # Not in the scratch folder, which is in memory, where a sync costs nothing.
-            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="bench-", dir=BUILD))
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="bench-", dir=parent))
             servers.append(stack.enter_context(contextlib.closing(kind(Path(folder), load))))
             connect(servers[-1].port).close()
         time.sleep(1)
@@ -182,8 +183,11 @@ def measure_100_000_series(load: Path) -> Iterator[Result]:
         yield memory("after scrapes")
 
 
-def measure_short_jobs(load: Path) -> Iterator[Result]:
-    with started(load, Jobmeter) as (daemon,):
+def measure_short_jobs(load: Path, scratch: Path) -> Iterator[Result]:
+    # In memory, since removing so many folders from a disk can take minutes.
+    if shutil.disk_usage(scratch).free < 2e9:
+        raise SystemExit(f"bench: the short jobs need 2 GB in {scratch.parent}")
+    with started(load, Jobmeter, parent=scratch) as (daemon,):
         assert isinstance(daemon, Jobmeter)
         daemon.run_short_jobs(SHORT_JOBS // 5)
         early = daemon.resident() / MB
@@ -197,4 +201,4 @@ def run(scratch: Path) -> Iterator[Result]:
     yield from measure_idle(load)
     yield from measure_few_and_many_groups(load)
     yield from measure_100_000_series(load)
-    yield from measure_short_jobs(load)
+    yield from measure_short_jobs(load, scratch)
