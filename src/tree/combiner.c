@@ -63,8 +63,9 @@ static void answer(struct jm_combiner *combiner, struct input *input,
 
 static void give_up_until(struct jm_combiner *combiner, int64_t taken_ns)
 {
-    for (struct input *input;
-         (input = TAILQ_FIRST(&combiner->inputs)) && input->taken_ns <= taken_ns;)
+    struct input *input;
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not see TAILQ_REMOVE move the head. */
+    while ((input = TAILQ_FIRST(&combiner->inputs)) && input->taken_ns <= taken_ns)
         answer(combiner, input, &(struct jm_verdict){.outcome = JM_BATCH_UNKNOWN});
 }
 

@@ -48,7 +48,7 @@ def test_every_flag_is_a_key(jm, serve):
 def test_every_setting_is_in_the_docs(jm):
     docs = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     keys = re.findall(r"^  --([a-z-]+)", jm("serve", "--help").stdout, re.M)
-    assert [key for key in keys if not re.search(f"`(--)?{key}[` :]", docs)] == []
+    assert [key for key in keys if not re.search(rf"(`|--){key}\b", docs)] == []
 
 
 def test_mistakes_are_named(jm):

@@ -165,10 +165,7 @@ static int make_shared_parts(struct runner *runner)
 {
     struct jm_daemon *daemon = &runner->daemon;
     struct jm_loop *loop = daemon->loop;
-    char path[PATH_MAX];
     bool made =
-        jm_path(path, sizeof path, "%s/daemon.db", daemon->node_dir) == 0 &&
-        jm_database_create(path, &daemon->database) == 0 &&
         jm_queue_create(loop, "database", DATABASE_TASKS_MAX, &daemon->database_queue) == 0 &&
         jm_http_client_create(loop, &daemon->client) == 0 &&
         (runner->clock = jm_watch_timer(loop, on_tick, runner)) &&
@@ -207,7 +204,6 @@ static bool stop(struct runner *runner)
     }
     if (!jm_queue_destroy(daemon->database_queue))
         return false;
-    jm_database_destroy(daemon->database);
     jm_http_client_destroy(daemon->client);
     jm_watch_destroy(runner->clock);
     for (size_t i = 0; i < JM_COUNT(runner->signals); i++)

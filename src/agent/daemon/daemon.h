@@ -42,7 +42,6 @@ struct jm_daemon {
     uint64_t late_ticks;
     bool reload_failed;
     struct jm_http_client *client;
-    struct jm_database *database; /* Only for tasks of `database_queue`. */
     struct jm_queue *database_queue;
 #define X(name) struct jm_##name *(name);
     JM_SERVICES(X)
