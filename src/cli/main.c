@@ -1,8 +1,10 @@
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/array.h"
 #include "cli/cli.h"
+#include "collect/gpu/reader.h"
 
 static const struct jm_command *const commands[] = {
 #define X(name) &jm_command_##name,
@@ -23,6 +25,9 @@ static void add_overview(struct jm_buffer *out)
 int main(int argc, char **argv)
 {
     const char *word = argc > 1 ? argv[1] : "";
+    if (argc == 2 && strcmp(argv[0], JM_GPU_READER_NAME) == 0)
+        _Exit(jm_gpu_reader_main(strtod(word, NULL) /
+                                 1000)); /* The driver's exit handlers may hang. */
     for (size_t i = 0; i < JM_COUNT(commands); i++)
         if (strcmp(word, commands[i]->name) == 0)
             return jm_cli_dispatch(commands[i], argc - 2, argv + 2);
