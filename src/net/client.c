@@ -43,6 +43,7 @@ struct jm_call_in_flight {
     int64_t timeout_ns, deadline_ns;
     size_t addresses_tried;
     struct jm_link *link;
+    bool on_kept_link, wants_new_link;
     void (*done)(void *context, struct jm_response *response);
     void *context;
 };
@@ -108,7 +109,10 @@ static void on_link_done(void *context, bool was_connected)
 {
     struct jm_call_in_flight *call = context;
     call->link = NULL;
-    move_on(call, was_connected ? ENDED : CONNECTING);
+    /* The server may have closed a kept connection just as the request left. */
+    bool was_stale = call->on_kept_link && !call->response.status && call->response.code != -EFBIG;
+    call->wants_new_link |= was_stale;
+    move_on(call, was_connected && !was_stale ? ENDED : CONNECTING);
 }
 
 /* Returns -EINPROGRESS while the name is looked up. Without another address to try, the last
@@ -130,7 +134,8 @@ static int open_link(struct jm_call_in_flight *call)
 
 static void send_request(struct jm_call_in_flight *call)
 {
-    call->link = jm_links_find(call->client->links, &call->request);
+    call->link = call->wants_new_link ? NULL : jm_links_find(call->client->links, &call->request);
+    call->on_kept_link = call->link != NULL;
     int rc = call->link ? 0 : open_link(call);
     call->stage = call->link ? SENT : rc == -EINPROGRESS ? RESOLVING : ENDED;
     if (call->link)

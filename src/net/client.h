@@ -32,7 +32,8 @@ struct jm_response {
     struct jm_buffer body;      /* Unzipped. */
 };
 
-/* Keeps connections alive between calls, and loads nothing before the first. */
+/* Keeps connections alive between calls, and loads nothing before the first. A request that gets no
+ * reply on a kept connection is sent once more on a new one, so it must be safe to repeat. */
 struct jm_http_client;
 int jm_http_client_create(struct jm_loop *loop, struct jm_http_client **out);
 /* Cancels what is under way. */

@@ -39,6 +39,7 @@ struct jm_connection {
     TAILQ_ENTRY(jm_connection) link;
     enum jm_stage stage;
     int64_t deadline_ns;
+    int64_t idle_ns;  /* When it came, or had its last reply. The server lists them by this. */
     bool surplus;     /* It came past the limit. */
     bool used;        /* It has had a reply. */
     bool body_unread; /* The client may still be sending. */
@@ -93,6 +94,8 @@ void jm_connection_allow(struct jm_connection *connection, int64_t patience_ns);
 /* Earns time for bytes that were sent or received. */
 void jm_connection_progress(struct jm_connection *connection, size_t bytes);
 void jm_server_sweep(void *context);
+/* Drops the connection that has gone longest without a request, if any has for a while. */
+bool jm_server_make_room(struct jm_server *server);
 
 /* drain.c: closing a socket with bytes unread resets it, and the client then loses the reply. So a
  * copy of the descriptor is read for a few seconds more. */

@@ -5,6 +5,7 @@
 #include "net/connection.h"
 
 #define SWEEP_SPACING_NS (100 * JM_NS_PER_MS)
+#define IDLE_GRACE_NS (250 * JM_NS_PER_MS)
 
 static void sweep_by(struct jm_server *server, int64_t when_ns)
 {
@@ -28,16 +29,36 @@ void jm_connection_progress(struct jm_connection *connection, size_t bytes)
                                   server->now_ns + server->spec.policy->client_timeout_ns);
 }
 
-static void drop(struct jm_connection *connection)
+static void drop(struct jm_connection *connection, enum jm_limit limit)
 {
     if (connection->stage == JM_STAGE_HEADERS || connection->stage == JM_STAGE_BODY)
-        jm_interrupt_past_limit(connection, JM_LIMIT_CLIENT_TIMEOUT);
+        jm_interrupt_past_limit(connection, limit);
     else if (connection->stage == JM_STAGE_SENDING || !connection->used)
-        connection->server->counts.refused[JM_LIMIT_CLIENT_TIMEOUT]++;
+        connection->server->counts.refused[limit]++;
     connection->stage = JM_STAGE_DROPPED;
     connection->deadline_ns = JM_NEVER;
     /* The library sees a hang-up, and closes it. */
     shutdown(jm_mhd_socket(connection->mhd), SHUT_RDWR);
+}
+
+static bool has_unread_bytes(const struct jm_connection *connection)
+{
+    char byte;
+    return recv(jm_mhd_socket(connection->mhd), &byte, 1, MSG_PEEK | MSG_DONTWAIT) > 0;
+}
+
+bool jm_server_make_room(struct jm_server *server)
+{
+    for (struct jm_connection *connection = TAILQ_FIRST(&server->connections);
+         connection && server->now_ns - connection->idle_ns > IDLE_GRACE_NS;
+         connection = TAILQ_NEXT(connection, link)) {
+        if (connection->stage <= JM_STAGE_HEADERS && !connection->surplus &&
+            !has_unread_bytes(connection)) {
+            drop(connection, JM_LIMIT_CONNECTIONS);
+            return true;
+        }
+    }
+    return false;
 }
 
 void jm_server_sweep(void *context)
@@ -52,7 +73,7 @@ void jm_server_sweep(void *context)
         if (connection->deadline_ns <= server->now_ns && held_up_ns > JM_NS_PER_SECOND)
             connection->deadline_ns = server->now_ns + JM_NS_PER_SECOND;
         else if (connection->deadline_ns <= server->now_ns)
-            drop(connection);
+            drop(connection, JM_LIMIT_CLIENT_TIMEOUT);
         earliest_ns = MIN(earliest_ns, connection->deadline_ns);
     }
     sweep_by(server, earliest_ns);

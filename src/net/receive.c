@@ -179,5 +179,8 @@ void jm_exchange_end(void *context, struct MHD_Connection *mhd, void **state,
     if (connection->stage == JM_STAGE_DROPPED)
         return;
     connection->stage = JM_STAGE_WAITING;
+    connection->idle_ns = server->now_ns;
+    TAILQ_REMOVE(&server->connections, connection, link);
+    TAILQ_INSERT_TAIL(&server->connections, connection, link);
     jm_connection_allow(connection, server->spec.policy->idle_timeout_ns);
 }

@@ -50,7 +50,9 @@ static struct jm_connection *open_connection(struct jm_server *server, struct MH
     }
     connection->server = server;
     connection->mhd = mhd;
-    connection->surplus = ++server->counts.connections > server->spec.max_connections;
+    connection->idle_ns = server->now_ns;
+    connection->surplus =
+        ++server->counts.connections > server->spec.max_connections && !jm_server_make_room(server);
     server->peak_connections = MAX(server->peak_connections, server->counts.connections);
     server->counts.accepted++;
     TAILQ_INSERT_TAIL(&server->connections, connection, link);

@@ -44,6 +44,13 @@ def assert_refused(client, status, limit):
     assert got == status and limit in text
 
 
+def start_push(connect, daemon):
+    """A connection on which the daemon waits for 4 bytes of body."""
+    client = connect(daemon, head("PUT", GROUP, "Content-Length: 4", "Expect: 100-continue"))
+    assert client.recv(99).startswith(b"HTTP/1.1 100")
+    return client
+
+
 def own(daemon, name):
     return daemon.metrics()[f"jobmeter_daemon_http_{name}"]
 
@@ -144,13 +151,22 @@ def test_thousands_of_connections_are_normal(serve, connect):
 
 def test_connections_past_the_limit_are_told_so(serve, connect):
     daemon = serve("--max-connections", "2")
-    first, second, third = (connect(daemon) for _ in range(3))
-    for client in (third, first):
-        client.sendall(head("GET", "/-/ready").encode())
-    assert_refused(third, 429, "max-connections")
-    assert reply_on(first) == (200, "OK")
+    first, second = (start_push(connect, daemon) for _ in range(2))
+    assert_refused(connect(daemon, head("GET", "/-/ready")), 429, "max-connections")
+    first.sendall(b"a 1\n")
+    assert reply_on(first)[0] == 200
     second.close()
     wait_for(lambda: daemon.request("GET", "/-/ready").status == 200)
+
+
+@pytest.mark.parametrize("sent", ["", "GET / HTTP/1.1\r\n", head("HEAD", "/-/ready")])
+def test_idle_connections_give_way_to_new_ones(serve, connect, sent):
+    daemon = serve("--max-connections", "2", "--client-timeout", "1h")
+    busy, idle = start_push(connect, daemon), connect(daemon, sent)
+    wait_for(lambda: daemon.request("GET", "/-/ready").status == 200)
+    assert (b"max-connections" in idle.makefile("rb").read()) == sent.startswith("GET")
+    busy.sendall(b"a 1\n")
+    assert reply_on(busy)[0] == 200
 
 
 def test_slow_senders_are_dropped(serve, connect):

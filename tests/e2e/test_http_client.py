@@ -1,10 +1,10 @@
-"""The HTTP client, through --url, against servers that answer in odd ways."""
+"""The HTTP client, mostly through --url, against servers that answer in odd ways."""
 
 import gzip
 import socket
 
 import pytest
-from harness import JOBMETER
+from harness import JOBMETER, wait_for
 
 JOBS = b'{"jobs": []}'
 ZIPPED = gzip.compress(JOBS)
@@ -55,3 +55,18 @@ def test_every_framing_is_read(jm, reply):
 def test_a_bad_reply_is_named(jm, reply, cause):
     _, status, error = ask(jm, reply)
     assert status == 1 and cause in error
+
+
+def test_a_request_is_sent_once_more_if_its_kept_connection_is_closed(serve):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(30)
+        target = f"127.0.0.1:{server.getsockname()[1]}"
+        daemon = serve("--period", "0.05", "--scrape-period", "0.05", "--scrape", target)
+        for _ in range(3):
+            with server.accept()[0] as client:
+                client.recv(9999)
+                client.sendall(OK + b"Content-Length: 4\r\n\r\na 1\n")
+                assert client.recv(9999).startswith(b"GET /metrics")
+        with server.accept()[0]:
+            assert "connection ended" not in daemon.log
+        wait_for(lambda: "connection ended" in daemon.log)
