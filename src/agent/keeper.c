@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "agent/roster.h"
@@ -88,6 +89,9 @@ void jm_keeper_save(struct jm_keeper *keeper, struct jm_buffer *trace, bool last
     jm_part_folder_put(keeper->folder, JM_PART_CHECKPOINT, bytes->data, bytes->size, NULL);
     bool started = jm_archiver_save(keeper->archiver, bytes, trace,
                                     keeper->has_events ? keeper->folder->path : "", last);
+    const char *trouble = jm_archiver_trouble(keeper->archiver);
+    if (trouble)
+        jm_part_folder_put(keeper->folder, JM_PART_TROUBLE, trouble, strlen(trouble), NULL);
     if (last || (started && keeper->has_unsaved_end)) {
         jm_roster_clear(keeper->folder, &keeper->profile);
         keeper->has_unsaved_end = false;

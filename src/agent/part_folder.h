@@ -19,6 +19,8 @@
 #define JM_PART_EARLIER "earlier"
 /* The part's name, a NUL, and the state folder. */
 #define JM_PART_DESTINATION "destination"
+/* Why the holder cannot write the archive. */
+#define JM_PART_TROUBLE "warning"
 
 struct jm_part_folder {
     char path[PATH_MAX];

@@ -22,7 +22,7 @@
 /* Only a record that can be neither read nor removed would take more. */
 #define MAX_HANDOVER_ROUNDS 100
 #define DYING_NS (5 * JM_NS_PER_SECOND)
-#define WARNING_FILE "warning"
+#define LAST_SAVE_NS JM_NS_PER_SECOND
 
 struct recorder {
     struct jm_plan *plan;
@@ -114,15 +114,24 @@ static void pass_on_trouble(struct recorder *self)
         return;
     struct jm_buffer warning = {0};
     const char *trouble = jm_archiver_trouble(self->archiver);
-    if (trouble) {
-        jm_buffer_printf(&warning, "%s; the job is not being saved", trouble);
-        jm_part_folder_put(&self->folder, WARNING_FILE, warning.data, warning.size, NULL);
-    } else if (!self->sampler && jm_plan_speaks(self->plan)) {
-        jm_part_folder_get(&self->folder, WARNING_FILE, &warning);
+    if (trouble)
+        jm_buffer_add(&warning, trouble);
+    else if (!self->sampler && jm_plan_speaks(self->plan))
+        jm_part_folder_get(&self->folder, JM_PART_TROUBLE, &warning);
+    if ((self->warned = warning.size > 0)) {
+        jm_buffer_add(&warning, "; the job is not being saved");
+        jm_channel_say(self->channel, JM_MESSAGE_WARNING, jm_buffer_text(&warning));
     }
-    if ((self->warned = warning.size > 0))
-        jm_channel_say(self->channel, JM_MESSAGE_WARNING, warning.data);
     jm_buffer_free(&warning);
+}
+
+/* The checkpoint shows the ends before the holder has tried the archive, and so met any trouble. */
+static void await_last_save(const struct recorder *self)
+{
+    int64_t deadline_ns = jm_monotonic_ns() + LAST_SAVE_NS;
+    while (!self->warned && jm_roster_has_unsaved_end(&self->folder) &&
+           jm_monotonic_ns() < deadline_ns)
+        poll(NULL, 0, 1);
 }
 
 static void finish_steps_from(struct recorder *self)
@@ -204,6 +213,8 @@ static bool finish_run(struct recorder *self)
         if (closing.prints || (plan->report_path && plan->known.identity.place.rank == 0))
             clean &= jm_closing_report(&closing, latest_profile(self, held, &checkpoint));
     }
+    if (closing.roll.runs > 0 && closing.roll.going == 0)
+        await_last_save(self);
     pass_on_trouble(self);
     if (clean) {
         jm_sampler_destroy(kept);

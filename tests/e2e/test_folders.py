@@ -41,7 +41,9 @@ def test_a_file_size_limit(jm):
 
 def test_one_warning_for_all_ranks(jm, mpi):
     jm.state.write_text("")
-    done = jm.execute(*mpi.launch(3), JOBMETER, "run", "--report", "report.json", *JOB[:2], "true")
+    # With no archive, nothing holds a rank that has gone before the others come.
+    meet = "touch rank.$$; until [ $(ls rank.* | wc -l) = 3 ]; do sleep 0.01; done"
+    done = jm.execute(*mpi.launch(3), JOBMETER, "run", "--report", "report.json", *JOB[:2], meet)
     assert done.stderr.count("warning:") == 1
     assert len(json.loads((jm.folder / "report.json").read_text())["ranks"]) == 3
 
