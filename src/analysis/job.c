@@ -19,6 +19,7 @@ void jm_job_init(struct jm_job *job, enum jm_job_depth depth)
                            .usage = jm_usage_unknown(),
                            .mpi_cpu_seconds = NAN,
                            .first_push_time = NAN,
+                           .last_push_time = NAN,
                            .start_time = NAN,
                            .end_time = NAN,
                            .peak_rss_bytes = NAN,
@@ -281,8 +282,11 @@ int jm_job_add(struct jm_job *job, const char *name, const struct jm_profile *pr
     jm_usage_add(&job->usage, &profile->usage);
     double start, end;
     find_span(profile, &start, &end);
-    if (profile->pushes_only)
+    if (profile->pushes_only) {
         job->first_push_time = fmin(job->first_push_time, start);
+        job->last_push_time = fmax(job->last_push_time, end);
+        job->is_being_pushed |= state != JM_PART_ENDED;
+    }
     if (profile->pushes_only || isnan(start))
         return 0;
 

@@ -87,7 +87,8 @@ struct jm_job {
     struct jm_usage usage;
     double mpi_cpu_seconds;
     enum jm_io_method io_method; /* The roughest that any part used. */
-    double first_push_time;
+    double first_push_time, last_push_time;
+    bool is_being_pushed; /* A daemon still holds groups of it, however old. */
 
     /* Set by settling. */
     struct jm_job_attempt *attempts; /* By start. */

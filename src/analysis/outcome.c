@@ -61,6 +61,8 @@ static bool leads(const struct jm_outcome *a, const struct jm_outcome *b)
 {
     if (weight(a) != weight(b))
         return weight(a) > weight(b);
+    if ((a->status == JM_STATUS_UNKNOWN) != (b->status == JM_STATUS_UNKNOWN))
+        return b->status == JM_STATUS_UNKNOWN;
     if (latest_time(a) != latest_time(b))
         return latest_time(a) < latest_time(b);
     if (a->place.rank != b->place.rank)

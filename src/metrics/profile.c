@@ -134,6 +134,21 @@ int jm_profile_set_param(struct jm_profile *profile, const char *name, const cha
     return 0;
 }
 
+int jm_profile_set_bare_run(struct jm_profile *profile, bool going)
+{
+    profile->run_count = 0;
+    struct jm_run *run = jm_profile_run(profile, (struct jm_process_id){0});
+    if (!run)
+        return -ENOMEM;
+    run->start_time = profile->start_time;
+    if (!going) {
+        run->end = JM_RUN_EXITED;
+        run->status = JM_STATUS_UNKNOWN;
+        run->end_time = profile->beat_time;
+    }
+    return 0;
+}
+
 enum jm_part_state jm_profile_state(const struct jm_profile *profile, double now,
                                     bool (*is_gone)(struct jm_process_id))
 {

@@ -136,6 +136,10 @@ void jm_profile_free(struct jm_profile *profile);
 struct jm_run *jm_profile_run(struct jm_profile *profile, struct jm_process_id supervisor);
 struct jm_rank *jm_profile_rank(struct jm_profile *profile, struct jm_place place);
 
+/* For a part with no `jobmeter run`: gives it one run from its start, which is going, or has ended
+ * at its beat in a way that nobody saw. 0 or -ENOMEM. */
+int jm_profile_set_bare_run(struct jm_profile *profile, bool going);
+
 /* These copy their texts, and return 0 or -ENOMEM. The first gap about `what` stays. */
 int jm_profile_add_gap(struct jm_profile *profile, const char *what, const char *why,
                        const char *command);

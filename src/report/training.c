@@ -129,7 +129,9 @@ void jm_put_logged_job(struct json_object *value, const struct jm_training *trai
                      : clean           ? "completed"
                                        : "killed");
     jm_json_put_number(value, "start_time", jm_json_number(goodput, "start_time"));
-    if (!training->running)
+    if (training->running)
+        json_object_object_del(value, "end_time");
+    else
         jm_json_put_number(value, "end_time", jm_json_number(goodput, "end_time"));
     jm_json_put_number(value, "wall_seconds", jm_json_number(goodput, "elapsed_seconds"));
     jm_json_put_number(value, "attempts", (double)count);

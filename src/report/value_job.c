@@ -74,12 +74,21 @@ static void put_size(struct json_object *value, const struct jm_job_launch *laun
     jm_json_put_number(value, "measured_ranks", (double)launch->measured);
 }
 
+static void put_pushed_job(struct json_object *value, const struct jm_job *job)
+{
+    if (!isnan(job->first_push_time))
+        jm_json_put_text(value, "state", job->is_being_pushed ? "running" : "completed");
+    jm_json_put_seconds(value, "start_time", job->first_push_time);
+    if (!job->is_being_pushed)
+        jm_json_put_seconds(value, "end_time", job->last_push_time);
+    jm_json_put_number(value, "attempts", 0);
+}
+
 void jm_put_job(struct json_object *value, const char *job_id, const struct jm_job *job)
 {
     jm_json_put_text(value, "id", job_id);
     if (job->attempt_count == 0) {
-        jm_json_put_seconds(value, "start_time", job->first_push_time);
-        jm_json_put_number(value, "attempts", 0);
+        put_pushed_job(value, job);
         return;
     }
     const struct jm_job_attempt *latest = &job->attempts[job->attempt_count - 1];

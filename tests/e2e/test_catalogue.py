@@ -9,6 +9,7 @@ from urllib.parse import quote, urlencode
 
 import pytest
 from harness import JOBMETER, wait_for
+from observing import FAST, await_value, finish, hold
 
 pytestmark = pytest.mark.threads
 
@@ -75,6 +76,33 @@ def test_a_pushed_job_is_listed_at_once(serve):
     daemon = serve("--period", "60")
     daemon.request("PUT", "/metrics/job/pushed", "a_total 1\n", status=200)
     assert listed(daemon) == ["pushed"]
+
+
+@pytest.mark.parametrize("kind", ["pushed", "program"])
+def test_a_job_without_run_is_running_then_completed_then_removed(jm, serve, program, kind):
+    config = jm.folder / "config.yaml"
+    config.write_text("")
+    daemon = serve(*FAST, "--config", config)
+    if kind == "pushed":
+        daemon.request("PUT", "/metrics/job/a", "# TYPE n_total counter\nn_total 1\n", status=200)
+    else:
+        orders = program("client_orders.c", client=True)
+        process = hold(jm, orders, "add=1", "wait", env={"JOBMETER_JOB": "a"})
+    await_value(daemon, "a", 1)
+    job = daemon.get("/api/v1/jobs/a").json()["job"]
+    assert job["state"] == "running" and "end_time" not in job
+    assert (listed(daemon, state="running"), listed(daemon, state="finished")) == (["a"], [])
+    if kind == "pushed":
+        daemon.request("DELETE", "/metrics/job/a", status=202)
+    else:
+        finish(process)
+    wait_for(lambda: listed(daemon, state="finished") == listed(daemon, state="completed") == ["a"])
+    job = jm.report("a")["job"]
+    assert job["state"] == "completed" and "exit_code" not in job
+    assert job["end_time"] >= job["start_time"]
+    config.write_text("retention-age: 0.01\n")
+    daemon.reload()
+    wait_for(lambda: listed(daemon) == [])
 
 
 @pytest.mark.parametrize("damage", ["garbage", "gone"])

@@ -156,7 +156,7 @@ def test_restarts_of_the_daemon_and_a_requeue_count_once(jm, serve):
     await_idle(daemon, jm.runtime)
     report = jm.report("4711")
     assert (report["counters"][USER_CPU], report["job"]["attempts"]) == (7, 2)
-    assert report["job"].get("state") != "running"
+    assert report["job"]["state"] == "completed" and "exit_code" not in report["job"]
 
 
 @pytest.mark.parametrize("seen", [True, False], ids=["seen", "before the daemon"])

@@ -91,9 +91,10 @@ static int encode(void *context, struct jm_buffer *out)
     profile.start_time = pushed->job->start_time;
     profile.beat_time = pushed->job->last_time;
     int rc = jm_gateway_add_job_sum(pushed->job, &profile.tally.series);
-    if (rc == 0)
+    if (rc == 0 && (rc = jm_profile_set_bare_run(&profile, !pushed->ended)) == 0)
         jm_profile_encode(&profile, out);
     jm_tally_free(&profile.tally);
+    free(profile.runs);
     return rc < 0 ? rc : jm_buffer_status(out);
 }
 

@@ -122,7 +122,7 @@ static int take_known_job(struct jm_job_index *index, const struct jm_known_job 
 }
 
 struct comparison {
-    struct jm_map unread; /* Entries by id. */
+    struct jm_map unread;  /* Entries by id. */
     struct jm_buffer gone; /* Ids, each with its NUL. */
 };
 
@@ -130,7 +130,8 @@ static int compare_row(void *context, const struct jm_row *row)
 {
     struct comparison *comparison = context;
     const char *id = jm_row_text(row, 0);
-    const struct jm_archive_entry *entry = id ? jm_map_get(&comparison->unread, id, strlen(id)) : NULL;
+    const struct jm_archive_entry *entry =
+        id ? jm_map_get(&comparison->unread, id, strlen(id)) : NULL;
     if (entry && entry->written_time == jm_row_number(row, 1))
         jm_map_remove(&comparison->unread, id, strlen(id));
     else if (id && !entry)
@@ -138,8 +139,8 @@ static int compare_row(void *context, const struct jm_row *row)
     return jm_buffer_status(&comparison->gone);
 }
 
-static int follow_archive(struct jm_job_index *index, struct jm_archive_entry *entries, size_t count,
-                          struct jm_error *err)
+static int follow_archive(struct jm_job_index *index, struct jm_archive_entry *entries,
+                          size_t count, struct jm_error *err)
 {
     struct comparison comparison = {0};
     int rc = 0;
@@ -147,8 +148,9 @@ static int follow_archive(struct jm_job_index *index, struct jm_archive_entry *e
         rc = jm_map_put(&comparison.unread, entries[i].job_id, strlen(entries[i].job_id),
                         &entries[i]);
     /* A running job's state changes with time alone, and one that was unreadable may be no more. */
-    struct jm_query rows = {"SELECT id, CASE WHEN state != 'running' THEN written_time END FROM jobs",
-                            NULL, compare_row, &comparison};
+    struct jm_query rows = {
+        "SELECT id, CASE WHEN state != 'running' THEN written_time END FROM jobs", NULL,
+        compare_row, &comparison};
     if (rc == 0)
         rc = jm_database_run(index->database, err, rows);
     struct jm_query forget = {.sql = "DELETE FROM jobs WHERE id = ?", .types = "t"};
@@ -240,7 +242,7 @@ int jm_job_index_list(struct jm_job_index *index, const struct jm_job_filter *fi
         "SELECT json, last_start_time, hex(id) FROM jobs"
         " WHERE last_start_time <= ?1 AND (last_start_time < ?1 OR hex(id) > ?2)"
         " AND (?3 IS NULL OR instr(command, ?3)) AND (?4 IS NULL OR user = ?4)"
-        " AND (?5 IS NULL OR state = ?5 OR (?5 = 'finished' AND state != 'running'))"
+        " AND (?5 IS NULL OR state = ?5 OR (?5 = 'finished' AND state IS NOT 'running'))"
         " AND (?6 = 0 OR state = 'running' OR last_time >= ?6) AND (?7 = 0 OR start_time <= ?7)"
         " ORDER BY last_start_time DESC, id LIMIT ?8 + 1",
         "dttttddd", add_to_page, &page};
@@ -275,8 +277,9 @@ int jm_job_index_each_oldest(struct jm_job_index *index,
                              int (*visit)(void *context, const struct jm_aged_job *job),
                              void *context, struct jm_error *err)
 {
-    struct jm_query query = {"SELECT id, last_time, bytes, (SELECT total(bytes) FROM jobs) FROM jobs"
-                             " WHERE state IS NOT 'running' ORDER BY last_time",
-                             NULL, visit_aged, &(struct age_visit){visit, context}};
+    struct jm_query query = {
+        "SELECT id, last_time, bytes, (SELECT total(bytes) FROM jobs) FROM jobs"
+        " WHERE state IS NOT 'running' ORDER BY last_time",
+        NULL, visit_aged, &(struct age_visit){visit, context}};
     return index->open ? jm_database_run(index->database, err, query) : 0;
 }

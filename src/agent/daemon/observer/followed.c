@@ -105,14 +105,11 @@ void jm_followed_reopen(struct jm_followed *part)
 void jm_followed_beat(struct jm_followed *part, double time, bool going)
 {
     struct jm_profile *profile = &part->profile;
-    if (going && profile->run_count && time - profile->beat_time < BEAT_SECONDS)
+    bool was_going = profile->run_count && profile->runs[0].end == JM_RUN_GOING;
+    if (going && was_going && time - profile->beat_time < BEAT_SECONDS)
         return;
     profile->beat_time = fmax(profile->beat_time, time);
-    /* Nobody sees how such a part ends, so it keeps no run that would have to say. */
-    profile->run_count = 0;
-    struct jm_run *run = going ? jm_profile_run(profile, (struct jm_process_id){0}) : NULL;
-    if (run)
-        run->start_time = profile->start_time;
+    jm_profile_set_bare_run(profile, going);
     jm_followed_touch(part);
 }
 
