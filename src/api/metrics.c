@@ -6,10 +6,9 @@
 #include <string.h>
 
 #include "agent/daemon/compat/proxy.h"
-#include "agent/daemon/pushes.h"
+#include "agent/daemon/page.h"
 #include "agent/daemon/views.h"
 #include "analysis/compat/proxy_names.h"
-#include "base/array.h"
 #include "formats/prometheus/media.h"
 #include "loop/log.h"
 #include "sinks/exposition.h"
@@ -39,48 +38,10 @@ static void reply_page(struct jm_request *request, int code, struct jm_buffer *p
     jm_buffer_free(page);
 }
 
-struct sources {
-    struct jm_views *views;
-    struct jm_exposed_set *sets;
-    size_t count;
-};
-
-static int add_job(void *context, const struct jm_job_view *job)
-{
-    struct sources *sources = context;
-    struct jm_exposed_set *set = JM_ARRAY_PUSH(sources->sets, sources->count);
-    if (!set)
-        return -ENOMEM;
-    set->job_id = job->id;
-    return jm_views_add_job(sources->views, job->id, JM_SHARE_NOT_PUSHED, &set->series);
-}
-
-static int add_everything(struct jm_daemon *daemon, struct sources *sources)
-{
-    struct jm_exposed_set *set = JM_ARRAY_PUSH(sources->sets, sources->count);
-    if (!set)
-        return -ENOMEM;
-    jm_daemon_describe(daemon, &set->series);
-    if (!(set = JM_ARRAY_PUSH(sources->sets, sources->count)))
-        return -ENOMEM;
-    int rc = jm_views_add_node(daemon->views, &set->series);
-    return rc < 0 ? rc : jm_views_each_job(daemon->views, add_job, sources);
-}
-
 static void serve_everything(struct jm_request *request)
 {
-    struct jm_daemon *daemon = request->context;
-    struct sources sources = {.views = daemon->views};
     struct jm_buffer page = {0};
-    int rc = add_everything(daemon, &sources);
-    if (rc >= 0 && wants_proxy_names(request))
-        rc = jm_proxy_add_main_aliases(daemon, &sources.sets[0].series);
-    struct jm_exposed all = {jm_pushes_gateway(daemon->pushes), sources.sets, sources.count};
-    if (rc >= 0)
-        rc = jm_exposition_write(all, wanted_format(request), &page);
-    for (size_t i = 0; i < sources.count; i++)
-        jm_series_set_free(&sources.sets[i].series);
-    free(sources.sets);
+    int rc = jm_daemon_write_page(request->context, NULL, 0, wanted_format(request), &page);
     reply_page(request, rc, &page);
 }
 

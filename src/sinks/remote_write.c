@@ -70,8 +70,9 @@ static int take_labels(struct remote_write *sink, const struct jm_sink_setup *se
         if (i == OWN_LABELS_MAX)
             return jm_fail(err, -EINVAL, "remote-write-label: give at most %d", OWN_LABELS_MAX);
         size_t size = strcspn(text, "=");
-        struct jm_label label = {jm_arena_copy(&sink->texts, text, size),
-                                 jm_arena_copy(&sink->texts, text + size + 1, strlen(text + size + 1))};
+        struct jm_label label = {
+            jm_arena_copy(&sink->texts, text, size),
+            jm_arena_copy(&sink->texts, text + size + 1, strlen(text + size + 1))};
         if (!label.name || !label.value)
             return -ENOMEM;
         if (jm_label_list_get(&sink->own, label.name))
@@ -79,7 +80,8 @@ static int take_labels(struct remote_write *sink, const struct jm_sink_setup *se
         offer_label(&sink->own, label);
     }
     jm_add_utf8(&sink->series, setup->node);
-    const char *node = jm_arena_copy(&sink->texts, jm_buffer_text(&sink->series), sink->series.size);
+    const char *node =
+        jm_arena_copy(&sink->texts, jm_buffer_text(&sink->series), sink->series.size);
     if (!node || sink->series.failed)
         return -ENOMEM;
     offer_label(&sink->own, (struct jm_label){"instance", node});

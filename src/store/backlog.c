@@ -34,8 +34,8 @@ static bool scan(const char **at, const char *before, uint64_t *number)
 static int request_path(char *path, const char *folder, struct jm_backlog_item item,
                         struct jm_error *err)
 {
-    int rc = jm_path(path, PATH_MAX, "%s/%012" PRIu64 "-%zu.request", folder, item.serial,
-                     item.points);
+    int rc =
+        jm_path(path, PATH_MAX, "%s/%012" PRIu64 "-%zu.request", folder, item.serial, item.points);
     return rc < 0 ? jm_fail(err, rc, "%s: the path is too long", folder) : 0;
 }
 

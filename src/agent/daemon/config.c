@@ -108,6 +108,8 @@ static int check_one(const struct jm_setting *setting, const struct jm_yaml *val
     if (setting->kind != JM_SETTING_TREE && value->kind != JM_YAML_TEXT)
         return jm_fail(err, -EINVAL, "this takes %s",
                        setting->kind == JM_SETTING_LIST ? "a list of texts" : "a single value");
+    if (setting->check_text)
+        return setting->check_text(value->text, err);
     return setting->check ? setting->check(value, line, err) : 0;
 }
 

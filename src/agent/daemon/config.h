@@ -29,6 +29,7 @@ struct jm_setting {
     bool fixed;      /* A reload does not change it. */
     /* Judges a text, each item of a list, or a tree. May set `*line` to that of a node inside. */
     int (*check)(const struct jm_yaml *value, size_t *line, struct jm_error *err);
+    int (*check_text)(const char *text, struct jm_error *err); /* In place of that. */
 };
 
 struct jm_given_setting {

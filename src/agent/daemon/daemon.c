@@ -61,6 +61,8 @@ const struct jm_setting *const *jm_daemon_settings(void)
     for (size_t i = JM_COUNT(services); i-- > 0;)
         if (services[i]->settings)
             lists[count++] = services[i]->settings;
+        else if (services[i]->make_settings)
+            lists[count++] = services[i]->make_settings();
     return lists;
 }
 

@@ -24,6 +24,7 @@
     X(scrapes)         \
     X(proxy)           \
     X(alerts)          \
+    X(shipping)        \
     X(listener)
 
 #define JM_NODE_NAME_SIZE 256
@@ -51,6 +52,7 @@ struct jm_daemon {
 /* Any member may be NULL. */
 struct jm_service {
     const struct jm_setting *settings;
+    const struct jm_setting *(*make_settings)(void); /* In place of those. */
     /* May block, since the loop does not run yet. A failure ends the daemon with that message. */
     int (*start)(struct jm_daemon *daemon, struct jm_error *err);
     /* After SIGHUP gave a good config. A failure is logged, and leaves the service as it was. */

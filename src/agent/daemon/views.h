@@ -78,6 +78,8 @@ struct jm_feed {
     void (*job_changed)(void *context, const char *job_id);
     /* The last of the job's parts that were not pushed has ended. */
     void (*job_ended)(void *context, const char *job_id);
+    /* The job, which has lingered for that long, can be read for the last time. */
+    void (*job_leaving)(void *context, const char *job_id, double idle_seconds);
     /* The job's files in the archive have changed: a part's first or last save, or its events. */
     void (*job_saved)(void *context, const char *job_id);
     /* Follows every part; a feed that is added late is told of those that are there. The spec keeps

@@ -137,6 +137,15 @@ static struct jm_viewed_job *next_to_go(const struct jm_views *views, const stru
     return job && must_go(views, job) ? job : NULL;
 }
 
+static void let_go(struct jm_views *views, struct jm_viewed_job *job)
+{
+    double idle_seconds = jm_views_clock() - job->idle_time;
+    for (size_t i = 0; i < views->feed_count; i++)
+        if (views->feeds[i]->job_leaving)
+            views->feeds[i]->job_leaving(views->feeds[i]->context, job->id, idle_seconds);
+    destroy_job(views, job);
+}
+
 void jm_table_evict(struct jm_views *views)
 {
     for (size_t i = 0; i < JM_COUNT(views->shelves); i++) {
@@ -144,7 +153,7 @@ void jm_table_evict(struct jm_views *views)
             if (job->changed)
                 tell_of(views, job);
             else
-                destroy_job(views, job);
+                let_go(views, job);
         }
     }
 }
