@@ -51,7 +51,7 @@ add_custom_target(python ALL DEPENDS ${python_files})
 # Python has no sanitizer's runtime, so an extension then needs its own copy of the layers.
 if(JOBMETER_SANITIZE)
   file(GLOB_RECURSE plain_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.c)
-  list(FILTER plain_sources EXCLUDE REGEX "^src/(agent|api|cli|collect|intercept|net|tree)/")
+  list(FILTER plain_sources EXCLUDE REGEX "^src/(agent|api|cli|collect|intercept|tree)/")
   add_library(plain_layers STATIC ${plain_sources})
   target_link_libraries(plain_layers PUBLIC ${JOBMETER_LAYER_LIBRARIES})
 endif()

@@ -46,7 +46,7 @@ class Ledger:
 
 @final
 class Monitor:
-    """See sinks/compat/monitor.h."""
+    """See sinks/compat/monitor.h. An empty `logdir` is none."""
 
     def __new__(
         cls,
@@ -57,6 +57,7 @@ class Monitor:
         elastic: bool = False,
         slices: bool = False,
         ideal: float | None = None,
+        gcp: tuple[bytes | bool | None, ...] | None = None,
     ) -> Monitor: ...
     def start(self, uploader: int, interval: float, windows: list[float], /) -> None: ...
     def stop(self, uploader: int, upload_once_more: bool, /) -> None: ...

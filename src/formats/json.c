@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "base/text.h"
 
@@ -88,6 +89,17 @@ void jm_json_put_number(struct json_object *parent, const char *key, double valu
 void jm_json_put_seconds(struct json_object *parent, const char *key, double seconds)
 {
     jm_json_put_number(parent, key, round(seconds * 1e6) / 1e6);
+}
+
+void jm_json_put_time(struct json_object *parent, const char *key, double seconds)
+{
+    long long ms = llround(fmin(fmax(seconds, 0), 1e11) * 1000);
+    time_t whole = (time_t)(ms / 1000);
+    struct tm parts;
+    char text[64];
+    size_t size = strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", gmtime_r(&whole, &parts));
+    snprintf(text + size, sizeof text - size, ".%03lldZ", ms % 1000);
+    jm_json_put_text(parent, key, text);
 }
 
 void jm_json_drop_if_empty(struct json_object *parent, const char *key)

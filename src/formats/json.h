@@ -24,6 +24,8 @@ void jm_json_put_text(struct json_object *parent, const char *key, const char *t
 void jm_json_put_number(struct json_object *parent, const char *key, double value);
 /* Rounded to microseconds. */
 void jm_json_put_seconds(struct json_object *parent, const char *key, double seconds);
+/* Unix seconds as RFC 3339 in UTC, rounded to milliseconds. */
+void jm_json_put_time(struct json_object *parent, const char *key, double seconds);
 
 void jm_json_drop_if_empty(struct json_object *parent, const char *key);
 

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/array.h"
 #include "base/clock.h"
@@ -22,17 +21,6 @@ struct jm_alertmanager {
     uint64_t sent_event, sending_event;
     int64_t resend_ns; /* When all open problems are due again. */
 };
-
-static void put_time(struct json_object *alert, const char *key, double seconds)
-{
-    long long ms = llround(fmin(fmax(seconds, 0), 1e11) * 1000);
-    time_t whole = (time_t)(ms / 1000);
-    struct tm parts;
-    char text[64];
-    size_t size = strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", gmtime_r(&whole, &parts));
-    snprintf(text + size, sizeof text - size, ".%03lldZ", ms % 1000);
-    jm_json_put_text(alert, key, text);
-}
 
 static void add_alert(struct json_object *alerts, struct json_object *problem, double end_time)
 {
@@ -51,8 +39,8 @@ static void add_alert(struct json_object *alerts, struct json_object *problem, d
     for (size_t i = 0; i < JM_COUNT(annotations); i++)
         jm_json_put_text(into, annotations[i],
                          json_object_get_string(jm_json_get(problem, annotations[i])));
-    put_time(alert, "startsAt", jm_json_number(problem, "start_time"));
-    put_time(alert, "endsAt", end_time);
+    jm_json_put_time(alert, "startsAt", jm_json_number(problem, "start_time"));
+    jm_json_put_time(alert, "endsAt", end_time);
 }
 
 static struct json_object *compose(void *context)

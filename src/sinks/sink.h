@@ -17,7 +17,7 @@
 #include "formats/prometheus.h"
 #include "net/client.h"
 
-#define JM_SINKS(X) X(remote_write)
+#define JM_SINKS(X) X(remote_write) X(google) X(dynatrace)
 
 /* A flag and a key of the config file. A list of them ends with an empty one. */
 struct jm_sink_setting {

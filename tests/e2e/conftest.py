@@ -3,6 +3,7 @@ import signal
 import subprocess
 
 import pytest
+from clouds import Dynatrace, Google, GoogleTokens, openssl
 from daemons import Daemon, Peer
 from exporters import Exporter
 from harness import BUILD, PROGRAMS, ROOT, Jobmeter, Mpi, need, need_root
@@ -61,6 +62,30 @@ def exporter():
     """exporter(body) starts one."""
     with contextlib.ExitStack() as started:
         yield lambda *args: started.enter_context(contextlib.closing(Exporter(*args)))
+
+
+@pytest.fixture(scope="session")
+def rsa_key(tmp_path_factory):
+    path = tmp_path_factory.mktemp("rsa") / "key.pem"
+    openssl("genpkey", "-algorithm", "RSA", "-out", path).check_returncode()
+    return path
+
+
+@pytest.fixture
+def google(jm, rsa_key):
+    """A stand-in for Cloud Monitoring, whose `tokens` is one for the token service."""
+    with (
+        contextlib.closing(GoogleTokens(jm.folder, rsa_key)) as tokens,
+        contextlib.closing(Google(tokens)) as monitoring,
+    ):
+        yield monitoring
+
+
+@pytest.fixture
+def dynatrace():
+    """dynatrace() starts a stand-in for a OneAgent, and dynatrace(token) one for the API."""
+    with contextlib.ExitStack() as started:
+        yield lambda *args: started.enter_context(contextlib.closing(Dynatrace(*args)))
 
 
 @pytest.fixture(params=["openmpi", "mpich"])

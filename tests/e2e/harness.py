@@ -17,7 +17,18 @@ PROGRAMS = ROOT / "tests" / "programs"
 SHARED = ROOT.parent / "shared"
 
 # Variables through which a scheduler or launcher around the test run would leak into the tests.
-FOREIGN = ("JOBMETER_", "SLURM", "PBS_", "LSB_", "FLUX_", "PMI", "OMPI_", "TORCHELASTIC_", "PROXY_")
+FOREIGN = (
+    "JOBMETER_",
+    "GOOGLE_",
+    "SLURM",
+    "PBS_",
+    "LSB_",
+    "FLUX_",
+    "PMI",
+    "OMPI_",
+    "TORCHELASTIC_",
+    "PROXY_",
+)
 
 
 def missing(what):

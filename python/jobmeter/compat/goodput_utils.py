@@ -15,7 +15,7 @@ from .. import _ledger
 
 @dataclasses.dataclass
 class GCPOptions:
-    """Accepted and not used: nothing is sent to Google Cloud."""
+    """What a monitor sends to Google Cloud Monitoring, given credentials: see docs/cloud.md."""
 
     project_id: str | None = None
     location: str | None = None

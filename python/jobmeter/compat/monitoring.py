@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from datetime import timedelta
 
 from .. import _ledger
+from . import _gcp
 from ._calculator import GoodputCalculator
 from ._support import logger, warn_once
 from .goodput_utils import (
@@ -64,7 +65,10 @@ def _local_folder(tensorboard_dir: str | os.PathLike[str]) -> str | None:
 
 
 class GoodputMonitor:
-    """Writes the goodput of `job_name` to `tensorboard_dir`/goodput, as TensorBoard scalars."""
+    """Writes the goodput of `job_name` to `tensorboard_dir`/goodput, as TensorBoard scalars.
+
+    With a project and credentials, it also sends it to Google Cloud Monitoring.
+    """
 
     _elastic = False
     _include_slices = False
@@ -100,31 +104,30 @@ class GoodputMonitor:
         self._native: _ledger.Monitor | None = None
         self._pid = os.getpid()
         self._uploaders: set[int] = set()
-        if (
-            monitoring_enabled
-            and gcp_options is not None
-            and gcp_options is not _NO_GCP_OPTIONS
-            and (
-                gcp_options.enable_gcp_goodput_metrics
-                or gcp_options.enable_gcp_step_deviation_metrics
-            )
-        ):
-            warn_once("gcp", "GCPOptions has no effect: nothing is sent to Google Cloud.")
+        self._gcp: _gcp.Settings | None = None
+        if monitoring_enabled and gcp_options is not None:
+            given = gcp_options is not _NO_GCP_OPTIONS
+            try:
+                self._gcp = _gcp.settings(gcp_options, given, include_step_deviation)
+            except Exception as error:
+                warn_once("gcp", f"nothing is sent to Google Cloud: {error}")
+        self._enabled = self._folder is not None or self._gcp is not None
 
-    def _monitor(self, folder: str) -> _ledger.Monitor:
+    def _monitor(self) -> _ledger.Monitor:
         if self._native is None:
             self._native = _ledger.Monitor(
                 self._job_name,
-                folder,
+                self._folder or "",
                 badput=bool(self._include_badput),
                 elastic=self._elastic,
                 slices=bool(self._include_slices),
                 ideal=self._ideal_step_time,
+                gcp=self._gcp,
             )
         return self._native
 
     def _start(self, uploader: int, interval: float, windows: Iterable[float] = ()) -> None:
-        if self._folder is None:
+        if not self._enabled:
             return
         if self._pid != os.getpid():
             # The thread and its file stayed with the parent.
@@ -133,7 +136,7 @@ class GoodputMonitor:
             logger.warning("jobmeter: this uploader of %r is running already", self._job_name)
             return
         try:
-            self._monitor(self._folder).start(uploader, interval, list(windows))
+            self._monitor().start(uploader, interval, list(windows))
         except Exception as error:
             logger.warning("jobmeter: could not start monitoring %r: %s", self._job_name, error)
             return
@@ -142,14 +145,14 @@ class GoodputMonitor:
 
     def _request_stop(self, uploader: int, skip_final_flush: bool | None) -> bool:
         """Whether there is a last upload to wait for."""
-        if self._folder is None or self._pid != os.getpid():
+        if not self._enabled or self._pid != os.getpid():
             return False
         skip = self._skip_final_flush if skip_final_flush is None else skip_final_flush
         self._uploaders.discard(uploader)
         if not self._uploaders:
             _running.discard(self)
         try:
-            self._monitor(self._folder).stop(uploader, not skip)
+            self._monitor().stop(uploader, not skip)
         except Exception as error:
             logger.warning("jobmeter: no last upload for %r: %s", self._job_name, error)
             return False
@@ -163,7 +166,7 @@ class GoodputMonitor:
                 logger.warning(
                     "jobmeter: gave up waiting for the last upload of %r to %s",
                     self._job_name,
-                    self._folder,
+                    " and ".join(filter(None, [self._folder, self._gcp and "Google Cloud"])),
                 )
                 break
         if trouble := self._native.take_trouble():

@@ -21,18 +21,40 @@ static void drop_monitor(PyObject *self)
     jm_py_free_object(self);
 }
 
+/* The texts stay in `settings`. */
+static int take_gcp(PyObject *settings, void *out)
+{
+    struct jm_gcp_options *gcp = out;
+    int goodput = 0, deviation = 0;
+    Py_ssize_t size = 0;
+    if (settings != Py_None &&
+        !PyArg_Parse(settings, "(z#z#z#z#z#z#z#z#pp)", &gcp->project, &size, &gcp->location, &size,
+                     &gcp->key_file, &size, &gcp->token_file, &size, &gcp->endpoint, &size,
+                     &gcp->replica, &size, &gcp->accelerator, &size, &gcp->cluster, &size, &goodput,
+                     &deviation))
+        return 0;
+    gcp->goodput = goodput;
+    gcp->deviation = deviation;
+    return 1;
+}
+
 static PyObject *new_monitor(PyTypeObject *type, PyObject *args, PyObject *keywords)
 {
     static char *parameters[] = {"job_name", "logdir", "badput", "elastic",
-                                 "slices",   "ideal",  NULL};
+                                 "slices",   "ideal",  "gcp",    NULL};
     PyObject *name = NULL, *logdir = NULL, *self = NULL;
     int badput = 0, elastic = 0, slices = 0;
     double ideal = NAN;
-    if (PyArg_ParseTupleAndKeywords(args, keywords, "O&O&|$pppO&", parameters, jm_py_take_name,
+    struct jm_gcp_options gcp = {0};
+    if (PyArg_ParseTupleAndKeywords(args, keywords, "O&O&|$pppO&O&", parameters, jm_py_take_name,
                                     &name, PyUnicode_FSConverter, &logdir, &badput, &elastic,
-                                    &slices, jm_py_take_optional, &ideal)) {
-        struct jm_monitor_options options = {
-            PyBytes_AsString(name), PyBytes_AsString(logdir), {badput, elastic, slices}, ideal};
+                                    &slices, jm_py_take_optional, &ideal, take_gcp, &gcp)) {
+        struct jm_monitor_options options = {PyBytes_AsString(name),
+                                             PyBytes_Size(logdir) > 0 ? PyBytes_AsString(logdir)
+                                                                      : NULL,
+                                             {badput, elastic, slices},
+                                             ideal,
+                                             gcp.project && gcp.replica ? &gcp : NULL};
         struct jm_monitor *monitor = NULL;
         struct jm_error err;
         int rc = jm_monitor_create(&options, &monitor, &err);

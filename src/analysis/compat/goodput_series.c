@@ -23,6 +23,8 @@ enum gauge {
     DISRUPTIONS,
     DEVIATION,
     MAX_STEP,
+    STEPPING_SLICES, /* These come only on request. */
+    AVAILABLE_SLICES,
 };
 
 static const struct {
@@ -36,6 +38,8 @@ static const struct {
     [DISRUPTIONS] = {"disruptions", NULL, "Restarts and rollbacks"},
     [DEVIATION] = {"step_time_deviation", NULL, "Seconds between recent steps' time and the ideal"},
     [MAX_STEP] = {"max_productive_steps", NULL, "The highest step that was kept"},
+    [STEPPING_SLICES] = {"stepping_slice_efficiency", NULL, "The share of slices that trained"},
+    [AVAILABLE_SLICES] = {"available_slice_efficiency", NULL, "The share of slices that were up"},
 };
 
 struct writer {
@@ -118,6 +122,11 @@ static void put_times(struct writer *writer)
     put_badput(writer, BADPUT_TIME, "", 1);
     put_gauge(writer, ELAPSED_TIME, NULL, CUMULATIVE, goodput->elapsed_seconds);
     put_gauge(writer, DEVIATION, NULL, "", goodput->step_time_deviation_seconds);
+    if (writer->options->slices) {
+        const char *whole = ",window_type=\"CUMULATIVE\"";
+        put_gauge(writer, STEPPING_SLICES, NULL, whole, goodput->stepping_slice_efficiency);
+        put_gauge(writer, AVAILABLE_SLICES, NULL, whole, goodput->available_slice_efficiency);
+    }
     jm_buffer_add(&writer->key, JM_SERIES_IDEAL_STEP);
     put(writer, JM_GAUGE, "Seconds that a step ideally takes", goodput->ideal_step_seconds);
 
@@ -137,6 +146,8 @@ static int summarize(struct writer *writer, struct jm_ledger *ledger, double win
     struct jm_ledger_query query = JM_WHOLE_JOB;
     query.now = writer->options->now;
     query.window_seconds = window_seconds;
+    if (writer->options->ideal_step_seconds > 0)
+        query.ideal_step_seconds = writer->options->ideal_step_seconds;
     return jm_ledger_summarize(ledger, query, &writer->goodput, NULL);
 }
 
@@ -184,7 +195,7 @@ int jm_goodput_series(struct jm_ledger *ledger, const struct jm_goodput_export *
 
 bool jm_is_labelled_goodput_gauge(const char *key)
 {
-    for (size_t i = 0; i < JM_COUNT(gauges); i++)
+    for (size_t i = 0; i < STEPPING_SLICES; i++)
         if (jm_starts_with(key, gauges[i].name) &&
             jm_starts_with(key + strlen(gauges[i].name), ACCELERATOR_LABEL))
             return true;

@@ -13,6 +13,8 @@ struct jm_goodput_export {
     const char *accelerator_type; /* NULL for "UNKNOWN", as Google has it. */
     const double *window_seconds; /* NULL for 1 hour, and 1, 3 and 5 days. */
     size_t window_count;
+    double ideal_step_seconds; /* 0 to estimate it. */
+    bool slices;               /* Also Google's two series of slice efficiency. */
 };
 
 /* Adds the series to `set`. What is unknown is left out, and a series that is already there, such

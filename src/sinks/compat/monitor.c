@@ -23,10 +23,12 @@ struct uploader {
 
 struct jm_monitor {
     pid_t pid;
-    /* Only the thread uses these three. */
+    /* Only the thread uses these. */
     struct jm_live_ledger *ledger;
-    struct jm_tensorboard *board;
+    struct jm_tensorboard *board; /* Either may be NULL. */
+    struct jm_gcp_upload *gcp;
     double ideal_step_seconds;
+    bool slices;
 
     pthread_mutex_t mutex; /* Guards all below, and is never held over I/O. */
     pthread_cond_t changed;
@@ -51,6 +53,7 @@ static void release(struct jm_monitor *monitor)
 {
     jm_live_ledger_destroy(monitor->ledger);
     jm_tensorboard_destroy(monitor->board);
+    jm_gcp_upload_destroy(monitor->gcp);
     pthread_cond_destroy(&monitor->changed);
     pthread_mutex_destroy(&monitor->mutex);
     free(monitor);
@@ -65,15 +68,14 @@ static void note_trouble(void *context, const char *place, const char *why)
     pthread_mutex_unlock(&monitor->mutex);
 }
 
-static int upload(struct jm_monitor *monitor, enum jm_uploader kind,
-                  const struct jm_schedule *schedule, struct jm_error *err)
+static int write_scalars(struct jm_monitor *monitor, enum jm_uploader kind,
+                         const struct jm_schedule *schedule, struct jm_ledger_query query,
+                         struct jm_error *err)
 {
-    struct jm_ledger_query query = JM_WHOLE_JOB;
-    query.ideal_step_seconds = monitor->ideal_step_seconds;
-    int rc = jm_live_ledger_refresh(monitor->ledger, note_trouble, monitor, &query.now, err);
     struct jm_ledger *ledger = jm_live_ledger_get(monitor->ledger);
     struct jm_goodput goodput;
-    if (rc < 0 || (rc = jm_ledger_summarize(ledger, query, &goodput, err)) < 0)
+    int rc = jm_ledger_summarize(ledger, query, &goodput, err);
+    if (rc < 0)
         return rc;
     double now = jm_unix_seconds();
     if (kind == JM_UPLOAD_GOODPUT)
@@ -89,6 +91,43 @@ static int upload(struct jm_monitor *monitor, enum jm_uploader kind,
     return rc;
 }
 
+static void send_to_google(struct jm_monitor *monitor, enum jm_uploader kind,
+                           const struct jm_schedule *schedule, double now, bool last)
+{
+    static const unsigned parts[] = {
+        [JM_UPLOAD_GOODPUT] = 1U << JM_GCP_TOTALS | 1U << JM_GCP_DEVIATION,
+        [JM_UPLOAD_STEP_DEVIATION] = 1U << JM_GCP_DEVIATION,
+        [JM_UPLOAD_ROLLING_WINDOWS] = 1U << JM_GCP_WINDOWS,
+    };
+    struct jm_goodput_export what = {
+        .now = now,
+        .facts = {.shown_phases = UINT32_MAX, .has_durations = true, .shows_downtime = true},
+        .window_seconds = schedule->window_seconds,
+        .window_count = schedule->window_count,
+        .ideal_step_seconds = monitor->ideal_step_seconds,
+        .slices = monitor->slices,
+    };
+    struct jm_error err;
+    if (jm_gcp_upload_send(monitor->gcp, jm_live_ledger_get(monitor->ledger), what, parts[kind],
+                           last, &err) < 0)
+        note_trouble(monitor, "an upload to Google Cloud Monitoring failed", err.message);
+}
+
+static int upload(struct jm_monitor *monitor, enum jm_uploader kind,
+                  const struct jm_schedule *schedule, bool last, struct jm_error *err)
+{
+    struct jm_ledger_query query = JM_WHOLE_JOB;
+    query.ideal_step_seconds = monitor->ideal_step_seconds;
+    int rc = jm_live_ledger_refresh(monitor->ledger, note_trouble, monitor, &query.now, err);
+    if (rc < 0)
+        return rc;
+    if (monitor->board)
+        rc = write_scalars(monitor, kind, schedule, query, err);
+    if (monitor->gcp && rc != -ENODATA)
+        send_to_google(monitor, kind, schedule, query.now, last);
+    return rc;
+}
+
 static bool owes_last_upload(const struct uploader *uploader)
 {
     return uploader->last_uploads_done < uploader->last_uploads_asked;
@@ -100,8 +139,8 @@ static void serve(struct jm_monitor *monitor, struct uploader *uploader)
     struct uploader asked = *uploader;
     pthread_mutex_unlock(&monitor->mutex);
     struct jm_error err;
-    int rc =
-        upload(monitor, (enum jm_uploader)(uploader - monitor->uploaders), &asked.schedule, &err);
+    int rc = upload(monitor, (enum jm_uploader)(uploader - monitor->uploaders), &asked.schedule,
+                    owes_last_upload(&asked), &err);
     /* A job may start its monitor before it records anything. */
     if (rc < 0 && (rc != -ENODATA || owes_last_upload(&asked)))
         note_trouble(monitor, "an upload failed", err.message);
@@ -179,6 +218,7 @@ int jm_monitor_create(const struct jm_monitor_options *options, struct jm_monito
         return jm_fail(err, -ENOMEM, "no memory for a monitor");
     monitor->pid = getpid();
     monitor->ideal_step_seconds = options->ideal_step_seconds;
+    monitor->slices = options->scalars.slices;
     pthread_mutex_init(&monitor->mutex, NULL);
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
@@ -187,7 +227,10 @@ int jm_monitor_create(const struct jm_monitor_options *options, struct jm_monito
     pthread_condattr_destroy(&monotonic);
 
     int rc = jm_live_ledger_create(options->job_name, &monitor->ledger, err);
-    if (rc == 0 && jm_tensorboard_create(options->logdir, options->scalars, &monitor->board) < 0)
+    if (rc == 0 && ((options->logdir && jm_tensorboard_create(options->logdir, options->scalars,
+                                                              &monitor->board) < 0) ||
+                    (options->gcp &&
+                     jm_gcp_upload_create(options->job_name, options->gcp, &monitor->gcp) < 0)))
         rc = jm_fail(err, -ENOMEM, "no memory for a monitor");
     if (rc < 0)
         release(monitor);

@@ -1,9 +1,11 @@
-/* The thread behind Google's monitor: it follows a job's ledger and writes TensorBoard scalars. It
- * runs inside the job, so it takes no signal, exists only while it has work, and is never waited
- * for except in jm_monitor_wait(). Thread-safe. In the child of a fork every call does nothing. */
+/* The thread behind Google's monitor: it follows a job's ledger, for TensorBoard and Cloud
+ * Monitoring. It runs inside the job, so it takes no signal, exists only while it has work, and is
+ * never waited for except in jm_monitor_wait(). Thread-safe. In the child of a fork every call does
+ * nothing. */
 #ifndef JM_SINKS_COMPAT_MONITOR_H
 #define JM_SINKS_COMPAT_MONITOR_H
 
+#include "sinks/compat/gcp_upload.h"
 #include "sinks/tensorboard.h"
 
 enum jm_uploader {
@@ -17,9 +19,10 @@ enum jm_uploader {
 
 struct jm_monitor_options {
     const char *job_name;
-    const char *logdir;
+    const char *logdir; /* Or NULL. */
     struct jm_tensorboard_options scalars;
-    double ideal_step_seconds; /* NAN to estimate it. */
+    double ideal_step_seconds;        /* NAN to estimate it. */
+    const struct jm_gcp_options *gcp; /* Or NULL. */
 };
 
 struct jm_schedule {

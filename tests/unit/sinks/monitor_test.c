@@ -23,7 +23,7 @@ static struct jm_monitor *make_monitor(const char *dir, const char *log)
 {
     put_file(dir, "jobs/j/a.events", log);
     setenv("JOBMETER_STATE_DIR", dir, 1);
-    struct jm_monitor_options options = {"j", dir, {true, true, true}, NAN};
+    struct jm_monitor_options options = {"j", dir, {true, true, true}, NAN, NULL};
     struct jm_monitor *monitor = NULL;
     assert_int_equal(jm_monitor_create(&options, &monitor, NULL), 0);
     return monitor;
