@@ -8,6 +8,7 @@
 /* The busiest first. */
 #define JM_ROUTE_FILES(X) \
     X(push)               \
+    X(tree)               \
     X(metrics)            \
     X(health)             \
     X(jobs)               \

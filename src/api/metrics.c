@@ -7,6 +7,7 @@
 
 #include "agent/daemon/compat/proxy.h"
 #include "agent/daemon/page.h"
+#include "agent/daemon/tree/nodes.h"
 #include "agent/daemon/views.h"
 #include "analysis/compat/proxy_names.h"
 #include "formats/prometheus/media.h"
@@ -66,6 +67,21 @@ static void serve_view(struct jm_request *request,
     if (rc >= 0 && wants_proxy_names(request))
         rc = add_aliases(daemon, &set.series);
     reply_page(request, write_set(rc, &set, wanted_format(request), &page), &page);
+}
+
+static void serve_member(struct jm_request *request, const char *name)
+{
+    struct jm_daemon *daemon = request->context;
+    struct jm_exposed_set set = {0};
+    struct jm_buffer page = {0};
+    int rc = jm_nodes_add_view(daemon->tree, name, &set.series);
+    rc = write_set(rc, &set, wanted_format(request), &page);
+    if (rc == -ENOENT)
+        jm_reply_error(request, 404, "no node is named %s; this is %s", name, daemon->name);
+    else if (rc == -ENODATA)
+        jm_reply_error(request, 503, "%s has sent no series since this daemon started", name);
+    else
+        reply_page(request, rc, &page);
 }
 
 struct job_page {
@@ -151,7 +167,7 @@ static void get_metrics(struct jm_request *request)
     else if (job && !*job)
         jm_reply_error(request, 400, "job is empty; give a job's id, or " JM_MAIN_VIEW);
     else if (node && strcmp(node, daemon->name) != 0)
-        jm_reply_error(request, 404, "no node is named %s; this is %s", node, daemon->name);
+        serve_member(request, node);
     else if (node || (job && jm_proxy_is_node(daemon, job)))
         serve_view(request, jm_views_add_node, jm_proxy_add_system);
     else if (job && strcmp(job, JM_MAIN_VIEW) == 0)
@@ -163,11 +179,11 @@ static void get_metrics(struct jm_request *request)
 }
 
 #define JOB JM_OPENAPI_QUERY("job", "string", "One job's sum; main is that of all jobs.")
-#define NODE JM_OPENAPI_QUERY("node", "string", "This node's own series.")
+#define NODE JM_OPENAPI_QUERY("node", "string", "A node's own series.")
 #define PAGE JM_OPENAPI_REPLY(200, "Text, OpenMetrics or protobuf, by Accept.", JM_OPENAPI_TEXT)
 #define BAD JM_OPENAPI_ERROR(400, "Both a job and a node, or an empty id.")
 #define UNKNOWN JM_OPENAPI_ERROR(404, "No such job or node.")
-#define LATE JM_OPENAPI_ERROR(503, "The archive does not answer.")
+#define LATE JM_OPENAPI_ERROR(503, "The archive does not answer, or the node has sent nothing yet.")
 
 const struct jm_route jm_routes_metrics[] = {
     {JM_GET, "/metrics", JM_ACCESS_METRICS, get_metrics, "Series, for Prometheus",

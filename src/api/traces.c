@@ -1,7 +1,8 @@
-/* The traces of jobs, of main and of this node. */
+/* The traces of jobs, of main and of nodes. */
 #include <errno.h>
 #include <string.h>
 
+#include "agent/daemon/tree/nodes.h"
 #include "api/reading.h"
 #include "base/text.h"
 #include "report/trace.h"
@@ -76,14 +77,55 @@ static void get_of_job(struct jm_request *request)
     ask(request, id, strcmp(id, JM_MAIN_VIEW) == 0 && !jm_request_query(request, "literal"));
 }
 
+static int write_member_names(struct jm_tree *tree, const char *name, struct jm_buffer *body)
+{
+    struct jm_series_set names = {0};
+    int rc = jm_nodes_list_traces(tree, name, &names);
+    jm_trace_names_sort(&names);
+    jm_trace_names_json(body, &names);
+    jm_series_set_free(&names);
+    return rc;
+}
+
+static int write_member_curve(struct jm_tree *tree, const char *name, const char *metric,
+                              struct jm_buffer *body)
+{
+    struct jm_trace_curve curve;
+    int rc = jm_nodes_read_trace(tree, name, metric ? metric : "", &curve);
+    if (rc == 0) {
+        jm_trace_curve_json(body, &curve);
+        jm_trace_curve_free(&curve);
+    }
+    return rc;
+}
+
+static void get_of_member(struct jm_request *request, const char *name)
+{
+    struct jm_tree *tree = ((const struct jm_daemon *)request->context)->tree;
+    const char *metric = jm_request_query(request, "metric");
+    struct jm_buffer body = {0};
+    int rc = jm_ends_with(request->route->pattern, "/trace")
+                 ? write_member_curve(tree, name, metric, &body)
+                 : write_member_names(tree, name, &body);
+    body.failed |= rc < 0;
+    if (rc == -ENOENT)
+        jm_reply_error(request, 404, "there is no node \"%.200s\"; /api/v1/nodes lists them", name);
+    else if (rc == -ENODATA)
+        jm_reply_error(request, metric && *metric ? 404 : 400,
+                       "the root traces only the series that .../series lists; ask the node itself "
+                       "for others");
+    else
+        jm_reply(request, 200, "application/json", &body);
+    jm_buffer_free(&body);
+}
+
 static void get_of_node(struct jm_request *request)
 {
     const struct jm_daemon *daemon = request->context;
     if (strcmp(request->params[0], daemon->name) == 0)
         ask(request, JM_NODE_TRACE, true);
     else
-        jm_reply_error(request, 404, "there is no node \"%.200s\"; /api/v1/nodes lists them",
-                       request->params[0]);
+        get_of_member(request, request->params[0]);
 }
 
 /* clang-format off */

@@ -1,5 +1,6 @@
 /* What a route may ask about its request. */
 #include <errno.h>
+#include <netdb.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -25,6 +26,21 @@ const char *jm_request_header(const struct jm_request *request, const char *name
 const char *jm_request_query(const struct jm_request *request, const char *name)
 {
     return look_up(request, MHD_GET_ARGUMENT_KIND, name);
+}
+
+bool jm_request_peer_host(const struct jm_request *request, char *host, size_t size)
+{
+    struct sockaddr_storage peer;
+    socklen_t length = sizeof peer;
+    int fd = jm_mhd_socket(jm_connection_of(request)->mhd);
+    if (getpeername(fd, (struct sockaddr *)&peer, &length) < 0 ||
+        getnameinfo((struct sockaddr *)&peer, length, host, (socklen_t)size, NULL, 0,
+                    NI_NUMERICHOST) != 0)
+        return false;
+    static const char mapped[] = "::ffff:";
+    if (jm_starts_with(host, mapped) && strchr(host, '.'))
+        memmove(host, host + strlen(mapped), strlen(host) - strlen(mapped) + 1);
+    return true;
 }
 
 bool jm_request_has_token(const struct jm_request *request)

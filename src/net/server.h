@@ -59,6 +59,9 @@ const char *jm_request_query(const struct jm_request *request, const char *name)
  * A client that has already hung up is a user who owns nothing. */
 bool jm_request_local_user(struct jm_request *request, uid_t *out);
 
+/* The client's numeric address. False if it cannot be told. */
+bool jm_request_peer_host(const struct jm_request *request, char *host, size_t size);
+
 /* Whether it came with one of the server's tokens. */
 bool jm_request_has_token(const struct jm_request *request);
 

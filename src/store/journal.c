@@ -53,7 +53,7 @@ struct jm_journal {
     uint64_t generation;
     size_t log_bytes, earlier_bytes;
     struct jm_journal_pen pen;
-    bool unsynced, stuck;
+    bool unsynced, hurried, stuck;
 
     bool fold_wanted;
     int64_t fold_pause_ns, next_fold_ns;
@@ -135,8 +135,10 @@ static void sync_done(void *context)
         break_log(journal, sync->generation, sync->rc, &sync->error);
     else if (!journal->fold.busy && is_due(journal, sync->free_bytes))
         want_fold(journal);
-    int64_t wait_ns = sync->start_ns + SYNC_DELAY_NS - jm_monotonic_ns();
+    int64_t wait_ns = journal->hurried ? 0 : sync->start_ns + SYNC_DELAY_NS - jm_monotonic_ns();
     jm_timer_set(journal->sync_timer, !journal->unsynced ? -1 : wait_ns > 0 ? wait_ns : 0);
+    if (journal->spec.synced)
+        journal->spec.synced(journal->spec.context, journal->state.syncs, !journal->broken);
 }
 
 static void start_sync(struct jm_journal *journal)
@@ -150,7 +152,7 @@ static void start_sync(struct jm_journal *journal)
     /* Without a worker nothing reaches the disk either. */
     journal->stuck = !sync->busy;
     if (sync->busy) {
-        journal->unsynced = false;
+        journal->unsynced = journal->hurried = false;
         journal->retired_fd = -1;
     }
     jm_timer_set(journal->sync_timer, sync->busy ? journal->spec.patience_ns : RETRY_NS);
@@ -174,6 +176,14 @@ static void want_sync(struct jm_journal *journal)
     if (!journal->unsynced && !journal->sync.busy)
         jm_timer_set(journal->sync_timer, SYNC_DELAY_NS);
     journal->unsynced = true;
+}
+
+uint64_t jm_journal_sync_now(struct jm_journal *journal)
+{
+    journal->unsynced = journal->hurried = true;
+    if (!journal->sync.busy)
+        jm_timer_set(journal->sync_timer, 0);
+    return journal->state.syncs + 1 + journal->sync.busy;
 }
 
 /* Folding: a worker makes the next log, the loop turns to it and copies the state, and the worker

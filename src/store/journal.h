@@ -21,6 +21,8 @@ struct jm_journal_spec {
     jm_journal_writer *replay;
     /* Writes the whole state as records. */
     int (*snapshot)(void *context, jm_journal_writer *write, void *write_context);
+    /* After each sync, with its number, which counts from 1. May be NULL. */
+    void (*synced)(void *context, uint64_t number, bool stored);
     void *context;
     size_t fold_bytes;   /* A shorter log is not worth folding. 0 gives 4 MB. */
     int64_t patience_ns; /* A sync that takes longer is stuck. 0 gives 10 s. */
@@ -39,6 +41,10 @@ int jm_journal_open(struct jm_loop *loop, const struct jm_journal_spec *spec,
  * a sync is stuck or what a failed one lost has not been written anew. Never calls back. */
 int jm_journal_append(struct jm_journal *journal, const void *record, size_t size,
                       struct jm_error *err);
+
+/* Has a sync start at once, or after the one under way. Returns the number of the first that covers
+ * all that has been appended. Never calls back. */
+uint64_t jm_journal_sync_now(struct jm_journal *journal);
 
 struct jm_journal_state {
     size_t log_bytes, snapshot_bytes;

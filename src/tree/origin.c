@@ -13,6 +13,7 @@
 enum record_kind {
     OBSERVED = 'O', /* Increases, under PART/JOB. */
     FORGOTTEN = 'F',
+    RESUMED = 'U',  /* PART/JOB, and the totals that replace its own. */
     SEALED = 'S',   /* The id and the new parcel's sequence. */
     RESYNCED = 'R', /* The root's sequence, where it was not the one expected. */
     HEAD = 'H',     /* This and the next two are a snapshot's. */
@@ -151,6 +152,9 @@ int jm_origin_replay(struct jm_origin *origin, const void *record, size_t size)
     case FORGOTTEN:
         jm_sums_remove(&origin->seen, jm_wire_text(&wire, size));
         return wire.failed ? -EBADMSG : 0;
+    case RESUMED:
+        jm_sums_remove(&origin->seen, jm_wire_text(&wire, size));
+        return wire.failed ? -EBADMSG : jm_sums_add(&origin->seen, jm_wire_rest(&wire));
     case SEALED:
     case RESYNCED:
     case HEAD:
@@ -180,6 +184,11 @@ static int commit_numbered(struct jm_origin *origin, enum record_kind kind, uint
     jm_tree_record_start(&record, (char)kind);
     jm_stamp_put(&record, (struct jm_stamp){origin->id, sequence});
     return commit(origin, &record);
+}
+
+int jm_origin_store_id(struct jm_origin *origin)
+{
+    return origin->sequence == 0 ? commit_numbered(origin, HEAD, 0) : 0;
 }
 
 static int write_sums(const struct jm_sums *sums, enum record_kind kind, struct jm_tree_log log)
@@ -221,6 +230,19 @@ int jm_origin_observe(struct jm_origin *origin, const char *job_id, const char *
     jm_buffer_free(&record);
     jm_buffer_free(&key);
     return rc;
+}
+
+int jm_origin_resume(struct jm_origin *origin, const char *job_id, const char *part,
+                     const struct jm_series_set *totals)
+{
+    struct jm_buffer key = {0}, record = {0};
+    jm_buffer_printf(&key, "%s/%s", part, job_id);
+    jm_tree_record_start(&record, RESUMED);
+    jm_wire_put_text(&record, jm_buffer_text(&key));
+    jm_series_set_encode(totals, jm_buffer_text(&key), &record);
+    record.failed |= key.failed;
+    jm_buffer_free(&key);
+    return commit(origin, &record);
 }
 
 static int forget(struct jm_origin *origin, const char *key)

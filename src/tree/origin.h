@@ -22,10 +22,16 @@ int jm_origin_replay(struct jm_origin *origin, const void *record, size_t size);
 /* Writes the whole state as records, which later ones follow on from. */
 int jm_origin_snapshot(const struct jm_origin *origin, struct jm_tree_log log);
 
+/* Logs the id, which the first parcel would otherwise be the first to do. Fails as the log did. */
+int jm_origin_store_id(struct jm_origin *origin);
+
 /* Takes what has risen since the part was last observed. `part` has no slash. Both fail with
  * -ENOMEM or as the log did, and then change nothing. */
 int jm_origin_observe(struct jm_origin *origin, const char *job_id, const char *part,
                       const struct jm_series_set *totals);
+/* The part starts anew from these totals, which have been counted before. */
+int jm_origin_resume(struct jm_origin *origin, const char *job_id, const char *part,
+                     const struct jm_series_set *totals);
 /* The part will not come back; if it did, all of its totals would count again. */
 int jm_origin_forget(struct jm_origin *origin, const char *job_id, const char *part);
 /* Forgets the parts for which `keep` says no: those whose end a crash hid. */

@@ -17,11 +17,13 @@
 #define JM_SERVICES(X) \
     X(self)            \
     X(views)           \
+    X(outbox)          \
     X(catalogue)       \
     X(node_view)       \
     X(observer)        \
     X(pushes)          \
     X(scrapes)         \
+    X(tree)            \
     X(proxy)           \
     X(alerts)          \
     X(shipping)        \

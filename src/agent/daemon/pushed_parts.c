@@ -227,6 +227,11 @@ size_t jm_pushed_parts_unsaved(const struct jm_pushed_parts *parts)
     return parts->counts[SAVING];
 }
 
+bool jm_pushed_parts_all_in_views(const struct jm_pushed_parts *parts)
+{
+    return parts->counts[UNOPENED] + parts->counts[SAVED] == 0;
+}
+
 void jm_pushed_parts_pace(struct jm_pushed_parts *parts, jm_callback *call, void *context)
 {
     struct jm_message *later = parts->counts[SAVING] > UNSAVED_MAX

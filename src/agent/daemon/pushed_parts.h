@@ -36,4 +36,6 @@ void jm_pushed_parts_pace(struct jm_pushed_parts *parts, jm_callback *call, void
 /* Makes all such calls now. */
 void jm_pushed_parts_stop_pacing(struct jm_pushed_parts *parts);
 
+bool jm_pushed_parts_all_in_views(const struct jm_pushed_parts *parts);
+
 #endif

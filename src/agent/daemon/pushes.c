@@ -108,6 +108,11 @@ int jm_pushes_wipe(struct jm_pushes *pushes, struct jm_error *err)
     return rc < 0 ? jm_fail(err, rc, "cannot store the deletion: %s", strerror(-rc)) : 0;
 }
 
+bool jm_pushes_all_in_views(const struct jm_pushes *pushes)
+{
+    return jm_pushed_parts_all_in_views(pushes->parts);
+}
+
 struct jm_gateway *jm_pushes_gateway(struct jm_pushes *pushes)
 {
     return pushes->gateway;

@@ -24,4 +24,7 @@ int jm_pushes_status(int code);
 /* For reading. */
 struct jm_gateway *jm_pushes_gateway(struct jm_pushes *pushes);
 
+/* False while a job that the views do not have as a part could become one after a restart. */
+bool jm_pushes_all_in_views(const struct jm_pushes *pushes);
+
 #endif

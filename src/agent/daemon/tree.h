@@ -40,4 +40,8 @@ struct jm_note_feed {
 };
 int jm_tree_add_note_feed(struct jm_tree *tree, const struct jm_note_feed *feed);
 
+/* Answers another daemon's post, now or later. */
+void jm_tree_receive(struct jm_tree *tree, enum jm_tree_channel channel,
+                     struct jm_request *request);
+
 #endif

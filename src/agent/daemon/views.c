@@ -84,6 +84,14 @@ void jm_views_tell_parts(struct jm_views *views)
     }
 }
 
+void jm_views_tell_resumed(struct jm_views *views, const char *job_id, const char *part,
+                           const struct jm_series_set *counted)
+{
+    for (size_t i = 0; i < views->feed_count; i++)
+        if (views->feeds[i]->part_resumed)
+            views->feeds[i]->part_resumed(views->feeds[i]->context, job_id, part, counted);
+}
+
 static void introduce_parts(const struct jm_viewed_job *job, const struct jm_feed *feed)
 {
     for (struct jm_part *part = TAILQ_FIRST(&job->parts); part; part = TAILQ_NEXT(part, sibling)) {

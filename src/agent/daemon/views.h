@@ -86,12 +86,18 @@ struct jm_feed {
      * its address until it is released. Another part may open by the name of one that has ended,
      * and carry on its totals. It must not open or end a part. */
     void (*part_event)(void *context, enum jm_part_event event, const struct jm_part_spec *part);
+    /* As jm_views_tell_resumed() was called. */
+    void (*part_resumed)(void *context, const char *job_id, const char *part,
+                         const struct jm_series_set *counted);
     void *context;
 };
 int jm_views_add_feed(struct jm_views *views, const struct jm_feed *feed);
 /* Tells the feeds of the parts that have changed. The tree calls it at each tick, after the
  * services that touch parts. */
 void jm_views_tell_parts(struct jm_views *views);
+/* A part that is about to open carries on from totals that `main` has had before. */
+void jm_views_tell_resumed(struct jm_views *views, const char *job_id, const char *part,
+                           const struct jm_series_set *counted);
 
 /* Reading memory: the jobs with an open part, and for a while those that have ended. */
 

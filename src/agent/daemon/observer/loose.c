@@ -183,6 +183,8 @@ static void take_over(struct jm_followed *part, const struct jm_profile *stored)
 {
     struct jm_profile *profile = &part->profile;
     jm_rise_series(part, &stored->tally.series, JM_RISE_COUNTED);
+    jm_views_tell_resumed(part->observer->daemon->views, profile->identity.job_id, part->name,
+                          &profile->tally.series);
     jm_merge_admitted(part, &part->kept.tally.series, &stored->tally.series);
     profile->start_time = stored->start_time;
     profile->beat_time = stored->beat_time;
