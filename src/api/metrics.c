@@ -6,10 +6,10 @@
 #include <string.h>
 
 #include "agent/daemon/compat/proxy.h"
-#include "agent/daemon/pushes.h"
+#include "agent/daemon/page.h"
+#include "agent/daemon/tree/nodes.h"
 #include "agent/daemon/views.h"
 #include "analysis/compat/proxy_names.h"
-#include "base/array.h"
 #include "formats/prometheus/media.h"
 #include "loop/log.h"
 #include "sinks/exposition.h"
@@ -39,48 +39,10 @@ static void reply_page(struct jm_request *request, int code, struct jm_buffer *p
     jm_buffer_free(page);
 }
 
-struct sources {
-    struct jm_views *views;
-    struct jm_exposed_set *sets;
-    size_t count;
-};
-
-static int add_job(void *context, const struct jm_job_view *job)
-{
-    struct sources *sources = context;
-    struct jm_exposed_set *set = JM_ARRAY_PUSH(sources->sets, sources->count);
-    if (!set)
-        return -ENOMEM;
-    set->job_id = job->id;
-    return jm_views_add_job(sources->views, job->id, JM_SHARE_NOT_PUSHED, &set->series);
-}
-
-static int add_everything(struct jm_daemon *daemon, struct sources *sources)
-{
-    struct jm_exposed_set *set = JM_ARRAY_PUSH(sources->sets, sources->count);
-    if (!set)
-        return -ENOMEM;
-    jm_daemon_describe(daemon, &set->series);
-    if (!(set = JM_ARRAY_PUSH(sources->sets, sources->count)))
-        return -ENOMEM;
-    int rc = jm_views_add_node(daemon->views, &set->series);
-    return rc < 0 ? rc : jm_views_each_job(daemon->views, add_job, sources);
-}
-
 static void serve_everything(struct jm_request *request)
 {
-    struct jm_daemon *daemon = request->context;
-    struct sources sources = {.views = daemon->views};
     struct jm_buffer page = {0};
-    int rc = add_everything(daemon, &sources);
-    if (rc >= 0 && wants_proxy_names(request))
-        rc = jm_proxy_add_main_aliases(daemon, &sources.sets[0].series);
-    struct jm_exposed all = {jm_pushes_gateway(daemon->pushes), sources.sets, sources.count};
-    if (rc >= 0)
-        rc = jm_exposition_write(all, wanted_format(request), &page);
-    for (size_t i = 0; i < sources.count; i++)
-        jm_series_set_free(&sources.sets[i].series);
-    free(sources.sets);
+    int rc = jm_daemon_write_page(request->context, NULL, 0, wanted_format(request), &page);
     reply_page(request, rc, &page);
 }
 
@@ -105,6 +67,21 @@ static void serve_view(struct jm_request *request,
     if (rc >= 0 && wants_proxy_names(request))
         rc = add_aliases(daemon, &set.series);
     reply_page(request, write_set(rc, &set, wanted_format(request), &page), &page);
+}
+
+static void serve_member(struct jm_request *request, const char *name)
+{
+    struct jm_daemon *daemon = request->context;
+    struct jm_exposed_set set = {0};
+    struct jm_buffer page = {0};
+    int rc = jm_nodes_add_view(daemon->tree, name, &set.series);
+    rc = write_set(rc, &set, wanted_format(request), &page);
+    if (rc == -ENOENT)
+        jm_reply_error(request, 404, "no node is named %s; this is %s", name, daemon->name);
+    else if (rc == -ENODATA)
+        jm_reply_error(request, 503, "%s has sent no series since this daemon started", name);
+    else
+        reply_page(request, rc, &page);
 }
 
 struct job_page {
@@ -190,7 +167,7 @@ static void get_metrics(struct jm_request *request)
     else if (job && !*job)
         jm_reply_error(request, 400, "job is empty; give a job's id, or " JM_MAIN_VIEW);
     else if (node && strcmp(node, daemon->name) != 0)
-        jm_reply_error(request, 404, "no node is named %s; this is %s", node, daemon->name);
+        serve_member(request, node);
     else if (node || (job && jm_proxy_is_node(daemon, job)))
         serve_view(request, jm_views_add_node, jm_proxy_add_system);
     else if (job && strcmp(job, JM_MAIN_VIEW) == 0)
@@ -202,11 +179,11 @@ static void get_metrics(struct jm_request *request)
 }
 
 #define JOB JM_OPENAPI_QUERY("job", "string", "One job's sum; main is that of all jobs.")
-#define NODE JM_OPENAPI_QUERY("node", "string", "This node's own series.")
+#define NODE JM_OPENAPI_QUERY("node", "string", "A node's own series.")
 #define PAGE JM_OPENAPI_REPLY(200, "Text, OpenMetrics or protobuf, by Accept.", JM_OPENAPI_TEXT)
 #define BAD JM_OPENAPI_ERROR(400, "Both a job and a node, or an empty id.")
 #define UNKNOWN JM_OPENAPI_ERROR(404, "No such job or node.")
-#define LATE JM_OPENAPI_ERROR(503, "The archive does not answer.")
+#define LATE JM_OPENAPI_ERROR(503, "The archive does not answer, or the node has sent nothing yet.")
 
 const struct jm_route jm_routes_metrics[] = {
     {JM_GET, "/metrics", JM_ACCESS_METRICS, get_metrics, "Series, for Prometheus",
