@@ -6,7 +6,9 @@ import pytest
 from clouds import Dynatrace, Google, GoogleTokens, openssl
 from daemons import Daemon, Peer
 from exporters import Exporter
-from harness import BUILD, PROGRAMS, ROOT, Jobmeter, Mpi, need, need_root
+from gpu_captures import CAPTURES
+from gpus import Nvml, build_library
+from harness import BUILD, PROGRAMS, ROOT, Jobmeter, Mpi, missing, need, need_root
 from namespaces import Mounts
 
 
@@ -86,6 +88,21 @@ def dynatrace():
     """dynatrace() starts a stand-in for a OneAgent, and dynatrace(token) one for the API."""
     with contextlib.ExitStack() as started:
         yield lambda *args: started.enter_context(contextlib.closing(Dynatrace(*args)))
+
+
+@pytest.fixture(scope="session")
+def nvml_library(tmp_path_factory):
+    return build_library(tmp_path_factory.mktemp("nvml"))
+
+
+@pytest.fixture
+def nvml(jm, nvml_library):
+    """A stand-in for NVIDIA's library, which all that the test starts will load."""
+    if not CAPTURES.exists():
+        missing(CAPTURES)
+    stand_in = Nvml(jm.folder / "nvml", nvml_library)
+    jm.env |= stand_in.env
+    return stand_in
 
 
 @pytest.fixture(params=["openmpi", "mpich"])
