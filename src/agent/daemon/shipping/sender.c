@@ -17,8 +17,9 @@
 #define PAUSE_MAX_SECONDS 5.0
 #define REPLY_BYTES_MAX (1 << 20)
 #define QUOTED_BYTES_MAX 300
-/* After so many suspect replies to the oldest request, one of the next few is tried in between. */
-#define SUSPECT_TRIES 8
+/* Each time that the oldest request has had so many suspect replies, one of the next few is tried.
+ */
+#define SUSPECT_TRIES 9
 #define PROBED_PLACES 8
 #define SUSPECT_NS_MAX (900 * JM_NS_PER_SECOND)
 
@@ -103,8 +104,8 @@ static bool is_poison(struct jm_sender *sender)
         *suspicion = (struct suspicion){.serial = serial, .since_ns = sender->start_ns};
     if (suspicion->other_passed || sender->start_ns - suspicion->since_ns > SUSPECT_NS_MAX)
         return true;
-    suspicion->probe_is_due =
-        ++suspicion->replies >= SUSPECT_TRIES && jm_outbox_size(sender->spec.outbox).requests > 1;
+    suspicion->probe_is_due = ++suspicion->replies % SUSPECT_TRIES == 0 &&
+                              jm_outbox_size(sender->spec.outbox).requests > 1;
     return false;
 }
 
@@ -243,7 +244,8 @@ void jm_sender_poll(struct jm_sender *sender)
     struct suspicion *suspicion = &sender->suspicion;
     while (!sender->request && !sender->pausing && !sender->halted) {
         sender->probing = suspicion->probe_is_due;
-        size_t place = sender->probing ? 1 + suspicion->replies % PROBED_PLACES : 0;
+        size_t place =
+            sender->probing ? 1 + (suspicion->replies / SUSPECT_TRIES - 1) % PROBED_PLACES : 0;
         if (!(sender->request = jm_outbox_hold(sender->spec.outbox, place)))
             return;
         suspicion->probe_is_due = false;
