@@ -40,7 +40,12 @@ void fake_daemon_start(struct fake_daemon *fake, const char *dir, const char *ke
         .daemon = {.name = "n1", .period_seconds = 0.5},
         .flag = {key, value},
         .source = {.lists = lists, .flags = &fake->flag, .flag_count = key != NULL},
-        .feed = {add_total, add_node, count_changes, count_ends, count_saves, fake},
+        .feed = {.add_total = add_total,
+                 .add_node = add_node,
+                 .job_changed = count_changes,
+                 .job_ended = count_ends,
+                 .job_saved = count_saves,
+                 .context = fake},
     };
     struct jm_daemon *daemon = &fake->daemon;
     jm_copy_text(daemon->state_dir, sizeof daemon->state_dir, dir);
