@@ -250,7 +250,9 @@ def test_the_official_python_client(both):
         prometheus_client.pushadd_to_gateway(server.url, "etl/1", prometheus_client.REGISTRY, {})
     ours, theirs = both
     assert shown(ours).keys() == shown(theirs).keys()
-    assert ours.metrics("?job=etl%2F1")['rows_total{table="a \\"b\\""}'] == 3
+    for view in (ours.metrics("?job=etl%2F1"), ours.metrics("?job=main")):
+        assert view['rows_total{table="a \\"b\\""}'] == 3
+        assert not [series for series in view if "_created" in series]
     for server in both:
         prometheus_client.delete_from_gateway(server.url, "etl/1")
     compare(both)

@@ -12,6 +12,8 @@ static const char *fault_of(const struct jm_gw_series *series, const double *val
 {
     if (series->role == JM_GW_COUNTER && (*values < 0 || !jm_gw_is_summable(*values)))
         return "a counter's delta must be finite and not negative";
+    if (series->type == JM_METRIC_UNTYPED && !jm_gw_is_summable(*values))
+        return "a delta must be finite; a gauge needs its # TYPE line";
     if (series->role != JM_GW_DISTRIBUTION)
         return NULL;
     if (native && series->point_count == 0)
@@ -113,6 +115,8 @@ static size_t merge_block(struct merger *merger, const struct jm_gw_part *part,
             keep(merger, *old.series, old.values);
         if (order == 0 && series->role == JM_GW_COUNTER)
             keep(merger, series, &(double){*old.basis + *delta});
+        else if (order == 0 && series->type == JM_METRIC_UNTYPED && jm_gw_is_summable(*old.values))
+            keep(merger, series, &(double){*old.values + *delta});
         else if (order == 0 && series->role == JM_GW_DISTRIBUTION)
             add_distribution(merger, &old, series, delta);
         else

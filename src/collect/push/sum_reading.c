@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <math.h>
 
+#include "base/text.h"
 #include "collect/push/cells.h"
 #include "collect/push/groups.h"
 
@@ -11,25 +12,33 @@ struct target {
     int rc;
 };
 
-/* NULL without memory, or for a key that is too long for a set. */
-static struct jm_series *get(struct target *target, enum jm_series_kind kind,
-                             const struct jm_gw_series *series, const char *suffix)
+/* The series' key, under the first `name_size` bytes of its name and then `suffix`. */
+static const char *key_of(struct target *target, const struct jm_gw_series *series,
+                          size_t name_size, const char *suffix)
 {
     struct jm_label labels[JM_LABELS_MAX];
     size_t count = 0;
     for (struct jm_gw_bytes rest = jm_gw_labels(series); jm_gw_next_label(&rest, &labels[count]);)
         count++;
     jm_buffer_truncate(&target->name, 0);
-    jm_buffer_add(&target->name, series->family->name);
+    jm_buffer_append(&target->name, series->family->name, name_size);
     jm_buffer_add(&target->name, suffix);
     jm_buffer_truncate(&target->key, 0);
     jm_add_series_key(&target->key, jm_buffer_text(&target->name), labels, count);
+    return jm_buffer_text(&target->key);
+}
+
+/* NULL without memory, or for a key that is too long for a set. */
+static struct jm_series *get(struct target *target, enum jm_series_kind kind,
+                             const struct jm_gw_series *series, const char *suffix)
+{
+    const char *key = key_of(target, series, strlen(series->family->name), suffix);
     if (target->key.size > JM_SERIES_KEY_MAX)
         return NULL;
     const struct jm_gw_text *help = series->family->help;
     struct jm_series *found = NULL;
     if (!target->name.failed && !target->key.failed)
-        found = jm_series_get(target->set, kind, target->key.data, help ? help->text : NULL);
+        found = jm_series_get(target->set, kind, key, help ? help->text : NULL);
     if (!found)
         target->rc = -ENOMEM;
     return found;
@@ -58,6 +67,7 @@ static void add_histogram(struct target *target, const struct jm_gw_series *seri
         target->rc = -ENOMEM;
 }
 
+/* Does nothing for a gauge. */
 static void add_cumulative(struct target *target, const struct jm_gw_series *series,
                            const struct jm_gw_sum *sums)
 {
@@ -73,10 +83,24 @@ static void add_cumulative(struct target *target, const struct jm_gw_series *ser
     }
 }
 
+/* Clients send x_created, a time, beside a counter, histogram or summary x. Times have no sum. The
+ * target must already have its cumulative series. */
+static bool is_creation_time(struct target *target, const struct jm_gw_series *series)
+{
+    static const char suffix[] = "_created";
+    if (!jm_ends_with(series->family->name, suffix))
+        return false;
+    size_t size = strlen(series->family->name) - strlen(suffix);
+    return jm_series_find(target->set, JM_COUNTER, key_of(target, series, size, "_total")) ||
+           jm_series_find(target->set, JM_COUNTER, key_of(target, series, size, "_count")) ||
+           jm_series_find(target->set, JM_HISTOGRAM, key_of(target, series, size, ""));
+}
+
 static void add_gauge(struct target *target, const struct jm_gw_series *series,
                       struct jm_gauge gauge)
 {
-    struct jm_series *found = get(target, JM_GAUGE, series, "");
+    struct jm_series *found =
+        is_creation_time(target, series) ? NULL : get(target, JM_GAUGE, series, "");
     if (found)
         jm_gauge_merge(&found->gauge, &gauge);
 }
@@ -108,12 +132,11 @@ int jm_gateway_add_job_sum(const struct jm_pushed_job *shown, struct jm_series_s
 {
     const struct jm_gw_job *job = jm_gw_job_of(shown);
     struct target target = {.set = into};
-    for (struct jm_gw_cell *cell = NULL; (cell = jm_gw_cell_next(&job->cells, cell));) {
+    for (struct jm_gw_cell *cell = NULL; (cell = jm_gw_cell_next(&job->cells, cell));)
+        add_cumulative(&target, cell->series, cell->sums);
+    for (struct jm_gw_cell *cell = NULL; (cell = jm_gw_cell_next(&job->cells, cell));)
         if (cell->series->role == JM_GW_GAUGE)
             add_job_gauge(&target, job, cell);
-        else
-            add_cumulative(&target, cell->series, cell->sums);
-    }
     return finish(&target);
 }
 
@@ -125,10 +148,10 @@ int jm_gateway_add_total(const struct jm_gateway *gateway, struct jm_series_set 
             time = job->shown.last_time;
     struct target target = {.set = into};
     const struct jm_gw_series *series = NULL;
+    while ((series = jm_gw_table_next(&gateway->series, series)))
+        add_cumulative(&target, series, series->totals);
     while ((series = jm_gw_table_next(&gateway->series, series))) {
-        if (series->role != JM_GW_GAUGE) {
-            add_cumulative(&target, series, series->totals);
-        } else if (series->sharers > 0) {
+        if (series->role == JM_GW_GAUGE && series->sharers > 0) {
             double now = series->totals->high;
             add_gauge(&target, series, (struct jm_gauge){now, time, now, now, now, 1});
         }

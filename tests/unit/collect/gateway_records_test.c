@@ -231,20 +231,22 @@ static void test_random_pushes_agree_with_the_model(void **state)
     }
 }
 
+#define BODY(g)                                                            \
+    "# HELP n_total N\nn_total{k=\"v\"} 3\ng " #g "\n# TYPE h histogram\n" \
+    "h_bucket{le=\"1\"} 1\nh_sum 4\nh_count 2\n"
+
 /* Leaves a log with every kind of record. */
 static void push_one_of_each(struct rig *rig)
 {
-    const char *body = "# HELP n_total N\nn_total{k=\"v\"} 3\ng 2\n# TYPE h histogram\n"
-                       "h_bucket{le=\"1\"} 1\nh_sum 4\nh_count 2\n";
     const char *keys[] = {"job=old", "job=ended", "job=a,rank=0", "job=a,rank=1"};
     for (size_t i = 0; i < 4; i++)
-        assert_int_equal(rig_push(rig, JM_PUSH_REPLACE_GROUP, keys[i], body), 0);
+        assert_int_equal(rig_push(rig, JM_PUSH_REPLACE_GROUP, keys[i], BODY(2)), 0);
     assert_int_equal(rig_push(rig, JM_PUSH_DELETE, "job=old", ""), 0);
     assert_int_equal(jm_gateway_forget(rig->gateway, rig->ended), 0);
     assert_int_equal(rig_push(rig, JM_PUSH_DELETE, "job=ended", ""), 0);
     rig_snapshot(rig);
     assert_int_equal(jm_gateway_forget(rig->gateway, rig->ended), 0);
-    assert_int_equal(rig_push(rig, JM_PUSH_MERGE, keys[3], body), 0);
+    assert_int_equal(rig_push(rig, JM_PUSH_MERGE, keys[3], BODY(0)), 0);
     assert_int_equal(rig_push(rig, JM_PUSH_REPLACE_FAMILIES, keys[3], "other 1\n"), 0);
     assert_int_equal(rig_push(rig, JM_PUSH_REPLACE_GROUP, "job=b", "g 1 1\n"), -EBADMSG);
     assert_int_equal(rig_push(rig, JM_PUSH_DELETE, "job=b", ""), 0);

@@ -152,15 +152,25 @@ static void test_distributions_restart_as_a_whole(void **state)
     assert_string_equal(rig_sum(rig, jm_gateway_job(rig->gateway, "b")), "s_count 5\ns_sum 13\n");
 }
 
+static void test_creation_times_are_not_summed(void **state)
+{
+    struct rig *rig = *state;
+    accept(PUT, RANK_0, "files_created 2\nn_created 1800000000\nn_total 1\n");
+    assert_sum("n_total 1\nfiles_created 2 [2 2 2]\n");
+}
+
 static void test_merging_takes_deltas(void **state)
 {
     struct rig *rig = *state;
-    accept(MERGE, "job=a", "n_total{k=\"b\"} 5\ng 5\n" HISTOGRAM(2, 1, 3, 10));
-    accept(MERGE, "job=a", "n_total{k=\"b\"} 3\ng 3\n" HISTOGRAM(2, 1, 1, -1));
+    accept(MERGE, "job=a", "n_total{k=\"b\"} 5\n# TYPE g gauge\ng 5\nu 5\n" HISTOGRAM(2, 1, 3, 10));
+    accept(MERGE, "job=a",
+           "n_total{k=\"b\"} 3\n# TYPE g gauge\ng 3\nu -2\n" HISTOGRAM(2, 1, 1, -1));
     accept(MERGE, "job=a", "n_total{k=\"a\"} 1\n" HISTOGRAM(1, 1, 2, 4));
-    refuse(-EBADMSG, MERGE, "job=a", "g 1\nn_total -1\n", "line 2: n_total");
-    refuse(-EBADMSG, MERGE, "job=a", "# TYPE g counter\ng 1\n", "was pushed as untyped");
-    assert_sum("n_total{k=\"a\"} 1\nn_total{k=\"b\"} 8\ng 3 [3 4 5]\nh sum 13 1:1 2:2 inf:3\n");
+    refuse(-EBADMSG, MERGE, "job=a", "u 1\nn_total -1\n", "line 2: n_total");
+    refuse(-EBADMSG, MERGE, "job=a", "u NaN\n", "line 1: u: a delta must be finite");
+    refuse(-EBADMSG, MERGE, "job=a", "# TYPE u counter\nu 1\n", "was pushed as untyped");
+    assert_sum("n_total{k=\"a\"} 1\nn_total{k=\"b\"} 8\ng 3 [3 4 5]\nu 3 [3 4 5]\nh sum 13 1:1 2:2 "
+               "inf:3\n");
     assert_shown("le=\"1\"} 1\nh_bucket{instance=\"\",job=\"a\",le=\"2\"} 3\n"
                  "h_bucket{instance=\"\",job=\"a\",le=\"+Inf\"} 6\n");
 }
@@ -242,6 +252,7 @@ int main(void)
         rig_test(test_restarts_never_lower_a_counter),
         rig_test(test_a_gauge_is_the_sum_of_its_groups_without_drift),
         rig_test(test_distributions_restart_as_a_whole),
+        rig_test(test_creation_times_are_not_summed),
         rig_test(test_merging_takes_deltas),
         rig_test(test_a_native_histogram_is_kept_and_counted),
         rig_test(test_limits_are_named_and_spare_what_is_there),
