@@ -8,6 +8,7 @@
 #include "api/api.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "formats/prometheus/media.h"
 #include "formats/push_request.h"
 #include "formats/snappy.h"
 
@@ -34,11 +35,14 @@ static int apply(struct jm_request *request, enum jm_push_verb verb, const struc
     int rc = jm_pushes_admit(daemon->pushes, request, key->job, err);
     if (rc < 0)
         return rc;
+    /* As in the Pushgateway, OpenMetrics is read as the older text form. */
+    enum jm_wire_format format =
+        jm_wire_from_content_type(jm_request_header(request, "Content-Type"));
     struct jm_push push = {
         .verb = verb,
         .key = key->labels,
         .key_count = key->count,
-        .format = jm_push_body_format(jm_request_header(request, "Content-Type")),
+        .format = format == JM_WIRE_PROTOBUF ? format : JM_WIRE_TEXT,
         .body = request->body,
         .body_size = request->body_size,
         .time = jm_unix_seconds(),

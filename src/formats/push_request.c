@@ -2,13 +2,11 @@
 
 #include <errno.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/text.h"
 #include "formats/base64.h"
 
 #define BASE64_SUFFIX "@base64"
-#define BLANKS " \t"
 
 /* In place. Refuses a NUL, and the standard alphabet. */
 static bool decode_base64(char *text)
@@ -87,32 +85,4 @@ int jm_group_key_parse(char *path, struct jm_group_key *out, struct jm_error *er
             out->job = value;
     }
     return out->job && *out->job ? 0 : jm_fail(err, -EBADMSG, "job name is required");
-}
-
-/* Whether one of the parameters that follow a media type is name=value, maybe in quotes. */
-static bool has_parameter(const char *type, const char *name, const char *value)
-{
-    for (const char *at = type; (at = strchr(at, ';'));) {
-        at += 1 + strspn(at + 1, BLANKS);
-        if (strncasecmp(at, name, strlen(name)) != 0)
-            continue;
-        at += strlen(name);
-        at += strspn(at, BLANKS);
-        if (*at != '=')
-            continue;
-        at += 1 + strspn(at + 1, BLANKS "\"");
-        if (jm_starts_with(at, value) && strcspn(at, BLANKS "\";") == strlen(value))
-            return true;
-    }
-    return false;
-}
-
-enum jm_wire_format jm_push_body_format(const char *content_type)
-{
-    static const char protobuf[] = "application/vnd.google.protobuf";
-    bool is_protobuf = content_type && strcspn(content_type, BLANKS ";") == strlen(protobuf) &&
-                       strncasecmp(content_type, protobuf, strlen(protobuf)) == 0 &&
-                       has_parameter(content_type, "proto", "io.prometheus.client.MetricFamily") &&
-                       has_parameter(content_type, "encoding", "delimited");
-    return is_protobuf ? JM_WIRE_PROTOBUF : JM_WIRE_TEXT;
 }

@@ -1,4 +1,4 @@
-/* What a push's path and Content-Type say, read as the Pushgateway reads them. */
+/* What a push's path says, read as the Pushgateway reads it. */
 #ifndef JM_FORMATS_PUSH_REQUEST_H
 #define JM_FORMATS_PUSH_REQUEST_H
 
@@ -13,8 +13,5 @@ struct jm_group_key {
 /* Reads job[@base64]/JOB{/NAME[@base64]/VALUE}, already percent-decoded. `out` points into `path`,
  * which is overwritten. Fails with -EBADMSG, or with -E2BIG past a limit on labels. */
 int jm_group_key_parse(char *path, struct jm_group_key *out, struct jm_error *err);
-
-/* Text, unless the type names delimited protobuf in full. Accepts NULL. */
-enum jm_wire_format jm_push_body_format(const char *content_type);
 
 #endif

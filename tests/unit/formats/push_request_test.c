@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "formats/prometheus/media.h"
 #include "support/testing.h"
 
 static void test_paths(void **state)
@@ -74,16 +75,16 @@ static void test_content_types(void **state)
     static const char *const text[] = {
         NULL,
         "",
-        "application/openmetrics-text; version=1.0.0",
+        "application/x-www-form-urlencoded",
         "application/vnd.google.protobuf; " PROTO,
         "application/vnd.google.protobuf; " PROTO "; encoding=delimitedly",
         "application/vnd.google.protobuf; " PROTO "; encoding",
         "application/vnd.google.protobuf2; " PROTO "; encoding=delimited",
     };
     for (size_t i = 0; i < JM_COUNT(protobuf); i++)
-        assert_int_equal(jm_push_body_format(protobuf[i]), JM_WIRE_PROTOBUF);
+        assert_int_equal(jm_wire_from_content_type(protobuf[i]), JM_WIRE_PROTOBUF);
     for (size_t i = 0; i < JM_COUNT(text); i++)
-        assert_int_equal(jm_push_body_format(text[i]), JM_WIRE_TEXT);
+        assert_int_equal(jm_wire_from_content_type(text[i]), JM_WIRE_TEXT);
 }
 
 int main(void)
