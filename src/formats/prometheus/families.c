@@ -121,6 +121,11 @@ static int parse(struct jm_builder *builder, enum jm_wire_format format, struct 
         return jm_parse_prometheus_protobuf(builder, body);
     if (body.size >= 3 && memcmp(body.at, "\xef\xbb\xbf", 3) == 0)
         body = (struct jm_bytes){body.at + 3, body.size - 3};
+    /* After a first #, it would all pass for one comment. */
+    const char *first_cr =
+        memchr(body.at, '\n', body.size) ? NULL : memchr(body.at, '\r', body.size);
+    if (first_cr && first_cr + 1 < body.at + body.size)
+        return jm_fail(builder->err, -EBADMSG, "line 1: lines must end in LF or CRLF, not in CR");
     if (format == JM_WIRE_OPENMETRICS)
         return jm_parse_openmetrics(builder, body);
     return jm_parse_prometheus_text(builder, body);

@@ -123,6 +123,7 @@ static void test_bad_text_names_line_and_reason(void **state)
     static const char *const cases[][2] = {
         {"a 1\n\nb x\n", "line 3: expected a number, found \"x\""},
         {"a\n", "line 1: expected a number, found nothing"},
+        {"# HELP a x\ra 1\r", "line 1: lines must end in LF or CRLF"},
         {"a-b 1\n", "line 1: expected a metric name"},
         {"a{b=1} 1\n", "in double quotes"},
         {"a{b=\"1} 1\n", "closing quote"},
