@@ -27,6 +27,8 @@ static void add_times(struct jm_buffer *text, struct json_object *problem, doubl
                      jm_duration(fmax((isnan(end) ? now : end) - start, 0)).text);
     if (jm_says(problem, "end_reason", "job_ended"))
         jm_buffer_add(text, ", until the job ended");
+    else if (jm_says(problem, "end_reason", "series_gone"))
+        jm_buffer_add(text, ", until its series was gone");
     else if (jm_says(problem, "end_reason", "rule_removed"))
         jm_buffer_add(text, ", until its rule was changed or removed");
 }

@@ -8,12 +8,15 @@
 
 /* A tick that comes this share of an interval early still takes the sample. */
 #define EARLY_SHARE 0.01
+/* `main` and the node never end, so their problems close once the series is gone for this long. */
+#define GONE_SECONDS 300
 
 struct jm_alert_track {
     struct jm_problem *problem;
     uint64_t window; /* A bit for each of the last samples that breached, the newest lowest. */
     unsigned clean_run;
     unsigned absent_run;
+    double absent_time; /* Of the first sample of that run. */
     bool is_counter;
     double value; /* NAN while it is absent. */
     double previous, previous_time;
@@ -185,6 +188,10 @@ static void judge(struct jm_alert_watch *watch, struct jm_alert_book *book,
 {
     const struct jm_rule *rule = watch->rule;
     track->absent_run = isnan(track->value) ? track->absent_run + 1 : 0;
+    if (track->absent_run <= 1)
+        track->absent_time = now;
+    else if (track->problem && !watch->job && now - track->absent_time >= GONE_SECONDS)
+        close_problem(watch, book, track, now, "series_gone");
     double reading = rule->rate ? take_rate(track, now) : track->value;
     if (isnan(reading))
         return;

@@ -123,6 +123,17 @@ static void test_an_absent_value_is_neither_breach_nor_clean(void **state)
     assert_string_equal(play(*state, "   .   .   +   +"), "-------OOOOOOOO-");
 }
 
+static void test_a_problem_of_the_node_closes_when_its_series_is_long_gone(void **state)
+{
+    struct world *world = *state;
+    add_rule(world, "'series': 'x', 'above': 0.5, 'scope': 'node'");
+    assert_string_equal(play(world, "+  + "), "OOOOO");
+    tick(world, 299);
+    assert_int_equal(world->problems.open_count, 1);
+    tick(world, 1);
+    assert_string_equal(jm_json_text_or(newest(world), "end_reason", ""), "series_gone");
+}
+
 static void test_a_counter_reset_is_no_rate(void **state)
 {
     struct world *world = *state;
@@ -326,6 +337,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         world_test(test_three_of_five_raise_and_five_in_a_row_clear),
         world_test(test_an_absent_value_is_neither_breach_nor_clean),
+        world_test(test_a_problem_of_the_node_closes_when_its_series_is_long_gone),
         world_test(test_a_counter_reset_is_no_rate),
         world_test(test_a_falling_gauge_has_a_negative_rate),
         world_test(test_the_interval_spaces_samples),
