@@ -338,6 +338,13 @@ static int merge_held(const struct held *held, const char *key, struct jm_series
     return rc;
 }
 
+/* Whether it could else be added to another target's series, or to the node's own. */
+static bool needs_label(const struct shared_key *key)
+{
+    return key->holders > 1 || jm_starts_with(key->text, "jobmeter_") ||
+           strstr(key->text, JM_SCRAPE_LABEL "=\"");
+}
+
 int jm_scraped_add_series(const struct jm_scraped *scraped, struct jm_series_set *into)
 {
     struct jm_label_list labels;
@@ -346,7 +353,7 @@ int jm_scraped_add_series(const struct jm_scraped *scraped, struct jm_series_set
     for (size_t i = 0; rc == 0 && i < scraped->count; i++) {
         const struct held *held = scraped->items[i];
         const char *name, *text = held->key->text;
-        if (held->key->holders == 1 && !jm_starts_with(text, "jobmeter_")) {
+        if (!needs_label(held->key)) {
             rc = merge_held(held, text, into);
         } else if (jm_label_list_read(&labels, text, &name) &&
                    jm_label_list_vacate(&labels, JM_SCRAPE_LABEL) &&

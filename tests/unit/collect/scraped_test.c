@@ -137,6 +137,8 @@ static void test_targets_with_the_same_series_stay_apart(void **state)
     assert_near(total("own_total"), 3, 0);
     assert_near(total("jobmeter_x_total{scrape_target=\"one\"}"), 4, 0);
     assert_int_equal(view.count, 4);
+    scrape(two, 1, "jobmeter_x_total 1\nown_total 3\nown_total{scrape_target=\"one\"} 3");
+    assert_near(total("own_total{scrape_target=\"one\"}"), 3, 0);
 }
 
 static void test_a_changed_type_and_a_long_key(void **state)
