@@ -119,13 +119,12 @@ static void capture_trace(struct jm_sampler *sampler)
 #define X(field, key, help) set_total(&sampler->usage, key, help, profile->usage.field);
     JM_USAGE_FIELDS(X)
 #undef X
-    double rss_bytes = jm_tracker_rss_bytes(sampler->keeper.tracker);
     struct jm_series *rss =
-        isnan(rss_bytes)
+        isnan(profile->rss_bytes)
             ? NULL
-            : jm_series_get(&sampler->usage, JM_GAUGE, "jobmeter_rss_bytes", "Resident memory");
+            : jm_series_get(&sampler->usage, JM_GAUGE, JM_SERIES_RSS, JM_SERIES_RSS_HELP);
     if (rss)
-        jm_gauge_observe(&rss->gauge, rss_bytes, profile->beat_time);
+        jm_gauge_observe(&rss->gauge, profile->rss_bytes, profile->beat_time);
     const struct jm_series_set *const sets[] = {&sampler->usage, &profile->node,
                                                 &profile->tally.series};
     jm_trace_capture(&sampler->trace, profile->beat_time, sets, JM_COUNT(sets));

@@ -24,7 +24,6 @@ struct jm_tracker {
     size_t sighting_count;
     struct jm_proc_file pressure_file;
     double stall_seconds; /* The node's, for storage; NAN if the kernel does not say. */
-    double rss_bytes;
 };
 
 /* The rise since the last call. */
@@ -49,7 +48,6 @@ int jm_tracker_create(struct jm_roots roots, struct jm_steady_clock clock,
         return -ENOMEM;
     }
     tracker->clock = clock;
-    tracker->rss_bytes = NAN;
     read_stall(tracker);
     *out = tracker;
     return 0;
@@ -149,19 +147,19 @@ static void measure_memory(struct jm_tracker *tracker, struct jm_profile *profil
 {
     struct jm_forest *forest = &tracker->forest;
     jm_memory_budget_renew(&tracker->memory_budget);
-    tracker->rss_bytes = NAN;
+    profile->rss_bytes = NAN;
     for (size_t i = 0; i < forest->member_count; i++) {
         struct jm_member *member = forest->members[i];
         struct jm_group_news *news = &member->group->news;
         if (jm_member_is_alive(member)) {
             double bytes = jm_memory_of(member, &forest->fs, &tracker->memory_budget);
             news->rss_bytes = jm_add_known(news->rss_bytes, bytes);
-            tracker->rss_bytes = jm_add_known(tracker->rss_bytes, bytes);
+            profile->rss_bytes = jm_add_known(profile->rss_bytes, bytes);
         }
         news->peak_rss_bytes = fmax(news->peak_rss_bytes, member->peak_rss_bytes);
         profile->peak_rss_bytes = fmax(profile->peak_rss_bytes, member->peak_rss_bytes);
     }
-    profile->peak_rss_bytes = fmax(profile->peak_rss_bytes, tracker->rss_bytes);
+    profile->peak_rss_bytes = fmax(profile->peak_rss_bytes, profile->rss_bytes);
     for (size_t i = 0; i < forest->tree_count; i++) {
         const struct jm_tree *tree = forest->trees[i];
         if (!tree->run)
@@ -218,11 +216,6 @@ int jm_tracker_sample(struct jm_tracker *tracker, int64_t now_ns,
     if (rc == 0)
         rc = jm_probes_plan(&tracker->probes, forest, now_ns);
     return rc < 0 ? rc : jm_mounts_check(&tracker->mounts, forest, profile);
-}
-
-double jm_tracker_rss_bytes(const struct jm_tracker *tracker)
-{
-    return tracker->rss_bytes;
 }
 
 int64_t jm_tracker_next_probe_ns(const struct jm_tracker *tracker)

@@ -36,9 +36,6 @@ int jm_tracker_sample(struct jm_tracker *tracker, int64_t now_ns,
                       const struct jm_sighting *sightings, size_t sighting_count,
                       struct jm_profile *profile);
 
-/* The resident memory of all the processes at the last sample, or NAN. */
-double jm_tracker_rss_bytes(const struct jm_tracker *tracker);
-
 /* Light work between samples: while processes seem to wait for storage, their states are looked at
  * more often. Call jm_tracker_probe() at jm_tracker_next_probe_ns(), which is INT64_MAX for never.
  */

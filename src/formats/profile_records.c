@@ -78,6 +78,7 @@ static const struct jm_field command_values[] = {
 
 static const struct jm_field usage_values[] = {
     JM_USAGE_FIELDS(USAGE) SAME(peak_rss_bytes, DOUBLE),
+    SAME(rss_bytes, DOUBLE),
     WORD("io_method", io_method, io_methods),
     {0},
 };

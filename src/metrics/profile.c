@@ -18,6 +18,7 @@ void jm_profile_init(struct jm_profile *profile)
         .node_memory_bytes = NAN,
         .usage = jm_usage_unknown(),
         .peak_rss_bytes = NAN,
+        .rss_bytes = NAN,
     };
 }
 

@@ -13,6 +13,9 @@
 #include "metrics/series.h"
 #include "metrics/tally.h"
 
+#define JM_SERIES_RSS "jobmeter_rss_bytes"
+#define JM_SERIES_RSS_HELP "Resident memory"
+
 /* A part that has not beaten for this long is missing. */
 #define JM_SILENCE_SECONDS 30.0
 
@@ -115,6 +118,7 @@ struct jm_profile {
     /* From the process tracker. */
     struct jm_usage usage; /* All of the part's processes, each once. */
     double peak_rss_bytes; /* Of all together. */
+    double rss_bytes;      /* Of all together, at the last sample. */
     struct jm_rank *ranks;
     size_t rank_count;
     enum jm_io_method io_method;

@@ -41,8 +41,10 @@ def test_a_run_is_seen_while_it_goes_and_counts_once(jm, serve, orders, run):
     proceed(job)
     await_value(daemon, "a", 7)
     assert daemon.metrics()['n_total{jobid="a"}'] == 7
+    wait_for(lambda: sums(daemon, "a").get("jobmeter_rss_bytes", 0) > 100_000)
     finish(job)
     await_idle(daemon, jm.runtime)
+    assert "jobmeter_rss_bytes" not in sums(daemon, "a")
     assert sums(daemon, "a")["n_total"] == sums(daemon, "main")["n_total"] == 17
     report = jm.report("a")
     assert (report["counters"]["n_total"], report["job"]["state"]) == (17, "completed")

@@ -301,7 +301,7 @@ static void test_forked_workers_share_their_parents_pages(void **state)
         job->processes[pid].forked = true;
     }
     fake_sample(job, 100);
-    assert_near(jm_tracker_rss_bytes(job->tracker), 1004 * page, 0);
+    assert_near(job->profile.rss_bytes, 1004 * page, 0);
     job->processes[120].rss_pages += 500;
     job->processes[121].own.faults = 300;
     job->processes[122].forked = false;

@@ -1,5 +1,6 @@
 #include "agent/daemon/observer/followed.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -66,10 +67,27 @@ void jm_followed_free_all(struct jm_observer *observer)
     jm_map_free(&observer->parts_by_key);
 }
 
+/* Unlike a user's gauge, it is the sum of a job's parts. */
+static int add_rss(const struct jm_profile *profile, struct jm_series_set *into)
+{
+    if (isnan(profile->rss_bytes) ||
+        jm_profile_state(profile, profile->beat_time, NULL) != JM_PART_RUNNING)
+        return 0;
+    struct jm_series *rss = jm_series_get(into, JM_GAUGE, JM_SERIES_RSS, JM_SERIES_RSS_HELP);
+    if (!rss)
+        return -ENOMEM;
+    double bytes = profile->rss_bytes + (rss->gauge.count > 0 ? rss->gauge.last : 0);
+    jm_series_reset(rss);
+    jm_gauge_observe(&rss->gauge, bytes, profile->beat_time);
+    return 0;
+}
+
 static int add_series(void *context, struct jm_series_set *into)
 {
     const struct jm_followed *part = context;
     int rc = jm_views_add_profile(&part->profile, into);
+    if (rc == 0)
+        rc = add_rss(&part->profile, into);
     return rc == 0 && part->shows_node_series ? jm_series_set_merge(into, &part->profile.node) : rc;
 }
 
