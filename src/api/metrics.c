@@ -10,6 +10,7 @@
 #include "agent/daemon/tree/nodes.h"
 #include "agent/daemon/views.h"
 #include "analysis/compat/proxy_names.h"
+#include "base/array.h"
 #include "formats/prometheus/media.h"
 #include "loop/log.h"
 #include "sinks/exposition.h"
@@ -17,12 +18,6 @@
 static enum jm_wire_format wanted_format(const struct jm_request *request)
 {
     return jm_wire_from_accept(jm_request_header(request, "Accept"));
-}
-
-static bool wants_proxy_names(const struct jm_request *request)
-{
-    const struct jm_daemon *daemon = request->context;
-    return jm_config_switch(daemon->config, "proxy-names");
 }
 
 /* `code` is what jm_exposition_write() returned, or an earlier lack of memory. */
@@ -46,36 +41,48 @@ static void serve_everything(struct jm_request *request)
     reply_page(request, rc, &page);
 }
 
-/* Writes and frees a set, unless gathering it failed with `code`. */
-static int write_set(int code, struct jm_exposed_set *set, enum jm_wire_format format,
-                     struct jm_buffer *page)
+/* The page of one sum. */
+struct sum {
+    struct jm_series_set series;
+    struct jm_series_set aliases;
+    bool for_proxy; /* ?job= is the Metric Proxy's route too, with its names and its last line. */
+};
+
+/* Writes and frees it, unless gathering it failed with `code`. */
+static int write_sum(int code, struct sum *sum, enum jm_wire_format format, struct jm_buffer *page)
 {
+    if (code >= 0 && sum->for_proxy)
+        code = jm_proxy_add_aliases(&sum->series, &sum->aliases);
+    struct jm_exposed_set sets[] = {{.series = sum->series},
+                                    {.series = sum->aliases, .untyped = true}};
     if (code >= 0)
-        code = jm_exposition_write((struct jm_exposed){.sets = set, .set_count = 1}, format, page);
-    jm_series_set_free(&set->series);
+        code = jm_exposition_write((struct jm_exposed){NULL, sets, JM_COUNT(sets)}, format, page);
+    if (code >= 0 && sum->for_proxy && format == JM_WIRE_TEXT)
+        jm_buffer_add(page, "# EOF\n");
+    jm_series_set_free(&sum->series);
+    jm_series_set_free(&sum->aliases);
     return code;
 }
 
 static void serve_view(struct jm_request *request,
-                       int (*add)(struct jm_views *views, struct jm_series_set *into),
-                       int (*add_aliases)(struct jm_daemon *daemon, struct jm_series_set *into))
+                       int (*add)(struct jm_views *views, struct jm_series_set *into))
 {
     struct jm_daemon *daemon = request->context;
-    struct jm_exposed_set set = {0};
+    struct sum sum = {.for_proxy = jm_request_query(request, "job") != NULL};
     struct jm_buffer page = {0};
-    int rc = add(daemon->views, &set.series);
-    if (rc >= 0 && wants_proxy_names(request))
-        rc = add_aliases(daemon, &set.series);
-    reply_page(request, write_set(rc, &set, wanted_format(request), &page), &page);
+    int rc = add(daemon->views, &sum.series);
+    if (rc >= 0 && sum.for_proxy)
+        rc = jm_proxy_add_system(daemon, &sum.aliases);
+    reply_page(request, write_sum(rc, &sum, wanted_format(request), &page), &page);
 }
 
 static void serve_member(struct jm_request *request, const char *name)
 {
     struct jm_daemon *daemon = request->context;
-    struct jm_exposed_set set = {0};
+    struct sum sum = {0};
     struct jm_buffer page = {0};
-    int rc = jm_nodes_add_view(daemon->tree, name, &set.series);
-    rc = write_set(rc, &set, wanted_format(request), &page);
+    int rc = jm_nodes_add_view(daemon->tree, name, &sum.series);
+    rc = write_sum(rc, &sum, wanted_format(request), &page);
     if (rc == -ENOENT)
         jm_reply_error(request, 404, "no node is named %s; this is %s", name, daemon->name);
     else if (rc == -ENODATA)
@@ -87,7 +94,6 @@ static void serve_member(struct jm_request *request, const char *name)
 struct job_page {
     struct jm_request *request; /* NULL once it is answered. */
     enum jm_wire_format format;
-    bool proxy_names;
     int code;
     struct jm_error error;
     struct jm_buffer page;
@@ -96,24 +102,20 @@ struct job_page {
 static void read_job(void *context, const struct jm_job_reading *reading)
 {
     struct job_page *job = context;
-    struct jm_exposed_set set = {0};
-    int rc = jm_job_reading_add_series(reading, &set.series, &job->error);
-    if (rc >= 0 && job->proxy_names)
-        rc = jm_proxy_add_aliases(&set.series, &set.series);
-    job->code = write_set(rc, &set, job->format, &job->page);
+    struct sum sum = {.for_proxy = true};
+    int rc = jm_job_reading_add_series(reading, &sum.series, &job->error);
+    job->code = write_sum(rc, &sum, job->format, &job->page);
 }
 
 /* From memory, which is all that there is while the archive hangs. */
 static void serve_job_in_memory(struct jm_request *request)
 {
     struct jm_daemon *daemon = request->context;
-    struct jm_exposed_set set = {0};
+    struct sum sum = {.for_proxy = true};
     struct jm_buffer page = {0};
     const char *id = jm_request_query(request, "job");
-    int rc = jm_views_add_job(daemon->views, id, JM_SHARE_ALL, &set.series);
-    if (rc >= 0 && wants_proxy_names(request))
-        rc = jm_proxy_add_aliases(&set.series, &set.series);
-    if ((rc = write_set(rc, &set, wanted_format(request), &page)) != -ENOENT) {
+    int rc = jm_views_add_job(daemon->views, id, JM_SHARE_ALL, &sum.series);
+    if ((rc = write_sum(rc, &sum, wanted_format(request), &page)) != -ENOENT) {
         reply_page(request, rc, &page);
         return;
     }
@@ -148,9 +150,7 @@ static void serve_job(struct jm_request *request, const char *id)
     const struct jm_job_view *view = jm_views_job(daemon->views, id);
     struct job_page *job = view && view->whole ? NULL : calloc(1, sizeof *job);
     if (job)
-        *job = (struct job_page){.request = request,
-                                 .format = wanted_format(request),
-                                 .proxy_names = wants_proxy_names(request)};
+        *job = (struct job_page){.request = request, .format = wanted_format(request)};
     struct jm_archive_task task = {id, read_job, on_job_late, on_job_read, job};
     if (!job || jm_views_read(daemon->views, &task) < 0) {
         free(job);
@@ -169,9 +169,9 @@ static void get_metrics(struct jm_request *request)
     else if (node && strcmp(node, daemon->name) != 0)
         serve_member(request, node);
     else if (node || (job && jm_proxy_is_node(daemon, job)))
-        serve_view(request, jm_views_add_node, jm_proxy_add_system);
+        serve_view(request, jm_views_add_node);
     else if (job && strcmp(job, JM_MAIN_VIEW) == 0)
-        serve_view(request, jm_views_add_main, jm_proxy_add_main_aliases);
+        serve_view(request, jm_views_add_main);
     else if (job)
         serve_job(request, job);
     else

@@ -11,6 +11,7 @@
 struct jm_exposed_set {
     struct jm_series_set series;
     const char *job_id; /* For the label jobid, or NULL. */
+    bool untyped;       /* Its names do not follow Prometheus's rules for their types. */
 };
 
 struct jm_exposed {

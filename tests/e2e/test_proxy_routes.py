@@ -80,6 +80,17 @@ def test_an_acknowledged_value_survives_a_kill(daemon):
     assert view(daemon, "main")["n"] == 5
 
 
+def test_keys_make_no_job_and_go_with_their_group(jm, daemon):
+    get(daemon, "/push", key="n")
+    assert ids(daemon, "/job/list") == ["main", NODE]
+    assert daemon.get("/api/v1/jobs").json()["jobs"] == []
+    daemon.request("DELETE", "/metrics/job/jobmeter_proxy_keys", status=202)
+    daemon.kill()
+    assert "n" not in view(daemon.start(), "main")
+    wait_for(lambda: daemon.metrics()["jobmeter_daemon_pushed_jobs"] == 0)
+    assert list(jm.state.glob("jobs/*")) == []
+
+
 def test_a_jobs_counter_can_be_added_to_but_not_set(daemon):
     daemon.request("PUT", "/metrics/job/a", "# TYPE n counter\nn 3\n", status=200)
     get(daemon, "/push", key="n")
@@ -126,7 +137,11 @@ def test_get_changes_state_only_for_those_who_may_push(jm, serve):
 
 def test_the_node_has_the_proxys_system_metrics(daemon):
     assert ids(daemon, "/job/list") == ["main", NODE]
-    assert not any(name.startswith("proxy_") for name in daemon.metrics())
+    for query in ("", "?node=n1"):
+        assert not any(name.startswith("proxy_") for name in daemon.metrics(query))
+    for query in ("?job=main", "?job=Node:%20n1"):
+        page = daemon.get("/metrics" + query).text
+        assert "\nproxy_memory_used_percent " in page and page.endswith("\n# EOF\n")
     assert get(daemon, "/period")["operation"] == "50"
     wait_for(lambda: "proxy_cpu_load_average_percent" in view(daemon, NODE))
     with open("/proc/meminfo") as meminfo:
@@ -271,4 +286,3 @@ def test_mpi_has_the_proxys_names(jm, serve):
         assert page["mpi___hits___mpi_allreduce"] == 10
         assert ("proxy_memory_used_percent" in page) == (query != "?job=m")
     assert daemon.metrics("?job=m")[native] == 10
-    assert "proxy_memory_used_percent" in daemon.metrics("?job=Node:%20n1")

@@ -33,6 +33,12 @@ static int add_everything(struct jm_daemon *daemon, struct sources *sources)
     if (!(set = JM_ARRAY_PUSH(sources->sets, sources->count)))
         return -ENOMEM;
     int rc = jm_views_add_node(daemon->views, &set->series);
+    if (rc >= 0 && jm_config_switch(daemon->config, "proxy-names")) {
+        if (!(set = JM_ARRAY_PUSH(sources->sets, sources->count)))
+            return -ENOMEM;
+        set->untyped = true;
+        rc = jm_proxy_add_main_aliases(daemon, &set->series);
+    }
     return rc < 0 ? rc : jm_views_each_job(daemon->views, add_job, sources);
 }
 
@@ -41,8 +47,6 @@ int jm_daemon_write_page(struct jm_daemon *daemon, const struct jm_exposed_set *
 {
     struct sources sources = {.views = daemon->views};
     int rc = add_everything(daemon, &sources);
-    if (rc >= 0 && jm_config_switch(daemon->config, "proxy-names"))
-        rc = jm_proxy_add_main_aliases(daemon, &sources.sets[0].series);
     size_t own_count = sources.count;
     for (size_t i = 0; rc >= 0 && i < more_count; i++) {
         struct jm_exposed_set *set = JM_ARRAY_PUSH(sources.sets, sources.count);

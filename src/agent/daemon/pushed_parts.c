@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/queue.h>
 
+#include "agent/daemon/compat/proxy.h"
 #include "agent/daemon/views.h"
 #include "agent/part_folder.h"
 #include "base/array.h"
@@ -153,13 +154,17 @@ static void tell_views(struct pushed *pushed)
 
 static void note_change(struct jm_pushed_parts *parts, struct jm_pushed_job *job, bool ended)
 {
+    /* The Metric Proxy's keys are part of `main` alone, and leave nothing to save. */
+    bool is_keys = strcmp(job->id, JM_PROXY_KEYS_JOB) == 0;
+    if (is_keys && !ended)
+        return;
     struct pushed *pushed = job->user;
     if (!pushed) {
         if (!(pushed = job->user = calloc(1, sizeof *pushed)))
             return;
         pushed->parts = parts;
         pushed->job = job;
-        enter_stage(pushed, UNOPENED);
+        enter_stage(pushed, is_keys ? SAVED : UNOPENED);
     }
     pushed->ended |= ended;
     tell_views(pushed);

@@ -25,6 +25,7 @@ struct gathering {
     struct jm_point *points;
     size_t point_count;
     /* What is being placed. */
+    const struct jm_exposed_set *set;
     struct jm_page_family *family;
     enum jm_metric_type type;
     const struct jm_metric *metric;
@@ -101,7 +102,7 @@ static int claim_series(struct gathering *work, const struct jm_series *series)
     if (rc < 0)
         return rc;
     family->type = type_of(series);
-    family->types |= 1U << family->type;
+    family->types |= 1U << family->type | (work->set->untyped ? 1U << JM_METRIC_UNTYPED : 0);
     /* Only such a series can repeat a pushed one. */
     family->has_job_label |= family->pushed && strstr(series->key, "job=\"");
     if ((family->help && *family->help) || !*series->help)
@@ -254,7 +255,7 @@ static int each_series(struct gathering *work,
 {
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < work->page->from.set_count; i++) {
-        const struct jm_exposed_set *set = &work->page->from.sets[i];
+        const struct jm_exposed_set *set = work->set = &work->page->from.sets[i];
         jm_buffer_truncate(&work->job_id, 0);
         jm_add_utf8(&work->job_id, set->job_id ? set->job_id : "");
         rc = jm_buffer_status(&work->job_id);

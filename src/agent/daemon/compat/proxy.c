@@ -168,7 +168,8 @@ static bool stop(struct jm_daemon *daemon)
 }
 
 static const struct jm_setting settings[] = {
-    {"proxy-names", JM_SETTING_SWITCH, .help = "add the Metric Proxy's names to /metrics"},
+    {"proxy-names", JM_SETTING_SWITCH,
+     .help = "add the Metric Proxy's names to the plain /metrics too"},
     {0},
 };
 

@@ -30,8 +30,8 @@ enum jm_proxy_write {
 int jm_proxy_write(struct jm_daemon *daemon, enum jm_proxy_write verb, const char *key,
                    const char *help, double value, struct jm_error *err);
 
-/* The pushed job that holds those keys. */
-#define JM_PROXY_KEYS_JOB "metric_proxy"
+/* The `job` of the pushed group that holds those keys. The views have no such job. */
+#define JM_PROXY_KEYS_JOB "jobmeter_proxy_keys"
 
 /* Merges them, as gauges, since /set may lower one. 0 or -ENOMEM. */
 int jm_proxy_add_keys(struct jm_daemon *daemon, struct jm_series_set *into);
