@@ -225,7 +225,7 @@ static void add_shares(struct jm_buffer *verdict, struct json_object *report, do
 static const char *why_unjudged(double wall)
 {
     if (isnan(wall))
-        return "It holds only metrics from jobmeter push.";
+        return "It holds only pushed metrics.";
     return wall < SHORTEST_JUDGED_SECONDS ? "Too short to judge." : "Its processes were not seen.";
 }
 
