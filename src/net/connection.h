@@ -60,6 +60,7 @@ struct jm_server {
     size_t drain_count;
     size_t peak_connections; /* Since the last trim. */
     size_t suspended;
+    bool may_accept_again; /* One has closed while there were too many. */
     bool stopping;
     int netlink_fd;
     struct jm_server_counts counts;

@@ -20,8 +20,10 @@ enum {
 static bool run_once(struct jm_server *server)
 {
     MHD_UNSIGNED_LONG_LONG wait_ms;
+    server->may_accept_again = false;
     jm_mhd.MHD_run(server->mhd);
-    return jm_mhd.MHD_get_timeout(server->mhd, &wait_ms) == MHD_YES;
+    /* At its limit the library stops listening, and starts again only in a run after a close. */
+    return server->may_accept_again || jm_mhd.MHD_get_timeout(server->mhd, &wait_ms) == MHD_YES;
 }
 
 /* The library keeps no deadlines here, so it names a timeout only if it has work left. */
@@ -66,7 +68,7 @@ static void close_connection(struct jm_server *server, struct jm_connection *con
     if (connection->body_unread && !server->stopping)
         jm_drain_start(server, jm_mhd_socket(connection->mhd));
     TAILQ_REMOVE(&server->connections, connection, link);
-    server->counts.connections--;
+    server->may_accept_again |= server->counts.connections-- > server->spec.max_connections;
     free(connection);
 }
 

@@ -169,6 +169,13 @@ def test_idle_connections_give_way_to_new_ones(serve, connect, sent):
     assert reply_on(busy)[0] == 200
 
 
+def test_a_crowd_of_idle_clients_locks_nobody_out(serve, connect):
+    daemon = serve("--max-connections", "100", "--client-timeout", "1h")
+    for _ in range(250):
+        connect(daemon)
+    wait_for(lambda: daemon.request("GET", "/-/ready").status == 200)
+
+
 def test_slow_senders_are_dropped(serve, connect):
     daemon = serve("--client-timeout", "0.5", "--idle-timeout", "0.5")
     silent, idle = connect(daemon), connect(daemon, head("GET", "/-/ready"))
