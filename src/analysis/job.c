@@ -293,6 +293,8 @@ int jm_job_add(struct jm_job *job, const char *name, const struct jm_profile *pr
     struct jm_job_launch *launch = find_launch(job, name, profile);
     if (!launch || !name_launch(job, launch, profile, start < launch->start_time))
         return -ENOMEM;
+    bool is_bare = profile->run_count == 0 || profile->runs[0].supervisor.pid == 0;
+    launch->bare = is_bare && (launch->bare || isnan(launch->start_time));
     launch->start_time = fmin(launch->start_time, start);
     launch->end_time = fmax(launch->end_time, end);
     expect(launch, profile);

@@ -46,6 +46,7 @@ struct jm_job_launch {
     int32_t starter;   /* The launcher around the `run` that has `inside_command`. */
     bool out_of_sight; /* A gap says that the work went on elsewhere. */
     bool imported;
+    bool bare;      /* No part of it had a `jobmeter run`. */
     int node_count; /* Expected; 0 if unknown. */
     double start_time, end_time;
     struct jm_functions functions; /* Summed over the ranks. */

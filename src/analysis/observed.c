@@ -28,6 +28,9 @@ int jm_observations_add(struct jm_observations *seen, const struct jm_job *job,
     int rc = latest ? 0 : -ENOMEM;
     for (size_t i = 0; i < job->launch_count && rc == 0; i++) {
         const struct jm_job_launch *launch = job->launches[i];
+        /* A daemon that looks on sees less of a start or an end than the job's own log has. */
+        if (launch->bare)
+            continue;
         /* It only wrote down an earlier time, so it is no attempt at that training. */
         if (last_entry(context, launch->id) < launch->start_time - 1)
             continue;

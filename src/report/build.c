@@ -90,12 +90,18 @@ static int read_job(struct reading *reading, const struct jm_report_source *sour
     return rc;
 }
 
+static bool has_unseen_end(const struct jm_job *job)
+{
+    return job->outcome.ending == JM_ENDING_COMPLETED && job->outcome.status == JM_STATUS_UNKNOWN;
+}
+
 /* The same, for put_job() alone. */
 static int skim_job(struct reading *reading, const struct jm_report_source *source, double now,
                     struct jm_error *err)
 {
     int rc = read_job(reading, source, JM_JOB_OUTLINE, now, err);
-    if (rc == 0 && reading->job.attempt_count == 0)
+    if (rc == 0 && source->state_dir &&
+        (reading->job.attempt_count == 0 || has_unseen_end(&reading->job)))
         rc = jm_training_skim(source->state_dir, source->job_id, now, &reading->training);
     return rc;
 }
@@ -126,6 +132,8 @@ static void put_job(struct json_object *value, const struct reading *reading)
     jm_put_job(value, reading->source->job_id, &reading->job);
     if (reading->job.attempt_count == 0)
         jm_put_logged_job(value, &reading->training);
+    else if (has_unseen_end(&reading->job))
+        jm_put_logged_end(value, &reading->training);
 }
 
 static void put_report(struct json_object *report, const struct reading *reading)
@@ -198,7 +206,7 @@ static int newest_first(const void *left, const void *right)
 }
 
 int jm_report_outline(const char *state_dir, const char *job_id, double now,
-                        struct json_object *value, struct jm_error *err)
+                      struct json_object *value, struct jm_error *err)
 {
     struct jm_report_source source = {.state_dir = state_dir, .job_id = job_id};
     struct reading reading;
@@ -224,7 +232,8 @@ int jm_report_jobs(const char *state_dir, double now, struct json_object **out,
     struct json_object *list = json_object_new_object();
     struct json_object *jobs = jm_json_put_array(list, "jobs");
     for (size_t i = 0; i < count && rc == 0; i++)
-        rc = jm_report_outline(state_dir, entries[i].job_id, now, jm_json_put_object(jobs, NULL), err);
+        rc = jm_report_outline(state_dir, entries[i].job_id, now, jm_json_put_object(jobs, NULL),
+                               err);
     jm_archive_list_free(entries, count);
     if (jm_json_status() < 0 || rc < 0) {
         json_object_put(list);
@@ -249,7 +258,8 @@ int jm_report_newest(const char *state_dir, double now, char **job_id, struct jm
         struct json_object *job = json_object_new_object();
         rc = jm_report_outline(state_dir, entries[i].job_id, now, job, err);
         /* A job too damaged to say when it started must not hide behind older ones. */
-        double start = jm_job_last_start(job) > 0 ? jm_job_last_start(job) : entries[i].written_time;
+        double start =
+            jm_job_last_start(job) > 0 ? jm_job_last_start(job) : entries[i].written_time;
         if (start > latest) {
             latest = start;
             newest = i;

@@ -116,6 +116,22 @@ int jm_training_skim(const char *state_dir, const char *job_id, double now, stru
     return rc == -ENOMEM ? rc : 0;
 }
 
+static bool was_cut_short(const struct jm_training *training)
+{
+    struct json_object *attempts = jm_json_get(training->goodput, "attempts");
+    size_t count = jm_json_length(attempts);
+    return count > 0 && !training->running &&
+           !json_object_get_boolean(jm_json_get(jm_json_at(attempts, count - 1), "ended_cleanly"));
+}
+
+void jm_put_logged_end(struct json_object *value, const struct jm_training *training)
+{
+    if (!was_cut_short(training))
+        return;
+    jm_json_put_text(value, "state", "killed");
+    jm_json_put_text(value, "end_reason", "killed");
+}
+
 void jm_put_logged_job(struct json_object *value, const struct jm_training *training)
 {
     struct json_object *goodput = training->goodput, *attempts = jm_json_get(goodput, "attempts");
@@ -123,11 +139,10 @@ void jm_put_logged_job(struct json_object *value, const struct jm_training *trai
     if (count == 0)
         return;
     struct json_object *latest = jm_json_at(attempts, count - 1);
-    bool clean = json_object_get_boolean(jm_json_get(latest, "ended_cleanly"));
     jm_json_put_text(value, "state",
-                     training->running ? "running"
-                     : clean           ? "completed"
-                                       : "killed");
+                     training->running         ? "running"
+                     : was_cut_short(training) ? "killed"
+                                               : "completed");
     jm_json_put_number(value, "start_time", jm_json_number(goodput, "start_time"));
     if (training->running)
         json_object_object_del(value, "end_time");

@@ -29,6 +29,8 @@ int jm_training_skim(const char *state_dir, const char *job_id, double now,
 
 /* Adds to the report's `job` what the events say of a job that `run` never saw. */
 void jm_put_logged_job(struct json_object *value, const struct jm_training *training);
+/* For one whose end nobody saw: it was killed if its log breaks off. */
+void jm_put_logged_end(struct json_object *value, const struct jm_training *training);
 
 /* `goodput` and `progress`. */
 void jm_put_training(struct json_object *report, const struct jm_training *training);
