@@ -43,6 +43,20 @@ int jm_make_absolute(char *path, size_t size)
     return jm_path(path, size, "%s/%s", here, relative);
 }
 
+/* Drops "//", "/./" and a last slash. A daemon knows its own archive in a `run` by the spelling. */
+static void tidy(char *path)
+{
+    char *out = path;
+    for (const char *at = path; *at;) {
+        size_t dots = at[0] == '/' && at[1] == '.';
+        if (at[0] == '/' && (at[1 + dots] == '/' || !at[1 + dots]))
+            at += 1 + dots;
+        else
+            *out++ = *at++;
+    }
+    out[out == path] = '\0';
+}
+
 int jm_state_dir(const char *flag, char *path, size_t size, struct jm_error *err)
 {
     const char *base = flag ? flag : setting("JOBMETER_STATE_DIR");
@@ -56,6 +70,8 @@ int jm_state_dir(const char *flag, char *path, size_t size, struct jm_error *err
     int rc = jm_path(path, size, "%s%s", base, rest);
     if (rc == 0)
         rc = jm_make_absolute(path, size);
+    if (rc == 0)
+        tidy(path);
     return rc < 0 ? jm_fail(err, rc, "state folder %.200s: %s", base, strerror(-rc)) : 0;
 }
 

@@ -201,14 +201,46 @@ def test_a_program_that_ended_before_the_daemon_began(jm, serve, orders, env, jo
     assert jm.report(job)["counters"]["n_total"] == 5
 
 
-@pytest.mark.uninstrumented
-def test_python_without_run(jm, serve):
+TRAINING = """
+import jobmeter, os, sys
+for step in range(3):
+    with jobmeter.step(step):
+        jobmeter.counter("n_total").add(1)
+        input()
+if sys.argv[1] == "killed":
+    os.kill(os.getpid(), 9)
+"""
+
+
+def train(jm, daemon, *prefix, end="completed"):
     if not (BUILD / "python/jobmeter/_client.abi3.so").exists():
         missing("Python.h")
+    env = named("a") | {"PYTHONPATH": BUILD / "python"}
+    job = hold(jm, *prefix, sys.executable, "-c", TRAINING, end, env=env)
+    for count in (1, 2, 3):
+        await_value(daemon, "a", count)
+        proceed(job)
+    job.communicate()
+    await_idle(daemon, jm.runtime)
+
+
+@pytest.mark.uninstrumented
+@pytest.mark.parametrize("end", ["completed", "killed"])
+def test_python_without_run_keeps_the_goodput_and_end_that_it_logged(jm, serve, end):
     daemon = serve(*FAST)
-    script = "import jobmeter; jobmeter.counter('n_total').add(6)"
-    jm.execute(sys.executable, "-c", script, env=named("a") | {"PYTHONPATH": BUILD / "python"})
-    await_value(daemon, "a", 6)
+    train(jm, daemon, end=end)
+    report = jm.report("a")
+    assert daemon.get("/api/v1/jobs").json()["jobs"][0]["state"] == report["job"]["state"] == end
+    for profile in profiles(jm, "a"):
+        profile.unlink()
+    assert report["goodput"] == jm.report("a")["goodput"]
+
+
+@pytest.mark.uninstrumented
+def test_the_daemon_knows_its_archive_in_another_spelling(jm, serve):
+    train(jm, serve(*FAST), JOBMETER, "run", "--state-dir", ".//state/./")
+    lines = next((jm.state / "jobs" / "a").glob("*.events")).read_text().splitlines()
+    assert len(lines) == len(set(lines)) > 3
 
 
 def test_an_id_used_again_adds_up_in_one_file(jm, serve, orders):

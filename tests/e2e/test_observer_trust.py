@@ -62,6 +62,19 @@ def refusals(daemon, limit):
     return sum(value for series, value in daemon.metrics().items() if series.startswith(start))
 
 
+@pytest.mark.parametrize("is_short", [True, False])
+def test_a_run_that_may_not_write_to_the_daemons_archive_is_saved_there(jm, node, serve, is_short):
+    daemon = serve(*FAST)
+    alice = node.as_user(ALICE, "a", f"JOBMETER_STATE_DIR={jm.state}")
+    job = hold(jm, *alice, node.folder / "jobmeter", "run", node.orders, "add=3", "wait")
+    if not is_short:
+        await_value(daemon, "a", 3)
+    finish(job)
+    await_idle(daemon, node.runtime)
+    report = jm.report("a")
+    assert (report["counters"]["n_total"], report["job"]["exit_code"]) == (3, 0)
+
+
 def test_a_job_is_its_first_users(jm, node, serve, way):
     daemon = serve(*FAST)
     alices = hold(jm, *way(ALICE, "a", "add=1", "wait"))

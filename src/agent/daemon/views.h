@@ -48,6 +48,8 @@ int jm_views_open_part(struct jm_views *views, const struct jm_part_spec *spec,
                        struct jm_part **out);
 /* Its totals have changed. Costs a few stores. */
 void jm_views_touch_part(struct jm_part *part);
+/* It is `saved_elsewhere` no longer. */
+void jm_views_save_part_here(struct jm_part *part);
 /* Its totals are final. The handle must not be used again. */
 void jm_views_end_part(struct jm_part *part);
 /* Appends whole lines to the part's event log in the archive. `done` is called on the loop. */

@@ -110,6 +110,12 @@ static bool update(struct jm_followed *part)
     run->has_read_last = jm_mirror_is_handed_over(mirror) || jm_mirror_is_gone(mirror);
     bool is_left = run->has_read_last || is_abandoned(mirror);
     read_checkpoint(part, mirror);
+    /* As when its user may not write to the daemon's archive. */
+    if (part->saved_elsewhere &&
+        jm_mirror_has_changed(mirror, JM_PART_TROUBLE, &(struct jm_file_version){0})) {
+        part->saved_elsewhere = false;
+        jm_views_save_part_here(part->handle);
+    }
     struct jm_names spools = {0};
     bool is_live = jm_mirror_read_segments(mirror, &spools);
     bool has_all_events = jm_mirror_events_copy(&run->events, mirror, &spools);

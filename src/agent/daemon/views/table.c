@@ -277,6 +277,12 @@ void jm_views_touch_part(struct jm_part *part)
     jm_views_note_untold(part, !part->ended);
 }
 
+void jm_views_save_part_here(struct jm_part *part)
+{
+    part->saved_elsewhere = part->spec.saved_elsewhere = false;
+    jm_part_line_up(part, &part->views->lanes[part->lane].parts);
+}
+
 void jm_views_end_part(struct jm_part *part)
 {
     struct jm_views *views = part->views;
