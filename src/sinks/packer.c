@@ -11,6 +11,8 @@
 #include "formats/prometheus/label_list.h"
 
 #define TYPE_LINE "# TYPE "
+#define ABSENT_MS_MAX INT64_C(86400000)
+#define ABSENT_SERIES_MAX 100000
 
 struct known {
     double value;
@@ -210,12 +212,20 @@ static struct family read_family(const char *text)
     return family;
 }
 
+/* A requeued job comes back with its totals, which must not count as an increase again. */
+static bool may_return(const struct jm_packer *packer, const struct known *known)
+{
+    return known->cumulative && !packer->sink->marks_gone &&
+           packer->time_ms - known->seen_ms < ABSENT_MS_MAX;
+}
+
 static void forget_gone(struct jm_packer *packer)
 {
-    size_t kept = 0;
+    size_t kept = 0, absent = 0;
     for (size_t i = 0; i < packer->count; i++) {
         struct known *known = packer->series[i];
-        if (known->seen_ms == packer->time_ms) {
+        if (known->seen_ms == packer->time_ms ||
+            (may_return(packer, known) && absent++ < ABSENT_SERIES_MAX)) {
             packer->series[kept++] = known;
             continue;
         }

@@ -54,7 +54,8 @@ struct jm_sink_series {
     bool gone;                /* It was in the sample before, and has no value now. */
     double value;             /* May be NAN or infinite. */
     /* Of a cumulative series since the sample before: all of its value if it is new or has fallen,
-     * and NAN in the first sample after a start. */
+     * and NAN in the first sample after a start. Without `marks_gone`, one that was absent for
+     * under a day is not new. */
     double increase;
     int64_t start_ms; /* Before `time_ms`, and constant until a cumulative series falls. */
     int64_t time_ms;  /* Above that of every earlier sample, whatever the clock does. */
