@@ -8,6 +8,7 @@ import base64
 import json
 import math
 import re
+import ssl
 import subprocess
 import threading
 import time
@@ -35,6 +36,7 @@ def require(condition, why, status=400):
 
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
@@ -60,12 +62,27 @@ class Handler(BaseHTTPRequestHandler):
 class StandIn(ThreadingHTTPServer):
     """`script` holds the failures of the next requests; None lets one pass."""
 
+    tls = None
+
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.lock, self.closing = threading.Lock(), threading.Event()
         self.script, self.faults, self.arrivals = [], [], []
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def use_tls(self, key, certificate):
+        """Before the first request. Writes a certificate for its address, if there is none."""
+        names = "-subj", "/CN=stand-in", "-addext", "subjectAltName=IP:127.0.0.1"
+        if not certificate.exists():
+            openssl("req", "-x509", "-key", key, *names, "-out", certificate).check_returncode()
+        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.tls.load_cert_chain(certificate, key)
+        self.url = self.url.replace("http:", "https:")
+
+    def finish_request(self, request, address):
+        with self.tls.wrap_socket(request, server_side=True) if self.tls else request as link:
+            super().finish_request(link, address)
 
     def answer(self, path, headers, body):
         self.arrivals.append(time.monotonic())

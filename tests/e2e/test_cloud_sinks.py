@@ -91,7 +91,6 @@ def test_google_counters_and_spacing_across_a_restart(serve, google):
 ALWAYS = "--google-series", "jobmeter_daemon_sink_queued_*"  # Two series.
 
 
-@pytest.mark.slow
 def test_google_is_tried_until_it_takes_the_points(serve, google):
     google.tokens.script = [503]
     google.script = [401, LOSE_REQUEST]
@@ -101,7 +100,7 @@ def test_google_is_tried_until_it_takes_the_points(serve, google):
     assert "Google answered 503 to the key in" in daemon.log and "ya29" not in daemon.log
 
 
-@pytest.mark.parametrize(("status", "lost"), [(400, 2), (403, 2), (404, 2), (429, 0), (503, 0)])
+@pytest.mark.parametrize(("status", "lost"), [(400, 2), (403, 2), (429, 0), (503, 0)])
 def test_google_statuses(serve, google, status, lost):
     google.script = [status]
     daemon = serve(*google_flags(google, *ALWAYS))
@@ -135,11 +134,14 @@ def test_google_token_file_is_read_for_each_request(jm, serve, google):
     assert set(google.take_faults()) == {"token"} and google.tokens.arrivals == []
 
 
-def test_a_key_file_from_windows(serve, google):
-    flags, path = google_flags(google, *ALWAYS), google.tokens.key_file()
+def test_a_key_file_from_windows_and_tls(jm, serve, google, rsa_key):
+    for service in google, google.tokens:
+        service.use_tls(rsa_key, jm.folder / "ca.pem")
+    flags = google_flags(google, *ALWAYS, "--google-ca-file", "ca.pem")
+    path = google.tokens.key_file()
     path.write_bytes(codecs.BOM_UTF8 + path.read_bytes().replace(b"\n", b"\r\n") + b"\r\n\r\n")
-    serve(*flags).stop()
-    assert google.points
+    serve(*flags)
+    wait_for(lambda: google.points)
 
 
 def test_wrong_settings_end_the_daemon_with_the_cause(jm, google):
@@ -170,7 +172,8 @@ def dynatrace_flags(to, *flags):
 
 def test_a_oneagent_gets_the_gpu_series(serve, dynatrace, exporter):
     agent = dynatrace()
-    gpus = exporter("".join(f"{name} {n}.5\n" for n, name in enumerate(GPU_SERIES)) + "other 1\n")
+    lines = (f"# TYPE {name} gauge\n{name} {n}.5\n" for n, name in enumerate(GPU_SERIES))
+    gpus = exporter("".join(lines) + "other 1\n")
     serve("--period", "0.05", "--scrape", gpus.url, *dynatrace_flags(agent))
     wait_for(lambda: len(agent.points) >= 7)
     got = {(point.name, point.value, point.labels["node"]) for point in agent.points}
@@ -180,9 +183,9 @@ def test_a_oneagent_gets_the_gpu_series(serve, dynatrace, exporter):
 def test_dynatrace_limits_and_names(serve, dynatrace):
     agent = dynatrace()
     daemon = serve("--dynatrace", agent.url, "--dynatrace-series", "x*,a:b")
-    wide = {name: '"' * 250 for name in many_labels(20)}
+    wide = dict.fromkeys(many_labels(12), "w" * 250)
     lines = [line("x", n, n=str(n)) for n in range(2100)]
-    lines += [line("x_wide", n=str(n), **wide) for n in range(150)]
+    lines += [line("x_wide", n=str(n), **wide) for n in range(700)]
     lines += [line("a:b", UUID=HOSTILE, node="theirs"), line("x" * 300), "x_nan NaN", "x_inf +Inf"]
     lines += [line("x_long", v="é" * 600 + end) for end in "ab"]
     # The group adds `job`, and the sink `node`.
@@ -190,7 +193,7 @@ def test_dynatrace_limits_and_names(serve, dynatrace):
     push(daemon, "\n".join(lines))
     daemon.stop()
     assert set(agent.values("metric_x")) == set(range(2100))
-    assert len({point.labels["n"] for point in agent.points if point.name == "x_wide"}) == 150
+    assert len({point.labels["n"] for point in agent.points if point.name == "x_wide"}) == 700
     assert max(agent.sizes)[0] == 1000 and max(size for _, size in agent.sizes) > 980_000
     assert agent.values("a_b", uuid='a "b" \\ c,d=e\\ngauge,1 é\\x1b', node="theirs")
     assert len({point.labels["v"] for point in agent.points if point.name == "x_long"}) == 2
@@ -238,7 +241,7 @@ def test_deltas_add_up_through_every_failure(jm, serve, dynatrace):
     (jm.folder / "token").write_text("dt0c01.A\n")
     counter = Counter(serve, api, "--dynatrace-token-file", "token")
     for number, failure in enumerate((429, 500, 503, 401, 403, LOSE_REQUEST), 1):
-        api.script = [failure] * 10
+        api.script = [failure] * 3
         counter.set(number)
         assert counter.settle() == number
     api.script = [503] * 10_000

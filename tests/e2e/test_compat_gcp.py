@@ -1,10 +1,12 @@
 """`GCPOptions`, against a stand-in for Cloud Monitoring."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from clouds import HANG, LOSE_REQUEST
 from compat_harness import script, shown
+from harness import wait_for
 from test_compat_monitor import MONITOR
 
 # 20 s: 2 of preparation, 3 steps of 5, and one of 3.
@@ -174,16 +176,30 @@ def test_a_bad_key_is_a_warning_and_tensorboard_is_still_written(jm, google, env
     assert "goodput/goodput" in tags
 
 
+def test_certificates_are_verified(jm, google, env, rsa_key):
+    google.use_tls(rsa_key, jm.folder / "ca.pem")
+    env["JOBMETER_GOOGLE_ENDPOINT"] = google.url
+    _, warnings = script(jm, ONCE, env=env)
+    assert "certificate" in warnings and google.arrivals == []
+    code = JOB + "        import ssl; cloud().stop_goodput_uploader()"
+    shown(jm, code, env=env | {"SSL_CERT_FILE": "ca.pem"})
+    assert google.values("goodput_time")
+
+
 def test_a_service_that_hangs_holds_up_no_step_fork_or_exit(jm, google, env):
-    google.script = [HANG] * 10
+    google.script = [HANG]
     code = """
-        it = cloud(0.01, more={"skip_final_flush": True})
-        it.start_goodput_uploader()
-        until(lambda: "libevent_extra" in open("/proc/self/maps").read())
+        cloud(0.01, more={"skip_final_flush": True}).start_goodput_uploader()
+        until(lambda: os.path.exists("hanging"))
         to.record_step_start_time(4)
         if (child := os.fork()) == 0:
+            cloud(replica_id="child").stop_goodput_uploader()
             sys.exit(0)
         show(os.waitpid(child, 0)[1])
     """
-    (status,), warnings = script(jm, JOB + code, env=env | {"PYTHONWARNINGS": "ignore"})
-    assert (status, warnings, google.points) == (0, "", [])
+    with ThreadPoolExecutor() as pool:
+        statuses = pool.submit(shown, jm, JOB + code, env=env | {"PYTHONWARNINGS": "ignore"})
+        wait_for(lambda: google.arrivals)
+        (jm.folder / "hanging").touch()
+        assert statuses.result() == [0]
+    assert {point.resource["task_id"] for point in google.points} == {"child"}
