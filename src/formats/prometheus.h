@@ -33,7 +33,8 @@ struct jm_label {
 
 struct jm_sample {
     double value;
-    /* Where the number stands in a text body; `size` is 0 if it came from none. */
+    /* Where the number stands in a body, or in protobuf its tag; `size` is 0 if it came from none.
+     */
     uint32_t offset;
     uint32_t size;
 };

@@ -40,19 +40,9 @@ static void fingerprint(const uint64_t secrets[4], char *text, size_t size, uint
     out[1] = b;
 }
 
-/* The key's names decide which of the body's labels are overridden. Returns their end, or NULL. */
-static char *start_skeleton(struct jm_buffer *skeleton, const struct jm_push *push)
-{
-    jm_buffer_truncate(skeleton, 0);
-    for (size_t i = 0; i < push->key_count; i++)
-        jm_buffer_append(skeleton, push->key[i].name, strlen(push->key[i].name) + 1);
-    jm_buffer_add_char(skeleton, '\n');
-    return jm_buffer_reserve(skeleton, push->body_size + 1 + 2 * sizeof(uint64_t));
-}
-
 static bool add_number(struct jm_buffer *numbers, const char *body, const char *at, const char *end)
 {
-    struct jm_gw_number number = {.offset = (size_t)(at - body)};
+    struct jm_body_number number = {.offset = (size_t)(at - body)};
     if (!jm_sample_scan(at, end, &number.value) ||
         (numbers->size + sizeof number >= numbers->capacity &&
          !jm_buffer_reserve(numbers, sizeof number)))
@@ -62,14 +52,12 @@ static bool add_number(struct jm_buffer *numbers, const char *body, const char *
     return true;
 }
 
-bool jm_gw_scan_body(struct jm_gateway *gateway, const struct jm_push *push, struct jm_gw_scan *out)
+static bool split_text(const struct jm_push *push, struct jm_buffer *skeleton,
+                       struct jm_buffer *numbers)
 {
-    struct jm_buffer *skeleton = &gateway->scratch.definition, *numbers = &gateway->scratch.numbers;
-    char *to;
-    if (push->format != JM_WIRE_TEXT || push->body_size == 0 ||
-        !(to = start_skeleton(skeleton, push)))
+    char *room = jm_buffer_reserve(skeleton, push->body_size + 1), *to = room;
+    if (!room)
         return false;
-    jm_buffer_truncate(numbers, 0);
     const char *at = push->body, *body_end = at + push->body_size;
     if (push->body_size >= 3 && memcmp(at, "\xef\xbb\xbf", 3) == 0)
         at += 3;
@@ -88,8 +76,28 @@ bool jm_gw_scan_body(struct jm_gateway *gateway, const struct jm_push *push, str
         *to++ = '\n';
         at = newline ? newline + 1 : body_end;
     }
-    fingerprint(gateway->secrets, skeleton->data, (size_t)(to - skeleton->data), out->fingerprint);
-    out->numbers = (const struct jm_gw_number *)numbers->data;
+    jm_buffer_commit(skeleton, (size_t)(to - room));
+    return true;
+}
+
+bool jm_gw_scan_body(struct jm_gateway *gateway, const struct jm_push *push, struct jm_gw_scan *out)
+{
+    struct jm_buffer *skeleton = &gateway->scratch.definition, *numbers = &gateway->scratch.numbers;
+    if (push->format == JM_WIRE_OPENMETRICS || push->body_size == 0)
+        return false;
+    jm_buffer_truncate(numbers, 0);
+    jm_buffer_truncate(skeleton, 0);
+    /* The key's names decide which of the body's labels are overridden. */
+    for (size_t i = 0; i < push->key_count; i++)
+        jm_buffer_append(skeleton, push->key[i].name, strlen(push->key[i].name) + 1);
+    jm_buffer_add_char(skeleton, (char)push->format);
+    bool is_split = push->format == JM_WIRE_TEXT
+                        ? split_text(push, skeleton, numbers)
+                        : jm_protobuf_split(push->body, push->body_size, skeleton, numbers);
+    if (!is_split || !jm_buffer_reserve(skeleton, 2 * sizeof(uint64_t)))
+        return false;
+    fingerprint(gateway->secrets, skeleton->data, skeleton->size, out->fingerprint);
+    out->numbers = (const struct jm_body_number *)numbers->data;
     out->count = numbers->size / sizeof *out->numbers;
     return out->count > 0;
 }
@@ -117,7 +125,7 @@ bool jm_gw_form_recall(struct jm_gateway *gateway, const struct jm_gw_scan *scan
 
 static int compare_offset(const void *offset, const void *number)
 {
-    size_t a = *(const uint32_t *)offset, b = ((const struct jm_gw_number *)number)->offset;
+    size_t a = *(const uint32_t *)offset, b = ((const struct jm_body_number *)number)->offset;
     return (a > b) - (a < b);
 }
 
@@ -130,7 +138,7 @@ void jm_gw_form_learn(struct jm_gateway *gateway, const struct jm_gw_scan *scan,
         return;
     *form = (struct jm_gw_form){.node.refs = 1, .shape = shape, .number_count = scan->count};
     for (size_t i = 0; i < shape->width; i++) {
-        const struct jm_gw_number *number =
+        const struct jm_body_number *number =
             bsearch(&offsets[i], scan->numbers, scan->count, sizeof *number, compare_offset);
         if (!number && offsets[i]) {
             free(form);

@@ -1,21 +1,19 @@
-/* The fast path. A client sends the same text again and again, with other numbers. A *form* is such
- * a text, known by a fingerprint of all but its numbers, with the shape that the parser found. */
+/* The fast path. A client sends the same body again and again, with other numbers. A *form* is such
+ * a body, known by a fingerprint of all but its numbers, with the shape that the parser found. */
 #ifndef JM_COLLECT_PUSH_FORMS_H
 #define JM_COLLECT_PUSH_FORMS_H
 
 #include "collect/push/change.h"
+#include "formats/prometheus/protobuf.h"
 
 /* In scratch memory. */
 struct jm_gw_scan {
     uint64_t fingerprint[2];
-    const struct jm_gw_number {
-        double value;
-        size_t offset;
-    } * numbers;
+    const struct jm_body_number *numbers;
     size_t count;
 };
 
-/* False unless each line is empty, a comment, or ends in a number. */
+/* False if it has no form, as when a line that is no comment does not end in a number. */
 bool jm_gw_scan_body(struct jm_gateway *gateway, const struct jm_push *push,
                      struct jm_gw_scan *out);
 

@@ -45,6 +45,18 @@ static inline unsigned jm_pb_value_tag(enum jm_metric_type type)
 /* Whether a metric's `native` fields count in floats. */
 bool jm_native_has_float_counts(const char *native, size_t size);
 
+/* A sample's value, and where it stands in a body. */
+struct jm_body_number {
+    double value;
+    size_t offset;
+};
+
+/* Parts a body into its samples, appended to `numbers`, and the rest that the parser reads,
+ * appended to `skeleton`. Bodies with one skeleton parse alike but for those numbers. False for
+ * damage, or for what has no such form, as a native histogram. */
+bool jm_protobuf_split(const char *body, size_t size, struct jm_buffer *skeleton,
+                       struct jm_buffer *numbers);
+
 /* Open a family, write its metrics, then close it with what opening returned. */
 size_t jm_family_open_protobuf(const char *name, const char *help, enum jm_metric_type type,
                                struct jm_buffer *out);

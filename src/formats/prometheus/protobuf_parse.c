@@ -1,80 +1,12 @@
 /* Delimited MetricFamily messages. Fields come in any order, and unknown ones are passed over. */
 #include "formats/prometheus/protobuf.h"
 
-#include <endian.h>
 #include <errno.h>
 #include <math.h>
 #include <string.h>
 
 #include "formats/prometheus/arena.h"
-#include "formats/prometheus/builder.h"
-
-struct field {
-    uint64_t tag;
-    uint64_t whole;
-    double real;
-    struct jm_bytes bytes;
-};
-
-static bool take_bytes(struct jm_bytes *from, uint64_t size, struct jm_bytes *out)
-{
-    if (size > from->size)
-        return false;
-    *out = (struct jm_bytes){from->at, size};
-    *from = (struct jm_bytes){from->at + size, from->size - size};
-    return true;
-}
-
-static bool take_varint(struct jm_bytes *from, uint64_t *out)
-{
-    *out = 0;
-    for (int shift = 0; shift < 64 && from->size; shift += 7) {
-        unsigned char byte = (unsigned char)*from->at++;
-        from->size--;
-        *out |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return true;
-    }
-    return false;
-}
-
-static bool take_delimited(struct jm_bytes *from, struct jm_bytes *out)
-{
-    uint64_t size;
-    return take_varint(from, &size) && take_bytes(from, size, out);
-}
-
-static bool take_value(struct jm_bytes *from, struct field *field)
-{
-    switch (field->tag & 7) {
-    case 0:
-        return take_varint(from, &field->whole);
-    case 1:
-        if (!take_bytes(from, sizeof field->whole, &field->bytes))
-            return false;
-        memcpy(&field->whole, field->bytes.at, sizeof field->whole);
-        field->whole = le64toh(field->whole);
-        memcpy(&field->real, &field->whole, sizeof field->real);
-        return true;
-    case 2:
-        return take_delimited(from, &field->bytes);
-    case 5:
-        return take_bytes(from, sizeof(uint32_t), &field->bytes);
-    default:
-        return false;
-    }
-}
-
-/* False at the message's end, and at damage, which is left in `message` for check_end(). */
-static bool next_field(struct jm_bytes *message, struct field *field)
-{
-    struct jm_bytes rest = *message;
-    *field = (struct field){.bytes = {"", 0}};
-    if (!take_varint(&rest, &field->tag) || field->tag < 8 || !take_value(&rest, field))
-        return false;
-    *message = rest;
-    return true;
-}
+#include "formats/prometheus/protobuf_field.h"
 
 static int check_end(struct jm_builder *builder, struct jm_bytes rest)
 {
@@ -84,13 +16,10 @@ static int check_end(struct jm_builder *builder, struct jm_bytes rest)
                            rest.at - builder->body);
 }
 
-/* A histogram's fields 5 to 14 are native: the schema, the zero bucket, and for each sign the
- * spans, then the buckets as whole deltas or as floats. */
+/* Of a native histogram. */
 enum {
-    NATIVE_FIRST = 5,
     ZERO_FLOAT_COUNT = 8,
     NEGATIVE_SPANS = 9,
-    NATIVE_LAST = 14,
     SPAN_LENGTH = JM_PB_VARINT(2),
 };
 enum native_list {
@@ -103,7 +32,7 @@ enum native_list {
 bool jm_native_has_float_counts(const char *native, size_t size)
 {
     struct jm_bytes rest = {native, size};
-    for (struct field field; next_field(&rest, &field);) {
+    for (struct jm_pb_field field; jm_pb_next_field(&rest, &field);) {
         uint64_t number = field.tag >> 3;
         if (number == ZERO_FLOAT_COUNT ||
             (number >= NEGATIVE_SPANS && (number - NEGATIVE_SPANS) % LISTS == FLOATS))
@@ -113,7 +42,7 @@ bool jm_native_has_float_counts(const char *native, size_t size)
 }
 
 /* Counts the buckets that a span announces up, and those that are there down. */
-static bool balance_buckets(struct field field, enum native_list list, uint64_t *balance)
+static bool balance_buckets(struct jm_pb_field field, enum native_list list, uint64_t *balance)
 {
     if ((field.tag & 7) != 2) {
         --*balance;
@@ -121,12 +50,12 @@ static bool balance_buckets(struct field field, enum native_list list, uint64_t 
     }
     struct jm_bytes rest = field.bytes;
     if (list == SPANS) {
-        for (struct field part; next_field(&rest, &part);)
+        for (struct jm_pb_field part; jm_pb_next_field(&rest, &part);)
             *balance += part.tag == SPAN_LENGTH ? (uint32_t)part.whole : 0;
         return rest.size == 0;
     }
-    for (struct field item = {.tag = list == FLOATS}; rest.size; --*balance)
-        if (!take_value(&rest, &item))
+    for (struct jm_pb_field item = {.tag = list == FLOATS}; rest.size; --*balance)
+        if (!jm_pb_take_value(&rest, &item))
             return false;
     return true;
 }
@@ -139,16 +68,15 @@ static int keep_native(struct jm_builder *builder, struct jm_bytes message,
     jm_buffer_truncate(native, 0);
     uint64_t balances[2] = {0};
     bool sound = true;
-    const char *start = message.at;
-    for (struct field field; sound && next_field(&message, &field); start = message.at) {
+    for (struct jm_pb_field field; sound && jm_pb_next_field(&message, &field);) {
         uint64_t number = field.tag >> 3, list = number - NEGATIVE_SPANS;
-        if (number < NATIVE_FIRST || number > NATIVE_LAST)
+        if (!jm_pb_is_native(field.tag))
             continue;
         if (number < NEGATIVE_SPANS)
             sound = (field.tag & 7) == (number % 2 == 0);
         else
             sound = balance_buckets(field, list % LISTS, &balances[list / LISTS]);
-        jm_buffer_append(native, start, (size_t)(message.at - start));
+        jm_buffer_append(native, field.start, (size_t)(message.at - field.start));
     }
     if (!sound || balances[0] || balances[1])
         return jm_builder_fail(builder, -EBADMSG,
@@ -159,27 +87,31 @@ static int keep_native(struct jm_builder *builder, struct jm_bytes message,
     return native->failed || (native->size && !metric->native) ? jm_builder_no_memory(builder) : 0;
 }
 
-/* Takes either kind of count; the float prevails unless it is 0. */
-static bool read_count(struct field field, struct jm_sample *count)
+static struct jm_sample sample_at(const struct jm_builder *builder, struct jm_pb_field field)
 {
-    if (field.tag == JM_PB_COUNT && count->value == 0)
-        count->value = (double)field.whole;
-    if (field.tag == JM_PB_FLOAT_COUNT && field.real != 0)
-        count->value = field.real;
-    return field.tag == JM_PB_COUNT || field.tag == JM_PB_FLOAT_COUNT;
+    return (struct jm_sample){jm_pb_number(&field), (uint32_t)(field.start - builder->body), 1};
+}
+
+/* Takes either kind of count; the float prevails unless it is 0. */
+static void read_count(const struct jm_builder *builder, struct jm_pb_field field,
+                       struct jm_sample *count)
+{
+    if (field.tag == JM_PB_COUNT ? count->value == 0
+                                 : field.tag == JM_PB_FLOAT_COUNT && field.real != 0)
+        *count = sample_at(builder, field);
 }
 
 static int read_point(struct jm_builder *builder, struct jm_bytes message, bool is_summary,
                       struct jm_metric *metric)
 {
     struct jm_point point = {0};
-    for (struct field field; next_field(&message, &field);) {
+    for (struct jm_pb_field field; jm_pb_next_field(&message, &field);) {
         if (field.tag == (is_summary ? JM_PB_QUANTILE : JM_PB_BUCKET_BOUND))
             point.bound = field.real;
         else if (!is_summary)
-            read_count(field, &point.sample);
+            read_count(builder, field, &point.sample);
         else if (field.tag == JM_PB_QUANTILE_VALUE)
-            point.sample.value = field.real;
+            point.sample = sample_at(builder, field);
     }
     if (isnan(point.bound))
         return jm_builder_fail(builder, -EBADMSG, "a bucket's bound or a quantile is NaN");
@@ -193,16 +125,16 @@ static int read_value(struct jm_builder *builder, struct jm_bytes message, enum 
     bool plain = !jm_bound_label(type), is_summary = type == JM_METRIC_SUMMARY;
     struct jm_bytes rest = message;
     int rc = 0;
-    for (struct field field; rc == 0 && next_field(&rest, &field);) {
+    for (struct jm_pb_field field; rc == 0 && jm_pb_next_field(&rest, &field);) {
         if (plain) {
             if (field.tag == JM_PB_VALUE)
-                metric->value.value = field.real;
+                metric->value = sample_at(builder, field);
         } else if (field.tag == JM_PB_SUM) {
-            metric->sum.value = field.real;
+            metric->sum = sample_at(builder, field);
         } else if (field.tag == JM_PB_POINT) {
             rc = read_point(builder, field.bytes, is_summary, metric);
         } else {
-            read_count(field, &metric->count);
+            read_count(builder, field, &metric->count);
         }
     }
     /* Writers of proto3 leave out a field that is 0. */
@@ -224,7 +156,7 @@ static struct jm_bytes terminate(struct jm_bytes text, char **room)
 static int read_label(struct jm_builder *builder, struct jm_bytes message, char **room)
 {
     struct jm_bytes name = {"", 0}, value = name;
-    for (struct field field; next_field(&message, &field);) {
+    for (struct jm_pb_field field; jm_pb_next_field(&message, &field);) {
         if (field.tag == JM_PB_LABEL_NAME)
             name = field.bytes;
         else if (field.tag == JM_PB_LABEL_VALUE)
@@ -247,7 +179,7 @@ static int read_metric(struct jm_builder *builder, struct jm_bytes message, stru
     bool has_timestamp = false;
     int rc = 0;
     builder->label_count = 0;
-    for (struct field field; rc == 0 && next_field(&message, &field);) {
+    for (struct jm_pb_field field; rc == 0 && jm_pb_next_field(&message, &field);) {
         has_timestamp |= field.tag == JM_PB_METRIC_TIMESTAMP;
         if (field.tag == JM_PB_METRIC_LABEL)
             rc = read_label(builder, field.bytes, &room);
@@ -288,7 +220,7 @@ static int read_family(struct jm_builder *builder, struct jm_bytes message)
 {
     struct jm_bytes name = {"", 0}, help = name, rest = message;
     uint64_t type = JM_METRIC_COUNTER;
-    for (struct field field; next_field(&rest, &field);) {
+    for (struct jm_pb_field field; jm_pb_next_field(&rest, &field);) {
         if (field.tag == JM_PB_FAMILY_NAME)
             name = field.bytes;
         else if (field.tag == JM_PB_FAMILY_HELP)
@@ -304,7 +236,7 @@ static int read_family(struct jm_builder *builder, struct jm_bytes message)
         return jm_builder_fail(builder, -EBADMSG, "%.200s has an unknown type", draft->family.name);
     draft->family.type = (enum jm_metric_type)type;
     rc = jm_builder_set_help(builder, help, &draft->family.help);
-    for (struct field field; rc == 0 && next_field(&message, &field);)
+    for (struct jm_pb_field field; rc == 0 && jm_pb_next_field(&message, &field);)
         if (field.tag == JM_PB_FAMILY_METRIC)
             rc = read_metric(builder, field.bytes, draft);
     return rc;
@@ -316,8 +248,8 @@ int jm_parse_prometheus_protobuf(struct jm_builder *builder, struct jm_bytes bod
     while (rc == 0 && body.size) {
         struct jm_bytes start = body, message;
         builder->line++;
-        rc = take_delimited(&body, &message) ? read_family(builder, message)
-                                             : check_end(builder, start);
+        rc = jm_pb_take_delimited(&body, &message) ? read_family(builder, message)
+                                                   : check_end(builder, start);
     }
     return rc;
 }
