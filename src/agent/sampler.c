@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/gpu_watch.h"
 #include "agent/keeper.h"
 #include "agent/roster.h"
 #include "analysis/names.h"
@@ -27,6 +28,7 @@ struct jm_sampler {
     const struct jm_plan *plan;
     struct jm_keeper keeper;
     struct jm_node *node;
+    struct jm_gpu_watch *gpus;
     struct jm_coverage *coverage;
     struct jm_series_set usage; /* The profile's usage, for the trace. */
     struct jm_buffer trace;
@@ -78,6 +80,7 @@ int jm_sampler_create(const struct jm_plan *plan, const struct jm_part_folder *f
         return rc;
     }
     jm_coverage_check_command(sampler->coverage, profile);
+    sampler->gpus = jm_gpu_watch_create(profile->identity.node, (double)PERIOD_NS / 1e9);
     sampler->start_ns = sampler->next_tick_ns = jm_monotonic_ns();
     *out = sampler;
     return 0;
@@ -88,6 +91,7 @@ void jm_sampler_destroy(struct jm_sampler *sampler)
     if (!sampler)
         return;
     jm_node_destroy(sampler->node);
+    jm_gpu_watch_destroy(sampler->gpus);
     jm_coverage_destroy(sampler->coverage);
     jm_keeper_close(&sampler->keeper);
     jm_series_set_free(&sampler->usage);
@@ -142,6 +146,7 @@ static void tick(struct jm_sampler *sampler, const struct jm_run *own)
     uint64_t number = sampler->ticks++;
     look(sampler, own, keeper->profile.run_count > 1 && number % TICKS_PER_RUN_CHECK == 0);
     jm_node_sample(sampler->node, keeper->profile.beat_time, false);
+    jm_gpu_watch_update(sampler->gpus, keeper->tracker, false, &keeper->profile);
     if (number == 0)
         note_unread_collectors(sampler);
     if (sampler->trace.size < MAX_UNSAVED_TRACE_BYTES)
@@ -173,6 +178,7 @@ int64_t jm_sampler_advance(struct jm_sampler *sampler, const struct jm_run *own)
         sampler->next_tick_ns += (1 + (now_ns - sampler->next_tick_ns) / PERIOD_NS) * PERIOD_NS;
     } else if (now_ns >= next_early_look_ns(sampler)) {
         look(sampler, own, false);
+        jm_gpu_watch_update(sampler->gpus, tracker, false, &sampler->keeper.profile);
     } else if (now_ns >= jm_tracker_next_probe_ns(tracker)) {
         jm_tracker_probe(tracker, now_ns);
     }
@@ -195,6 +201,7 @@ struct jm_profile *jm_sampler_finish(struct jm_sampler *sampler, const struct jm
     struct jm_profile *profile = &sampler->keeper.profile;
     look(sampler, own, true);
     jm_node_sample(sampler->node, profile->beat_time, true);
+    jm_gpu_watch_update(sampler->gpus, sampler->keeper.tracker, true, profile);
     note_unread_collectors(sampler);
     if (jm_profile_state(profile, profile->beat_time, NULL) == JM_PART_ENDED)
         jm_coverage_conclude(sampler->coverage, profile);

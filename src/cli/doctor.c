@@ -30,6 +30,7 @@ static int doctor_main(const struct jm_args *args)
     jm_doctor_identity(&out);
     jm_doctor_processes(&out);
     jm_doctor_node(&out);
+    jm_doctor_gpus(&out);
     bool found = !args->operand_count || jm_doctor_command(&out, args->operands, setup);
     jm_buffer_printf(&out, "\n%s\n",
                      !found    ? "jobmeter run would fail: the command cannot be started."

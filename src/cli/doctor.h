@@ -22,6 +22,7 @@ bool jm_doctor_folders(struct jm_buffer *out, const char *state_dir);
 void jm_doctor_identity(struct jm_buffer *out);
 void jm_doctor_processes(struct jm_buffer *out);
 void jm_doctor_node(struct jm_buffer *out);
+void jm_doctor_gpus(struct jm_buffer *out);
 bool jm_doctor_command(struct jm_buffer *out, char *const *command, struct jm_setup setup);
 
 /* The rows that say which MPI a program would load. */

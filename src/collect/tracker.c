@@ -227,3 +227,17 @@ void jm_tracker_probe(struct jm_tracker *tracker, int64_t now_ns)
 {
     jm_probes_look(&tracker->probes, &tracker->forest, now_ns);
 }
+
+int jm_tracker_pids(const struct jm_tracker *tracker, int32_t **pids, size_t *count)
+{
+    *count = 0;
+    for (size_t i = 0; i < tracker->forest.member_count; i++) {
+        const struct jm_member *member = tracker->forest.members[i];
+        if (member->gone_sample)
+            continue;
+        if (!JM_ARRAY_PUSH(*pids, *count))
+            return -ENOMEM;
+        (*pids)[*count - 1] = member->pid;
+    }
+    return 0;
+}

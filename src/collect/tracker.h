@@ -36,6 +36,9 @@ int jm_tracker_sample(struct jm_tracker *tracker, int64_t now_ns,
                       const struct jm_sighting *sightings, size_t sighting_count,
                       struct jm_profile *profile);
 
+/* Refills an array of base/array.h with the processes at the last sample. 0 or -ENOMEM. */
+int jm_tracker_pids(const struct jm_tracker *tracker, int32_t **pids, size_t *count);
+
 /* Light work between samples: while processes seem to wait for storage, their states are looked at
  * more often. Call jm_tracker_probe() at jm_tracker_next_probe_ns(), which is INT64_MAX for never.
  */

@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "formats/json.h"
 
 #define OFF_THE_BUS 79
 
@@ -53,6 +54,16 @@ struct jm_xid_meaning jm_xid_explain(int code)
             return meanings[i].meaning;
     return (struct jm_xid_meaning){"an error that jobmeter does not know",
                                    "see NVIDIA's catalogue of Xids", false};
+}
+
+void jm_xid_put(struct json_object *value, int code, double time)
+{
+    struct jm_xid_meaning meaning = jm_xid_explain(code);
+    jm_json_put_number(value, "xid", code);
+    jm_json_put_seconds(value, "time", time);
+    jm_json_put_text(value, "meaning", meaning.meaning);
+    jm_json_put_text(value, "advice", meaning.advice);
+    jm_json_put(value, "serious", json_object_new_boolean(meaning.serious));
 }
 
 bool jm_pci_address_parse(const char *text, struct jm_pci_address *out)

@@ -12,6 +12,10 @@ struct jm_xid_meaning {
 /* Has an answer for any code. */
 struct jm_xid_meaning jm_xid_explain(int code);
 
+/* Sets the members of an event: the code, its time and what it means. */
+struct json_object;
+void jm_xid_put(struct json_object *value, int code, double time);
+
 struct jm_pci_address {
     unsigned long domain, bus, device;
 };

@@ -143,6 +143,7 @@ static void put_report(struct json_object *report, const struct reading *reading
     put_job(jm_json_put_object(report, "job"), reading);
     jm_put_history(report, job);
     jm_put_measurements(report, job);
+    jm_put_gpus(report, &job->series);
     jm_put_step_times(report, &job->series);
     jm_put_series(report, &job->series);
     jm_put_training(report, &reading->training);

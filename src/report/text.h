@@ -21,12 +21,17 @@ void jm_text_headline(struct json_object *report, struct jm_buffer *out);
 void jm_text_time(struct json_object *report, struct jm_buffer *out);
 void jm_text_mpi(struct json_object *report, size_t max_rows, struct jm_buffer *out);
 void jm_text_resources(struct json_object *report, size_t max_attempts, struct jm_buffer *out);
+void jm_text_gpus(struct json_object *report, struct jm_buffer *out);
 void jm_text_metrics(struct json_object *report, size_t max_rows, struct jm_buffer *out);
 void jm_text_gaps(struct json_object *report, size_t max_gaps, struct jm_buffer *out);
 
 /* Only in the full report. */
 void jm_text_details(struct json_object *report, struct jm_buffer *out);
+void jm_text_gpu_table(struct json_object *gpus, struct jm_buffer *out);
 void jm_text_native_series(struct json_object *report, struct jm_buffer *out);
+
+/* What about its GPUs keeps a job from a clean bill of health, as a clause; or NULL. */
+const char *jm_gpu_reservation(struct json_object *report);
 
 /* How far apart the least and the most busy rank were, as a share of the latter; else NAN. */
 double jm_rank_spread(struct json_object *report);

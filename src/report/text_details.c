@@ -104,6 +104,8 @@ void jm_text_details(struct json_object *report, struct jm_buffer *out)
         add_steps(jm_json_get(report, "steps"), out);
     if (jm_json_get(report, "hosts"))
         add_hosts(jm_json_get(report, "hosts"), out);
+    if (jm_json_get(report, "gpus"))
+        jm_text_gpu_table(jm_json_get(report, "gpus"), out);
     if (jm_json_get(report, "ranks"))
         add_ranks(report, out);
 }

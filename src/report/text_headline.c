@@ -166,6 +166,8 @@ static const char *reservation(struct json_object *report, double wall)
 {
     struct json_object *resources = jm_json_get(report, "resources");
     struct json_object *allotted = jm_json_get(report, "allotted");
+    if (jm_gpu_reservation(report))
+        return jm_gpu_reservation(report);
     if (jm_json_number(resources, "throttled_seconds") >= NOTABLE_SHARE * wall)
         return "it ran into its CPU limit";
     if (jm_cores_used(report) < 0.7 * jm_json_number(allotted, "cpus"))
@@ -184,7 +186,8 @@ static bool is_healthy(struct json_object *report, double wall)
     return jm_says(job, "state", "completed") && !jm_json_get(job, "missing_hosts") &&
            jm_use_seconds(report, JM_USE_COMPUTE) >= HEALTHY_COMPUTE_SHARE * wall &&
            !ranks_were_uneven(report) && !reservation(report, wall) &&
-           !jm_json_get(jm_json_get(report, "allotted"), "gpus");
+           (!jm_json_get(jm_json_get(report, "allotted"), "gpus") ||
+            jm_json_get(jm_json_get(report, "resources"), "gpu_used_seconds"));
 }
 
 static enum jm_use largest_use(struct json_object *report, enum jm_use except)

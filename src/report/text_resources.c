@@ -201,6 +201,7 @@ void jm_text_resources(struct json_object *report, size_t max_attempts, struct j
         jm_text_step_spread(report, out);
     else
         add_ranks(report, out);
+    jm_text_gpus(report, out);
     add_cpu(report, out);
     add_memory(report, out);
     add_files(jm_json_get(report, "resources"), out);

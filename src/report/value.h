@@ -19,6 +19,9 @@ void jm_put_measurements(struct json_object *report, const struct jm_job *job);
 /* `counters`, `gauges` and `histograms`. */
 void jm_put_series(struct json_object *report, const struct jm_series_set *set);
 
+/* `gpus` and `gpu_outlier`, and their totals in `resources`. */
+void jm_put_gpus(struct json_object *report, const struct jm_series_set *set);
+
 /* Appends to the array `unchecked`. */
 void jm_put_gaps(struct json_object *unchecked, const struct jm_job *job);
 

@@ -21,6 +21,7 @@ static int check_url(const struct jm_yaml *value, size_t *line, struct jm_error 
 
 static const struct jm_setting settings[] = {
     {"alerts", JM_SETTING_TREE, .help = "alert rules", .check = jm_alerts_check_rules},
+    {"disable-alert", JM_SETTING_LIST, "NAME", .help = "a built-in alert to leave out, or all"},
     {"alertmanager", JM_SETTING_LIST, "URL", NULL, "send problems to this Alertmanager",
      .check = check_url},
     {"alertmanager-resend", JM_SETTING_DURATION, NULL, "1m", "how often to send open ones again",

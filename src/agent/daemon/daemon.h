@@ -20,6 +20,7 @@
     X(outbox)          \
     X(catalogue)       \
     X(node_view)       \
+    X(gpus)            \
     X(observer)        \
     X(pushes)          \
     X(scrapes)         \

@@ -267,7 +267,10 @@ struct json_object *jm_rule_json(const struct jm_rule *rule)
     jm_json_put_text(value, "summary", rule->summary);
     if (rule->alarm)
         jm_json_put(value, "alarm", json_object_new_boolean(true));
-    jm_json_put_text(value, "origin", rule->origin == JM_RULE_API ? "api" : "config");
+    jm_json_put_text(value, "origin",
+                     rule->origin == JM_RULE_API      ? "api"
+                     : rule->origin == JM_RULE_CONFIG ? "config"
+                                                      : "built_in");
     return value;
 }
 

@@ -25,6 +25,7 @@ enum jm_comparison {
 enum jm_rule_origin {
     JM_RULE_CONFIG,
     JM_RULE_API,
+    JM_RULE_BUILT_IN,
 };
 
 struct jm_rule {

@@ -1,8 +1,10 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "agent/daemon/alerts/service.h"
+#include "agent/daemon/gpus.h"
 #include "base/array.h"
 #include "base/clock.h"
 #include "loop/log.h"
@@ -113,11 +115,51 @@ static bool stays(struct jm_alerts *alerts, const struct jm_rule *rule, struct r
     return rule->origin == JM_RULE_API;
 }
 
+/* Whether the user has turned it off, or has a rule of that name. */
+static bool gives_way(const struct jm_alerts *alerts, const struct jm_rule *rule,
+                      const struct rule_list *config)
+{
+    const struct jm_yaml *disabled = jm_config_tree(alerts->daemon->config, "disable-alert");
+    for (size_t i = 0; i < disabled->count; i++)
+        if (strcasecmp(disabled->items[i].text, rule->name) == 0 ||
+            strcasecmp(disabled->items[i].text, "all") == 0)
+            return true;
+    for (size_t i = 0; i < config->count + jm_alert_engine_rule_count(alerts->engine); i++) {
+        const struct jm_rule *other = i < config->count
+                                          ? config->items[i]
+                                          : jm_alert_engine_rule(alerts->engine, i - config->count);
+        if (other->origin == (i < config->count ? JM_RULE_CONFIG : JM_RULE_API) &&
+            jm_rules_clash(other, rule))
+            return true;
+    }
+    return false;
+}
+
+static int add_built_in(const struct jm_alerts *alerts, struct rule_list *list,
+                        struct jm_error *err)
+{
+    struct json_object *values = jm_gpus_alert_rules(alerts->daemon);
+    int rc = 0;
+    for (size_t i = 0; i < jm_json_length(values) && rc == 0; i++) {
+        struct jm_rule *rule = NULL, **item = NULL;
+        rc = jm_rule_parse(jm_json_at(values, i), JM_RULE_BUILT_IN, &rule, NULL, err);
+        if (rc == 0 && !gives_way(alerts, rule, list) &&
+            (item = JM_ARRAY_PUSH(list->items, list->count)))
+            *item = rule;
+        else
+            jm_rule_destroy(rule);
+    }
+    json_object_put(values);
+    return rc;
+}
+
 int jm_alerts_take_rules(struct jm_alerts *alerts, struct jm_error *err)
 {
     struct rule_list config = {0};
     size_t line;
     int rc = read_list(jm_config_tree(alerts->daemon->config, "alerts"), &config, &line, err);
+    if (rc == 0)
+        rc = add_built_in(alerts, &config, err);
     for (size_t i = jm_alert_engine_rule_count(alerts->engine); rc == 0 && i-- > 0;)
         if (!stays(alerts, jm_alert_engine_rule(alerts->engine, i), &config))
             jm_alert_engine_remove(alerts->engine, i);
@@ -212,7 +254,9 @@ void jm_alerts_remove_rule(struct jm_alerts *alerts, size_t index, jm_alerts_don
                            void *context)
 {
     if (jm_alert_engine_rule(alerts->engine, index)->origin != JM_RULE_API) {
-        done(context, -EPERM, "that rule is in the config; remove it there and send SIGHUP");
+        done(context, -EPERM,
+             "that rule is in the config or built in; remove it, or name it in disable-alert, and "
+             "send SIGHUP");
         return;
     }
     remove_at(alerts, index);

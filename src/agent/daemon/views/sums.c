@@ -3,6 +3,8 @@
 
 #include "agent/daemon/views/labels.h"
 #include "agent/daemon/views/table.h"
+#include "analysis/names.h"
+#include "base/text.h"
 
 int jm_views_add_profile(const struct jm_profile *profile, struct jm_series_set *into)
 {
@@ -19,6 +21,14 @@ int jm_views_add_profile(const struct jm_profile *profile, struct jm_series_set 
         if (!sum)
             return -ENOMEM;
         sum->total += usage[i].total;
+    }
+    for (size_t i = 0; i < profile->node.count; i++) {
+        const struct jm_series *series = profile->node.items[i];
+        if (!jm_starts_with(series->key, JM_SERIES_JOB_GPU))
+            continue;
+        struct jm_series *sum = jm_series_get(into, series->kind, series->key, series->help);
+        if (!sum || jm_series_merge(sum, series) < 0)
+            return -ENOMEM;
     }
     return jm_series_set_merge(into, &profile->tally.series);
 }
