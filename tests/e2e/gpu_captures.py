@@ -35,11 +35,11 @@ SOURCES = {
     "uncorrected_remapped_rows_total": ("remapped_rows.uncorrectable", "*/remapped_row_unc"),
     "ecc_corrected_errors_total": (
         "ecc.errors.corrected.volatile.total",
-        "ecc_errors/volatile/dram_correctable",
+        "ecc_errors/volatile/single_bit/total",
     ),
     "ecc_uncorrected_errors_total": (
         "ecc.errors.uncorrected.volatile.total",
-        "ecc_errors/volatile/dram_uncorrectable",
+        "ecc_errors/volatile/double_bit/total",
     ),
     "pcie_replays_total": ("Replays Since Reset", "pci/replay_counter"),
     "pcie_sent_bytes_per_second": ("Tx Throughput", "pci/tx_util"),
@@ -67,7 +67,7 @@ def names():
 def capture(name):
     """One of names()."""
     if name.endswith(".xml"):
-        return _from_xml(ElementTree.parse(CAPTURES / "nvidia-xml" / name).getroot())
+        return from_xml((CAPTURES / "nvidia-xml" / name).read_text())[0]
     return _from_table(CAPTURES / "nvidia-smi" / name)
 
 
@@ -123,16 +123,29 @@ def _from_table(stem):
 
 
 def _xml_values(element):
-    return _known(
+    values = _known(
         (name, found.text)
         for name, (_, *paths) in SOURCES.items()
         for path in paths
         for found in element.findall(path)[:1]
     )
+    counts = _known((each.tag, each.text) for each in element.findall("ecc_errors/volatile/*"))
+    for tag, count in counts.items():
+        name = f"ecc_{'un' * ('uncorrectable' in tag)}corrected_errors_total"
+        values[name] = values.get(name, 0) + count
+    return values
 
 
-def _from_xml(root):
-    element = root.find("gpu")
+def from_xml(text, keep_uuids=False):
+    """The GPUs in the output of `nvidia-smi -q -x`. The captures' UUIDs are all the same."""
+    root = ElementTree.fromstring(text)
+    gpus = [_xml_gpu(root, element) for element in root.findall("gpu")]
+    for gpu, element in zip(gpus, root.findall("gpu")):
+        gpu.uuid = element.findtext("uuid") if keep_uuids else ""
+    return gpus
+
+
+def _xml_gpu(root, element):
     gpu = Gpu(element.findtext("product_name"), _xml_values(element))
     gpu.driver, gpu.cuda = root.findtext("driver_version"), root.findtext("cuda_version")
     states = {each.tag.partition("_reason_")[2]: each.text for each in element.iter()}
@@ -142,5 +155,7 @@ def _from_xml(root):
         instance = int(each.findtext("gpu_instance_id"))
         gpu.instances.append(Gpu(f"{gpu.name} MIG", _xml_values(each), instance=instance))
     for each in element.iter("process_info"):
-        gpu.processes.append(_process(*map(each.findtext, ("pid", "type", "used_memory"))))
+        homes = (i for i in gpu.instances if str(i.instance) == each.findtext("gpu_instance_id"))
+        process = _process(*map(each.findtext, ("pid", "type", "used_memory")))
+        next(homes, gpu).processes.append(process)
     return gpu

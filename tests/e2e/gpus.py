@@ -8,6 +8,8 @@
 It can be written again while jobmeter runs.
 """
 
+from __future__ import annotations
+
 import random
 import subprocess
 import time

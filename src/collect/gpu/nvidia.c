@@ -12,7 +12,7 @@
 
 static bool is_loss(int code)
 {
-    return code == JM_NVML_GPU_IS_LOST || code == JM_NVML_RESET_REQUIRED;
+    return code == JM_NVML_GPU_IS_LOST || code == JM_NVML_RESET_REQUIRED || code == JM_NVML_UNKNOWN;
 }
 
 static void read_text(int (*get)(void *, char *, unsigned), void *handle, char *text, size_t size)
@@ -22,36 +22,37 @@ static void read_text(int (*get)(void *, char *, unsigned), void *handle, char *
     text[size - 1] = '\0';
 }
 
-static struct jm_nvidia_device *add_device(struct jm_nvidia *nvidia, void *handle, int index)
+static void identify(struct jm_nvidia_device *device, void *handle, size_t place)
+{
+    struct jm_gpu *gpu = &device->gpu;
+    device->handle = handle;
+    read_text(jm_nvml.DeviceGetUUID, handle, gpu->uuid, sizeof gpu->uuid);
+    read_text(jm_nvml.DeviceGetName, handle, gpu->name, sizeof gpu->name);
+    if (!(device->identified = *gpu->uuid))
+        snprintf(gpu->uuid, sizeof gpu->uuid, "unknown-%zu", place);
+}
+
+static struct jm_nvidia_device *add_device(struct jm_nvidia *nvidia, int index)
 {
     struct jm_nvidia_device *device =
         nvidia->count < JM_GPUS_MAX ? JM_ARRAY_PUSH(nvidia->devices, nvidia->count) : NULL;
-    if (!device)
-        return NULL;
-    struct jm_gpu *gpu = &device->gpu;
-    device->handle = handle;
-    jm_gpu_clear(gpu, JM_GPU_NVIDIA);
-    gpu->index = index;
-    read_text(jm_nvml.DeviceGetUUID, handle, gpu->uuid, sizeof gpu->uuid);
-    read_text(jm_nvml.DeviceGetName, handle, gpu->name, sizeof gpu->name);
-    if (!*gpu->uuid)
-        snprintf(gpu->uuid, sizeof gpu->uuid, "unknown-%zu", nvidia->count - 1);
+    if (device) {
+        jm_gpu_clear(&device->gpu, JM_GPU_NVIDIA);
+        device->gpu.index = index;
+    }
     return device;
 }
 
-static void add_gpu(struct jm_nvidia *nvidia, unsigned index)
+/* Returns the code of the call that gives its handle. */
+static int open_gpu(const struct jm_nvidia *nvidia, struct jm_nvidia_device *device)
 {
     void *handle = NULL;
+    unsigned index = (unsigned)device->gpu.index, minor;
     int code = jm_nvml.DeviceGetHandleByIndex_v2 ? jm_nvml.DeviceGetHandleByIndex_v2(index, &handle)
                                                  : JM_NVML(DeviceGetHandleByIndex, index, &handle);
-    /* The count includes GPUs that this process may not open. */
-    if (code == JM_NVML_NO_PERMISSION || code == JM_NVML_FUNCTION_NOT_FOUND)
-        return;
-    struct jm_nvidia_device *device =
-        add_device(nvidia, code == JM_NVML_SUCCESS ? handle : NULL, (int)index);
-    if (!device || !device->handle)
-        return;
-    unsigned minor;
+    identify(device, code == JM_NVML_SUCCESS ? handle : NULL, (size_t)(device - nvidia->devices));
+    if (!device->handle)
+        return code;
     struct jm_nvml_pci pci = {0};
     struct jm_nvml_gpm_support support = {.version = 1};
     if (JM_NVML(DeviceGetMinorNumber, handle, &minor) == JM_NVML_SUCCESS)
@@ -60,8 +61,20 @@ static void add_gpu(struct jm_nvidia *nvidia, unsigned index)
         memcpy(device->gpu.pci, pci.bus_id, sizeof device->gpu.pci - 1);
     device->profiles =
         JM_NVML(GpmQueryDeviceSupport, handle, &support) == JM_NVML_SUCCESS && support.supported;
-    if (nvidia->events)
-        (void)JM_NVML(DeviceRegisterEvents, handle, JM_NVML_EVENT_XID, nvidia->events);
+    if (nvidia->events && !device->watched)
+        device->watched = JM_NVML(DeviceRegisterEvents, handle, JM_NVML_EVENT_XID,
+                                  nvidia->events) == JM_NVML_SUCCESS;
+    return code;
+}
+
+static void add_gpu(struct jm_nvidia *nvidia, unsigned index)
+{
+    struct jm_nvidia_device *device = add_device(nvidia, (int)index);
+    int code = device ? open_gpu(nvidia, device) : JM_NVML_SUCCESS;
+    /* The count includes GPUs that this process may not open. */
+    if (code == JM_NVML_NO_PERMISSION || code == JM_NVML_NOT_SUPPORTED ||
+        code == JM_NVML_FUNCTION_NOT_FOUND)
+        nvidia->count--;
 }
 
 static void read_versions(struct jm_nvidia *nvidia, struct jm_gpu_head *head)
@@ -109,9 +122,10 @@ void jm_nvidia_open(struct jm_nvidia *nvidia, struct jm_gpu_head *head)
 
 static void add_instance(struct jm_nvidia *nvidia, size_t parent, void *handle)
 {
-    struct jm_nvidia_device *device = add_device(nvidia, handle, nvidia->devices[parent].gpu.index);
+    struct jm_nvidia_device *device = add_device(nvidia, nvidia->devices[parent].gpu.index);
     if (!device)
         return;
+    identify(device, handle, nvidia->count - 1);
     const struct jm_nvidia_device *whole = &nvidia->devices[parent];
     unsigned instance;
     device->gpu.parent = (int)parent;
@@ -198,12 +212,24 @@ static void read_due_pcie(struct jm_nvidia *nvidia, double time)
     }
 }
 
+static void forget(struct jm_nvidia_device *device)
+{
+    jm_gpu_forget_values(&device->gpu);
+    device->has_profile = false;
+    device->pcie_time = 0;
+}
+
 void jm_nvidia_read(struct jm_nvidia *nvidia, bool slow, struct jm_gpu_sample *sample)
 {
+    /* One that was lost from the start may have been reset since. */
+    for (size_t i = 0; slow && i < nvidia->gpu_count; i++)
+        if (nvidia->devices[i].gpu.lost && !nvidia->devices[i].identified)
+            open_gpu(nvidia, &nvidia->devices[i]);
     if (slow)
         find_instances(nvidia);
     if (sample->head.seconds > 0 && !sample->head.asked)
         read_due_pcie(nvidia, sample->head.time);
+    size_t baffled = 0;
     for (size_t i = 0; i < nvidia->count; i++) {
         struct jm_nvidia_device *device = &nvidia->devices[i];
         const struct jm_nvidia_device *whole =
@@ -214,13 +240,15 @@ void jm_nvidia_read(struct jm_nvidia *nvidia, bool slow, struct jm_gpu_sample *s
                                                    slow || device->gpu.lost);
         nvidia->broken |= code == JM_NVML_UNINITIALIZED || code == JM_NVML_DRIVER_NOT_LOADED ||
                           code == JM_NVML_VERSION_MISMATCH;
+        baffled += whole == device && code == JM_NVML_UNKNOWN;
         if ((device->gpu.lost = is_loss(code)))
-            jm_gpu_forget_values(&device->gpu);
+            forget(device);
         else if (!device->gpu.partitioned)
             jm_nvidia_read_processes(nvidia, i, sample);
         sample->gpus[sample->head.gpu_count++] = device->gpu;
     }
     read_xids(nvidia, sample);
+    nvidia->broken |= baffled > 0 && baffled == nvidia->gpu_count;
     if (nvidia->broken && !*sample->head.failure)
         snprintf(sample->head.failure, sizeof sample->head.failure, "the driver went away");
 }

@@ -9,6 +9,8 @@
 struct jm_nvidia_device {
     void *handle;
     struct jm_gpu gpu; /* What is read seldom stays from one sample to the next. */
+    bool identified;   /* It has told its UUID. */
+    bool watched;      /* It reports Xids. */
     bool profiles;     /* It offers GPM. */
     void *profile[2];  /* GPM samples: the last, and room for the next. */
     bool has_profile;

@@ -41,8 +41,9 @@ struct listing {
     bool graphics;
 };
 
-static bool read_list(const struct jm_nvidia *nvidia, size_t place, struct listing listing,
-                      size_t first, struct jm_gpu_sample *sample)
+/* How many it lists; -1 if it cannot. */
+static int read_list(const struct jm_nvidia *nvidia, size_t place, struct listing listing,
+                     size_t first, struct jm_gpu_sample *sample)
 {
     lister *const versions[] = {listing.second, listing.third, listing.first};
     const size_t strides[] = {sizeof(struct jm_nvml_process),
@@ -67,32 +68,38 @@ static bool read_list(const struct jm_nvidia *nvidia, size_t place, struct listi
         if (entry.used_bytes != UINT64_MAX)
             process->memory_bytes = fmax(process->memory_bytes, (double)entry.used_bytes);
     }
-    return version < 3;
+    return version < 3 ? (int)count : -1;
 }
 
-static void read_utilization(struct jm_nvidia_device *device, size_t first,
+static double latest_use(int32_t pid, unsigned count)
+{
+    const struct jm_nvml_process_use *uses = (const void *)room.data, *latest = NULL;
+    for (size_t i = 0; i < count; i++)
+        if ((int32_t)uses[i].pid == pid && uses[i].sm <= 100 &&
+            (!latest || uses[i].time_us >= latest->time_us))
+            latest = &uses[i];
+    return latest ? latest->sm / 100.0 : NAN;
+}
+
+/* The work of MPS's clients is booked to its server. */
+static void read_utilization(const struct jm_nvidia_device *device, size_t first, bool has_mps,
                              struct jm_gpu_sample *sample)
 {
-    unsigned count;
+    unsigned count = 0;
     uint64_t now_us = (uint64_t)(sample->head.time * 1e6);
     uint64_t window_us = (uint64_t)fmax(USE_WINDOW_US, sample->head.seconds * 1e6);
     int code = fetch(NULL, device->handle, now_us > window_us ? now_us - window_us : 0, &count);
     if (code != JM_NVML_SUCCESS && code != JM_NVML_NOT_FOUND)
         return;
-    /* A partitioned GPU has no such samples for anyone. Otherwise, who has none was idle. */
-    if (code == JM_NVML_NOT_FOUND && isnan(device->gpu.values[JM_GPU_UTILIZATION]))
-        return;
-    const struct jm_nvml_process_use *uses = (const void *)room.data;
+    /* Who has no sample was idle, unless the GPU's work is unexplained: in a container, samples may
+     * bear the host's pids. */
+    bool explained = device->gpu.values[JM_GPU_UTILIZATION] == 0;
     for (size_t i = first; i < sample->head.process_count; i++) {
-        const struct jm_nvml_process_use *latest = NULL;
-        for (size_t k = 0; k < count; k++)
-            if ((int32_t)uses[k].pid == sample->processes[i].pid &&
-                (!latest || uses[k].time_us >= latest->time_us))
-                latest = &uses[k];
-        sample->processes[i].utilization = !latest             ? 0
-                                           : latest->sm <= 100 ? latest->sm / 100.0
-                                                               : NAN;
+        sample->processes[i].utilization = latest_use(sample->processes[i].pid, count);
+        explained |= !has_mps && !isnan(sample->processes[i].utilization);
     }
+    for (size_t i = first; explained && i < sample->head.process_count; i++)
+        sample->processes[i].utilization = fmax(sample->processes[i].utilization, 0);
 }
 
 #define VERSIONS(name) jm_nvml.name##_v2, jm_nvml.name##_v3, jm_nvml.name
@@ -102,13 +109,15 @@ void jm_nvidia_read_processes(const struct jm_nvidia *nvidia, size_t place,
 {
     struct jm_nvidia_device *device = &nvidia->devices[place];
     size_t first = sample->head.process_count;
-    device->gpu.lists_processes = read_list(
-        nvidia, place, (struct listing){VERSIONS(DeviceGetComputeRunningProcesses), false}, first,
-        sample);
+    device->gpu.lists_processes =
+        read_list(nvidia, place,
+                  (struct listing){VERSIONS(DeviceGetComputeRunningProcesses), false}, first,
+                  sample) >= 0;
     read_list(nvidia, place, (struct listing){VERSIONS(DeviceGetGraphicsRunningProcesses), true},
               first, sample);
-    read_list(nvidia, place, (struct listing){VERSIONS(DeviceGetMPSComputeRunningProcesses), false},
-              first, sample);
+    int clients = read_list(nvidia, place,
+                            (struct listing){VERSIONS(DeviceGetMPSComputeRunningProcesses), false},
+                            first, sample);
     if (sample->head.process_count > first && device->gpu.parent < 0)
-        read_utilization(device, first, sample);
+        read_utilization(device, first, clients > 0, sample);
 }

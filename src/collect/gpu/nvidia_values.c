@@ -192,10 +192,10 @@ int jm_nvidia_read_values(struct jm_nvidia_device *device, void *whole, double t
         return code;
     if (device->gpu.parent < 0) {
         int other = read_whole_gpu(device->handle, &device->gpu);
-        code = code == JM_NVML_SUCCESS || other == JM_NVML_GPU_IS_LOST ||
-                       other == JM_NVML_RESET_REQUIRED
-                   ? other
-                   : code;
+        /* Some GPUs that have left the bus say "unknown" to all; some that work, to one call. */
+        if (code == JM_NVML_UNKNOWN || other == JM_NVML_GPU_IS_LOST ||
+            other == JM_NVML_RESET_REQUIRED)
+            code = other;
     }
     if (slow && device->gpu.parent < 0)
         read_slow_values(device->handle, device->gpu.values);

@@ -18,6 +18,7 @@ enum jm_nvml_code {
     JM_NVML_GPU_IS_LOST = 15,
     JM_NVML_RESET_REQUIRED = 16,
     JM_NVML_VERSION_MISMATCH = 18,
+    JM_NVML_UNKNOWN = 999,
 };
 
 enum {
