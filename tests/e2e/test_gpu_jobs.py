@@ -1,0 +1,162 @@
+"""Which GPUs a job gets, and what its report says of them. NVML is a stand-in."""
+
+import os
+
+import pytest
+from gpu_jobs import Job, has_worked
+from gpus import HARDWARE_THERMAL, LOST, MIB
+from harness import JOBMETER, need, need_root
+from pytest import approx
+
+GIB = 1024 * MIB
+
+
+def test_a_job_gets_the_gpus_of_its_processes_and_no_others(jm, nvml):
+    others, ours, _ = nvml.node(3)
+    others.load(os.getpid())
+    ours.values["power_watts"] = 400
+    nvml.write()
+    job = Job(jm, nvml.env | {"CUDA_VISIBLE_DEVICES": "0", "JOBMETER_NODE": "n1"})
+    ours.load(job.pid, 0.8, 2 * GIB)
+    nvml.write()
+    job.wait_until(has_worked)
+    report = job.finish()
+    (gpu,) = report["gpus"]
+    assert (gpu["host"], gpu["uuid"], gpu["name"]) == ("n1", ours.uuid, ours.name)
+    assert (gpu["index"], gpu["peak_memory_bytes"], gpu["utilization"]) == (1, 2 * GIB, approx(0.8))
+    assert gpu["used_seconds"] + gpu["idle_seconds"] == approx(gpu["held_seconds"], abs=1e-5)
+    assert gpu["energy_joules"] == approx(400 * gpu["held_seconds"], rel=0.3)
+    assert "shared" not in gpu
+    assert report["resources"]["gpu_held_seconds"] == gpu["held_seconds"]
+    assert all(part in report["_text"] for part in ("GPUs 1 held", "used (80%)", "kWh", "2.1 GB"))
+    assert ours.uuid[:12] in jm("report", "--full").stdout
+
+
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        ({"CUDA_VISIBLE_DEVICES": "{2},{0:.12}"}, [0, 2]),
+        ({"NVIDIA_VISIBLE_DEVICES": "{1}"}, [1]),
+        ({"SLURM_JOB_GPUS": "0", "CUDA_VISIBLE_DEVICES": "0"}, [2]),
+        ({"CUDA_VISIBLE_DEVICES": "0,1,2"}, [0, 1, 2]),
+        ({"CUDA_VISIBLE_DEVICES": "0,1"}, []),
+        ({"CUDA_VISIBLE_DEVICES": "", "NVIDIA_VISIBLE_DEVICES": "all"}, []),
+    ],
+)
+def test_an_allotted_gpu_is_listed_though_unused(jm, nvml, variables, expected):
+    uuids = [gpu.uuid for gpu in nvml.node(3)]
+    env = nvml.env | {name: text.format(*uuids) for name, text in variables.items()}
+    job = Job(jm, env)
+    if expected:
+        job.wait_until(bool)
+    report = job.finish()
+    gpus = report.get("gpus", [])
+    assert [gpu["uuid"] for gpu in gpus] == [uuids[index] for index in expected]
+    assert all(gpu["unused"] and gpu["used_seconds"] == 0 for gpu in gpus)
+    assert ("allotted and never used" in report["_text"]) == bool(expected)
+
+
+def test_the_shares_of_a_shared_gpu_add_up(jm, nvml):
+    (gpu,) = nvml.node(1)
+    jobs = [Job(jm, nvml.env, name=name) for name in "ab"]
+    gpu.load(jobs[0].pid, 0.6, GIB)
+    gpu.load(jobs[1].pid, 0.2, 3 * GIB)
+    gpu.values["utilization_ratio"] = 0.6
+    nvml.write()
+    for job in jobs:
+        job.wait_until(has_worked)
+    first, second = (job.finish()["gpus"][0] for job in jobs)
+    assert (first["utilization"], second["utilization"]) == approx((0.45, 0.15), abs=1e-4)
+    assert (first["peak_memory_bytes"], second["peak_memory_bytes"]) == (GIB, 3 * GIB)
+    assert first["shared"] and second["shared"]
+
+
+def test_unknown_use_is_not_idleness(jm, nvml):
+    (gpu,) = nvml.node(1)
+    del gpu.values["utilization_ratio"]
+    job = Job(jm, nvml.env)
+    gpu.load(job.pid, 0)
+    nvml.write()
+    job.wait_until(lambda gpus: gpus[0]["held_seconds"] > 0)
+    report = job.finish()
+    assert not {"used_seconds", "idle_seconds", "utilization"} & report["gpus"][0].keys()
+    assert "use unknown" in report["_text"] and "GPUs were mostly idle" not in report["_text"]
+
+
+def test_two_nodes_give_one_list_and_the_slow_gpu_is_named(jm, nvml):
+    gpus = nvml.node(4)
+    jobs = [Job(jm, nvml.env | {"JOBMETER_NODE": node}) for node in ("n1", "n2")]
+    for index, gpu in enumerate(gpus):
+        gpu.values["clock_hertz"] = 1584e6 if index == 3 else 1980e6
+        gpu.load(jobs[index // 2].pid)
+    gpus[3].throttles = HARDWARE_THERMAL
+    nvml.write()
+    jobs[0].wait_until(lambda held: len(held) == 4 and all(has_worked([gpu]) for gpu in held))
+    jobs[0].finish()
+    report = jobs[1].finish()
+    places = [(gpu["host"], gpu["uuid"]) for gpu in report["gpus"]]
+    assert places == [(f"n{index // 2 + 1}", gpu.uuid) for index, gpu in enumerate(gpus)]
+    assert report["gpu_outlier"]["uuid"] == gpus[3].uuid
+    assert "GPU 3 of n2 stands out: 1,584 MHz when busy, the median 1,980" in report["_text"]
+    assert "GPU 3 of n2 was throttled by heat" in report["_text"]
+
+
+def test_xids_are_timed_events_and_the_cause_leads(jm, nvml):
+    (gpu,) = nvml.node(1)
+    job = Job(jm, nvml.env | {"CUDA_VISIBLE_DEVICES": gpu.uuid})
+    job.wait_until(bool)
+    for code in (45, 62, 45):
+        gpu.xid(code)
+    nvml.write()
+    job.wait_until(lambda gpus: len(gpus[0].get("xids", [])) == 3)
+    report = job.finish()
+    xids = report["gpus"][0]["xids"]
+    assert sorted((xid["xid"], xid["serious"]) for xid in xids) == [(45, 0), (45, 0), (62, 1)]
+    assert all(report["job"]["start_time"] < x["time"] < report["job"]["end_time"] for x in xids)
+    assert "had Xid 62, the GPU's firmware halted: reset the GPU" in report["_text"]
+
+
+def test_a_gpu_that_is_lost_stays_the_jobs(jm, nvml):
+    first, second = nvml.node(2)
+    job = Job(jm, nvml.env)
+    first.load(job.pid)
+    second.load(job.pid)
+    nvml.write()
+    job.wait_until(has_worked)
+    nvml.fail(LOST, gpu=second)
+    report = job.finish()
+    assert ["lost_seconds" in gpu for gpu in report["gpus"]] == [False, True]
+    assert "GPU 1 of" in report["_text"] and "was lost" in report["_text"]
+
+
+def test_in_a_pid_namespace_an_equal_pid_is_not_charged(jm, nvml):
+    need_root()
+    ours, others = nvml.node(2)
+    prefix = [need("unshare"), "--pid", "--fork", "--mount-proc"]
+    job = Job(jm, nvml.env | {"NVIDIA_VISIBLE_DEVICES": ours.uuid}, prefix=prefix)
+    ours.load(3_000_000, 0.7)
+    others.load(job.pid)
+    nvml.write()
+    job.wait_until(has_worked)
+    (gpu,) = job.finish()["gpus"]
+    assert (gpu["uuid"], gpu["shared"]) == (ours.uuid, True)
+    assert "unused" not in gpu
+
+
+def test_the_daemon_shows_a_runs_gpus_as_the_jobs(jm, nvml, serve):
+    (gpu,) = nvml.node(1)
+    daemon = serve("--period", "0.05", "--gpu-period", "0.05", env=nvml.env)
+    job = Job(jm, nvml.env | {"JOBMETER_NODE": "n1"})
+    gpu.load(job.pid, 0.5)
+    nvml.write()
+    key = f'jobmeter_job_gpu_utilization_ratio{{host="n1",uuid="{gpu.uuid}"}}'
+    job.wait_until(lambda _: daemon.metrics("?job=job").get(key) == 0.5)
+    (process,) = daemon.get("/api/v1/gpus").json()["gpus"][0]["processes"]
+    assert (process["pid"], process["name"], process["job"]) == (job.pid, "cat", "job")
+    job.finish()
+
+
+def test_doctor_lists_them(jm, nvml):
+    (gpu,) = nvml.node(1)
+    assert gpu.uuid in jm.execute(JOBMETER, "doctor", env=nvml.env).stdout
+    assert "GPUs" not in jm("doctor").stdout
