@@ -12,9 +12,9 @@ HIGH = {"HighGpuUtilization", "HighGpuMemoryController", "HighGpuMemory"}
 
 
 @pytest.fixture
-def watch(serve, nvml):
+def watch(nvml, serve):
     def start(*flags):
-        daemon = serve(*QUICK, "--name", "n1", *flags, env=nvml.env)
+        daemon = serve(*QUICK, "--name", "n1", *flags)
         wait_for(lambda: "gpu_mem_total" in daemon.metrics())
         return daemon
 
@@ -97,7 +97,8 @@ def test_the_three_high_alerts_raise_and_clear(nvml, watch):
 
 
 def test_built_in_rules_can_be_changed_and_turned_off(jm, nvml, watch, serve):
-    assert serve("--name", "plain").get("/api/v1/rules").json()["rules"] == []
+    plain = serve("--name", "plain", env={"JOBMETER_NVML_LIBRARY": ""})
+    assert plain.get("/api/v1/rules").json()["rules"] == []
     nvml.node(1)
     config = jm.folder / "config.yaml"
     config.write_text(
@@ -178,7 +179,7 @@ def test_the_kernels_log_adds_the_xids_that_nvml_keeps_to_itself(jm, nvml, serve
     log.parent.mkdir(parents=True)
     line = "4,1,2,-;NVRM: Xid (PCI:0000:28:00): %d, pid='<unknown>', name=<unknown>\n"
     log.write_text(line % 79)
-    daemon = serve(*QUICK, env=nvml.env | {"JOBMETER_GPU_ROOT": str(jm.folder / "root")})
+    daemon = serve(*QUICK, env={"JOBMETER_GPU_ROOT": str(jm.folder / "root")})
     wait_for(lambda: daemon.get("/api/v1/gpus").json()["gpus"])
     with log.open("a") as end:
         end.write(line % 62 + line % 45)

@@ -5,7 +5,7 @@ import os
 import pytest
 from gpu_jobs import Job, has_worked
 from gpus import HARDWARE_THERMAL, LOST, MIB
-from harness import JOBMETER, need, need_root
+from harness import need, need_root, wait_for
 from pytest import approx
 
 GIB = 1024 * MIB
@@ -16,7 +16,7 @@ def test_a_job_gets_the_gpus_of_its_processes_and_no_others(jm, nvml):
     others.load(os.getpid())
     ours.values["power_watts"] = 400
     nvml.write()
-    job = Job(jm, nvml.env | {"CUDA_VISIBLE_DEVICES": "0", "JOBMETER_NODE": "n1"})
+    job = Job(jm, {"CUDA_VISIBLE_DEVICES": "0", "JOBMETER_NODE": "n1"})
     ours.load(job.pid, 0.8, 2 * GIB)
     nvml.write()
     job.wait_until(has_worked)
@@ -45,7 +45,7 @@ def test_a_job_gets_the_gpus_of_its_processes_and_no_others(jm, nvml):
 )
 def test_an_allotted_gpu_is_listed_though_unused(jm, nvml, variables, expected):
     uuids = [gpu.uuid for gpu in nvml.node(3)]
-    env = nvml.env | {name: text.format(*uuids) for name, text in variables.items()}
+    env = {name: text.format(*uuids) for name, text in variables.items()}
     job = Job(jm, env)
     if expected:
         job.wait_until(bool)
@@ -58,7 +58,7 @@ def test_an_allotted_gpu_is_listed_though_unused(jm, nvml, variables, expected):
 
 def test_the_shares_of_a_shared_gpu_add_up(jm, nvml):
     (gpu,) = nvml.node(1)
-    jobs = [Job(jm, nvml.env, name=name) for name in "ab"]
+    jobs = [Job(jm, name=name) for name in "ab"]
     gpu.load(jobs[0].pid, 0.6, GIB)
     gpu.load(jobs[1].pid, 0.2, 3 * GIB)
     gpu.values["utilization_ratio"] = 0.6
@@ -74,7 +74,7 @@ def test_the_shares_of_a_shared_gpu_add_up(jm, nvml):
 def test_unknown_use_is_not_idleness(jm, nvml):
     (gpu,) = nvml.node(1)
     del gpu.values["utilization_ratio"]
-    job = Job(jm, nvml.env)
+    job = Job(jm)
     gpu.load(job.pid, 0)
     nvml.write()
     job.wait_until(lambda gpus: gpus[0]["held_seconds"] > 0)
@@ -85,7 +85,7 @@ def test_unknown_use_is_not_idleness(jm, nvml):
 
 def test_two_nodes_give_one_list_and_the_slow_gpu_is_named(jm, nvml):
     gpus = nvml.node(4)
-    jobs = [Job(jm, nvml.env | {"JOBMETER_NODE": node}) for node in ("n1", "n2")]
+    jobs = [Job(jm, {"JOBMETER_NODE": node}) for node in ("n1", "n2")]
     for index, gpu in enumerate(gpus):
         gpu.values["clock_hertz"] = 1584e6 if index == 3 else 1980e6
         gpu.load(jobs[index // 2].pid)
@@ -103,7 +103,7 @@ def test_two_nodes_give_one_list_and_the_slow_gpu_is_named(jm, nvml):
 
 def test_xids_are_timed_events_and_the_cause_leads(jm, nvml):
     (gpu,) = nvml.node(1)
-    job = Job(jm, nvml.env | {"CUDA_VISIBLE_DEVICES": gpu.uuid})
+    job = Job(jm, {"CUDA_VISIBLE_DEVICES": gpu.uuid})
     job.wait_until(bool)
     for code in (45, 62, 45):
         gpu.xid(code)
@@ -118,7 +118,7 @@ def test_xids_are_timed_events_and_the_cause_leads(jm, nvml):
 
 def test_a_gpu_that_is_lost_stays_the_jobs(jm, nvml):
     first, second = nvml.node(2)
-    job = Job(jm, nvml.env)
+    job = Job(jm)
     first.load(job.pid)
     second.load(job.pid)
     nvml.write()
@@ -133,7 +133,7 @@ def test_in_a_pid_namespace_an_equal_pid_is_not_charged(jm, nvml):
     need_root()
     ours, others = nvml.node(2)
     prefix = [need("unshare"), "--pid", "--fork", "--mount-proc"]
-    job = Job(jm, nvml.env | {"NVIDIA_VISIBLE_DEVICES": ours.uuid}, prefix=prefix)
+    job = Job(jm, {"NVIDIA_VISIBLE_DEVICES": ours.uuid}, prefix=prefix)
     ours.load(3_000_000, 0.7)
     others.load(job.pid)
     nvml.write()
@@ -145,18 +145,22 @@ def test_in_a_pid_namespace_an_equal_pid_is_not_charged(jm, nvml):
 
 def test_the_daemon_shows_a_runs_gpus_as_the_jobs(jm, nvml, serve):
     (gpu,) = nvml.node(1)
-    daemon = serve("--period", "0.05", "--gpu-period", "0.05", env=nvml.env)
-    job = Job(jm, nvml.env | {"JOBMETER_NODE": "n1"})
+    daemon = serve("--period", "0.05", "--gpu-period", "0.05")
+    job = Job(jm, {"JOBMETER_NODE": "n1"})
     gpu.load(job.pid, 0.5)
     nvml.write()
     key = f'jobmeter_job_gpu_utilization_ratio{{host="n1",uuid="{gpu.uuid}"}}'
     job.wait_until(lambda _: daemon.metrics("?job=job").get(key) == 0.5)
-    (process,) = daemon.get("/api/v1/gpus").json()["gpus"][0]["processes"]
-    assert (process["pid"], process["name"], process["job"]) == (job.pid, "cat", "job")
+
+    def tenants():
+        processes = daemon.get("/api/v1/gpus").json()["gpus"][0]["processes"]
+        return [(process["pid"], process.get("name"), process.get("job")) for process in processes]
+
+    wait_for(lambda: tenants() == [(job.pid, "cat", "job")])
     job.finish()
 
 
 def test_doctor_lists_them(jm, nvml):
     (gpu,) = nvml.node(1)
-    assert gpu.uuid in jm.execute(JOBMETER, "doctor", env=nvml.env).stdout
-    assert "GPUs" not in jm("doctor").stdout
+    assert gpu.uuid in jm("doctor").stdout
+    assert "GPUs" not in jm("doctor", env={"JOBMETER_NVML_LIBRARY": ""}).stdout
