@@ -110,10 +110,23 @@ const char *jm_scan_date(const char *at, const char *end, double *seconds)
     return jm_scan_time_on(day, at + 1, end, seconds);
 }
 
+/* A plus that was not escaped in a URL arrives as a space. */
+static bool scan_with_lost_plus(const char *text, double *seconds)
+{
+    char mended[64];
+    size_t length = strlen(text), zone = sizeof "+01:00" - 1;
+    if (length <= zone || length >= sizeof mended || text[length - zone] != ' ' ||
+        !strchr(text, 'T'))
+        return false;
+    memcpy(mended, text, length + 1);
+    mended[length - zone] = '+';
+    return jm_scan_date(mended, mended + length, seconds) == mended + length;
+}
+
 int jm_timestamp_parse(const char *text, double *seconds, struct jm_error *err)
 {
     const char *end = text + strlen(text);
-    if (jm_scan_date(text, end, seconds) == end)
+    if (jm_scan_date(text, end, seconds) == end || scan_with_lost_plus(text, seconds))
         return 0;
     if (jm_scan_json_number(text, end, seconds) == end && *seconds >= 0 && isfinite(*seconds))
         return 0;

@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import time
+from datetime import datetime, timedelta, timezone
 from urllib.parse import quote, urlencode
 
 import pytest
@@ -41,6 +42,10 @@ def test_past_runs_are_listed_by_command_user_state_and_time(jm, serve):
     assert listed(daemon, **{"from": between}) == ["new"]
     assert listed(daemon, to=between) == ["old"]
     assert listed(daemon, to="2001-01-01T00:00:00Z") == []
+    unescaped = datetime.fromtimestamp(between, timezone(timedelta(hours=2))).isoformat()
+    assert [job["id"] for job in daemon.get(f"/api/v1/jobs?to={unescaped}").json()["jobs"]] == [
+        "old"
+    ]
 
 
 @pytest.mark.parametrize("query", ["from=soon", "limit=0", "limit=x", "state=lost", "after=x"])
