@@ -74,8 +74,8 @@ static void pause_after(struct jm_sender *sender, const char *why)
     sender->pausing = true;
     jm_timer_set(sender->timer, sender->suspicion.probe_is_due ? 0 : llround(left * 1e9));
     sender->request = NULL;
-    jm_outbox_release(spec->outbox);
-    jm_outbox_save(spec->outbox);
+    jm_sink_queue_release(spec->queue);
+    jm_sink_queue_save(spec->queue);
 }
 
 static void finish(struct jm_sender *sender, size_t lost, enum jm_drop_reason reason)
@@ -92,7 +92,7 @@ static void finish(struct jm_sender *sender, size_t lost, enum jm_drop_reason re
         sender->pause_seconds = 0;
     }
     sender->request = NULL;
-    jm_outbox_remove_held(spec->outbox);
+    jm_sink_queue_remove_held(spec->queue);
 }
 
 /* Notes a suspect reply to the oldest request, and says whether to give that up. */
@@ -105,7 +105,7 @@ static bool is_poison(struct jm_sender *sender)
     if (suspicion->other_passed || sender->start_ns - suspicion->since_ns > SUSPECT_NS_MAX)
         return true;
     suspicion->probe_is_due = ++suspicion->replies % SUSPECT_TRIES == 0 &&
-                              jm_outbox_size(sender->spec.outbox).requests > 1;
+                              jm_sink_queue_size(sender->spec.queue).requests > 1;
     return false;
 }
 
@@ -246,7 +246,7 @@ void jm_sender_poll(struct jm_sender *sender)
         sender->probing = suspicion->probe_is_due;
         size_t place =
             sender->probing ? 1 + (suspicion->replies / SUSPECT_TRIES - 1) % PROBED_PLACES : 0;
-        if (!(sender->request = jm_outbox_hold(sender->spec.outbox, place)))
+        if (!(sender->request = jm_sink_queue_hold(sender->spec.queue, place)))
             return;
         suspicion->probe_is_due = false;
         if (is_too_old(sender)) {

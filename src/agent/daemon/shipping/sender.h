@@ -1,8 +1,8 @@
-/* Posts an outbox's requests, one at a time and in order. Only the loop's thread calls these. */
+/* Posts a queue's requests, one at a time and in order. Only the loop's thread calls these. */
 #ifndef JM_AGENT_DAEMON_SHIPPING_SENDER_H
 #define JM_AGENT_DAEMON_SHIPPING_SENDER_H
 
-#include "agent/daemon/shipping/outbox.h"
+#include "agent/daemon/shipping/sink_queue.h"
 #include "loop/queue.h"
 
 /* All that it points to outlasts the sender. */
@@ -12,7 +12,7 @@ struct jm_sender_spec {
     const struct jm_series_sink *sink;
     void *state;
     struct jm_queue *thread; /* The sink's. */
-    struct jm_outbox *outbox;
+    struct jm_sink_queue *queue;
     struct jm_sink_counts *counts;
     const char *ca_file; /* Or NULL. */
     double period_seconds;

@@ -25,7 +25,7 @@ struct jm_shipper {
     bool has_state;
     struct jm_packer *packer; /* The thread's. */
     struct jm_queue *thread;
-    struct jm_outbox *outbox;
+    struct jm_sink_queue *queue;
     struct jm_sender *sender;
     struct jm_sink_counts counts;
     struct jm_watch *timer;
@@ -116,17 +116,17 @@ static void on_packed(void *context)
                       shipper->sink->name, packed->invalid);
     if (packed->lost > 0)
         jm_log_rarely("%s: lost samples: %s", shipper->sink->name, packed->error.message);
-    jm_outbox_add(shipper->outbox, &sample->packed);
+    jm_sink_queue_add(shipper->queue, &sample->packed);
     if (shipper->halted)
-        jm_outbox_save(shipper->outbox);
+        jm_sink_queue_save(shipper->queue);
     jm_packed_free(&sample->packed);
     free(sample);
 }
 
 static int64_t stamp(struct jm_shipper *shipper)
 {
-    return jm_outbox_stamp(shipper->outbox, (int64_t)(jm_unix_seconds() * 1e3),
-                           llround(fmax(shipper->sink->min_period_seconds * 1e3, 1)));
+    return jm_sink_queue_stamp(shipper->queue, (int64_t)(jm_unix_seconds() * 1e3),
+                               llround(fmax(shipper->sink->min_period_seconds * 1e3, 1)));
 }
 
 static int take_sample(struct jm_shipper *shipper, bool last)
@@ -168,21 +168,21 @@ void jm_shipper_take_leave(struct jm_shipper *shipper)
 {
     jm_timer_set(shipper->timer, -1);
     take_sample(shipper, true);
-    jm_outbox_save(shipper->outbox);
+    jm_sink_queue_save(shipper->queue);
     jm_sender_hurry(shipper->sender);
 }
 
 bool jm_shipper_is_busy(const struct jm_shipper *shipper)
 {
-    return shipper->packing > 0 ||
-           (jm_outbox_size(shipper->outbox).requests > 0 && !jm_sender_is_pausing(shipper->sender));
+    return shipper->packing > 0 || (jm_sink_queue_size(shipper->queue).requests > 0 &&
+                                    !jm_sender_is_pausing(shipper->sender));
 }
 
 void jm_shipper_halt(struct jm_shipper *shipper)
 {
     shipper->halted = true;
     jm_sender_halt(shipper->sender);
-    jm_outbox_save(shipper->outbox);
+    jm_sink_queue_save(shipper->queue);
 }
 
 void jm_shipper_describe(const struct jm_shipper *shipper, struct jm_series_set *into)
@@ -190,7 +190,7 @@ void jm_shipper_describe(const struct jm_shipper *shipper, struct jm_series_set 
     static const char *const reasons[JM_DROP_REASONS] = {
         "queue_full", "disk", "refused", "poisoned", "too_old", "invalid", "overload"};
     const struct jm_sink_counts *counts = &shipper->counts;
-    struct jm_outbox_size size = jm_outbox_size(shipper->outbox);
+    struct jm_sink_queue_size size = jm_sink_queue_size(shipper->queue);
     const struct {
         const char *name, *help;
         double value;
@@ -229,25 +229,25 @@ static int connect_parts(struct jm_shipper *shipper, struct jm_sink_options opti
 {
     struct jm_daemon *daemon = shipper->daemon;
     const struct jm_series_sink *sink = shipper->sink;
-    struct jm_outbox_spec outbox = {.loop = daemon->loop,
-                                    .node_dir = daemon->node_dir,
-                                    .name = sink->name,
-                                    .max_bytes = options.queue_bytes,
-                                    .counts = &shipper->counts,
-                                    .ready = on_ready,
-                                    .context = shipper};
+    struct jm_sink_queue_spec queue = {.loop = daemon->loop,
+                                       .node_dir = daemon->node_dir,
+                                       .name = sink->name,
+                                       .max_bytes = options.queue_bytes,
+                                       .counts = &shipper->counts,
+                                       .ready = on_ready,
+                                       .context = shipper};
     if ((options.ca_file && !(shipper->ca_file = strdup(options.ca_file))) ||
         !(shipper->timer = jm_watch_timer(daemon->loop, on_timer, shipper)) ||
         jm_packer_create(sink, shipper->state, &shipper->packer) < 0 ||
         jm_queue_create(daemon->loop, sink->name, TASKS_MAX, &shipper->thread) < 0 ||
-        jm_outbox_create(&outbox, &shipper->outbox) < 0)
+        jm_sink_queue_create(&queue, &shipper->queue) < 0)
         return -ENOMEM;
     struct jm_sender_spec sender = {.loop = daemon->loop,
                                     .client = daemon->client,
                                     .sink = sink,
                                     .state = shipper->state,
                                     .thread = shipper->thread,
-                                    .outbox = shipper->outbox,
+                                    .queue = shipper->queue,
                                     .counts = &shipper->counts,
                                     .ca_file = shipper->ca_file,
                                     .period_seconds = options.period_seconds};
@@ -280,7 +280,7 @@ bool jm_shipper_destroy(struct jm_shipper *shipper)
 {
     if (!shipper)
         return true;
-    if (!jm_queue_destroy(shipper->thread) || !jm_outbox_destroy(shipper->outbox))
+    if (!jm_queue_destroy(shipper->thread) || !jm_sink_queue_destroy(shipper->queue))
         return false;
     jm_sender_destroy(shipper->sender);
     jm_packer_destroy(shipper->packer);

@@ -1,7 +1,7 @@
 /* One sink's requests, in order and bounded. One that has waited for a moment goes to disk, on a
- * thread of the outbox's own. Only the loop's thread calls these. */
-#ifndef JM_AGENT_DAEMON_SHIPPING_OUTBOX_H
-#define JM_AGENT_DAEMON_SHIPPING_OUTBOX_H
+ * thread of the queue's own. Only the loop's thread calls these. */
+#ifndef JM_AGENT_DAEMON_SHIPPING_SINK_QUEUE_H
+#define JM_AGENT_DAEMON_SHIPPING_SINK_QUEUE_H
 
 #include "loop/loop.h"
 #include "sinks/packer.h"
@@ -26,31 +26,31 @@ struct jm_sink_counts {
     double success_time; /* NAN before the first. */
 };
 
-struct jm_outbox_spec {
+struct jm_sink_queue_spec {
     struct jm_loop *loop;
     const char *node_dir;
     const char *name; /* The sink's; a literal. */
     size_t max_bytes;
     struct jm_sink_counts *counts;
-    jm_callback *ready; /* jm_outbox_hold() may now succeed. */
+    jm_callback *ready; /* jm_sink_queue_hold() may now succeed. */
     void *context;
 };
 
-struct jm_outbox;
+struct jm_sink_queue;
 
 /* Takes up what is on disk, so it may block. 0 or -ENOMEM. Destroy `*out` in any case. */
-int jm_outbox_create(const struct jm_outbox_spec *spec, struct jm_outbox **out);
+int jm_sink_queue_create(const struct jm_sink_queue_spec *spec, struct jm_sink_queue **out);
 /* False, with nothing freed, if the disk hangs. Accepts NULL. */
-bool jm_outbox_destroy(struct jm_outbox *outbox);
+bool jm_sink_queue_destroy(struct jm_sink_queue *queue);
 
 /* The time for a new sample: `wall_ms`, or `gap_ms` after the last one, of this daemon or an
  * earlier, if that is later. */
-int64_t jm_outbox_stamp(struct jm_outbox *outbox, int64_t wall_ms, int64_t gap_ms);
+int64_t jm_sink_queue_stamp(struct jm_sink_queue *queue, int64_t wall_ms, int64_t gap_ms);
 
 /* Takes the requests' bodies, and drops the oldest to stay within bounds. */
-void jm_outbox_add(struct jm_outbox *outbox, struct jm_packed *packed);
+void jm_sink_queue_add(struct jm_sink_queue *queue, struct jm_packed *packed);
 /* Starts to write all that is only in memory. */
-void jm_outbox_save(struct jm_outbox *outbox);
+void jm_sink_queue_save(struct jm_sink_queue *queue);
 
 struct jm_outgoing {
     struct jm_backlog_item item;
@@ -59,13 +59,13 @@ struct jm_outgoing {
 
 /* The request that far from the oldest, or else the newest. It stays as it is until it is released
  * or removed. NULL if there is none, or if it must first be read. */
-const struct jm_outgoing *jm_outbox_hold(struct jm_outbox *outbox, size_t place);
-void jm_outbox_release(struct jm_outbox *outbox);
-void jm_outbox_remove_held(struct jm_outbox *outbox);
+const struct jm_outgoing *jm_sink_queue_hold(struct jm_sink_queue *queue, size_t place);
+void jm_sink_queue_release(struct jm_sink_queue *queue);
+void jm_sink_queue_remove_held(struct jm_sink_queue *queue);
 
-struct jm_outbox_size {
+struct jm_sink_queue_size {
     size_t requests, bytes;
 };
-struct jm_outbox_size jm_outbox_size(const struct jm_outbox *outbox);
+struct jm_sink_queue_size jm_sink_queue_size(const struct jm_sink_queue *queue);
 
 #endif
