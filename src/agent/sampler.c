@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "agent/keeper.h"
 #include "agent/roster.h"
@@ -12,6 +13,7 @@
 #include "base/text.h"
 #include "collect/coverage.h"
 #include "collect/node.h"
+#include "collect/queue_time.h"
 #include "store/trace_store.h"
 
 #define PERIOD_NS JM_NS_PER_SECOND
@@ -28,6 +30,7 @@ struct jm_sampler {
     struct jm_keeper keeper;
     struct jm_node *node;
     struct jm_coverage *coverage;
+    struct jm_queue_question queue;
     struct jm_series_set usage; /* The profile's usage, for the trace. */
     struct jm_buffer trace;
     int64_t start_ns;
@@ -51,6 +54,8 @@ static int begin_part(struct jm_sampler *sampler)
     if (rc == 0 && sampler->keeper.folder->fd < 0)
         rc = jm_profile_add_gap(profile, "MPI calls and the job's own metrics",
                                 "no runtime folder could be used", "jobmeter doctor");
+    if (rc == 0)
+        jm_queue_ask(&sampler->queue, &sampler->plan->known.identity, environ);
     return rc;
 }
 
@@ -87,6 +92,7 @@ void jm_sampler_destroy(struct jm_sampler *sampler)
 {
     if (!sampler)
         return;
+    jm_queue_drop(&sampler->queue);
     jm_node_destroy(sampler->node);
     jm_coverage_destroy(sampler->coverage);
     jm_keeper_close(&sampler->keeper);
@@ -132,6 +138,7 @@ static void capture_trace(struct jm_sampler *sampler)
 
 static void look(struct jm_sampler *sampler, const struct jm_run *own, bool check_runs)
 {
+    jm_queue_listen(&sampler->queue, false, &sampler->keeper.profile);
     jm_roster_enter(&sampler->keeper.profile, own, &sampler->plan->known);
     jm_keeper_update(&sampler->keeper, jm_monotonic_ns(), check_runs);
 }
@@ -202,6 +209,7 @@ struct jm_profile *jm_sampler_finish(struct jm_sampler *sampler, const struct jm
     if (!sampler->plan->mpi_wrapper[0] && has_ranks(profile))
         jm_profile_add_gap(profile, JM_GAP_MPI_CALLS, "turned off by -e none", NULL);
     capture_trace(sampler);
+    jm_queue_listen(&sampler->queue, true, profile);
     jm_keeper_save(&sampler->keeper, &sampler->trace, true);
     return profile;
 }

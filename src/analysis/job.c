@@ -298,6 +298,8 @@ int jm_job_add(struct jm_job *job, const char *name, const struct jm_profile *pr
     launch->start_time = fmin(launch->start_time, start);
     launch->end_time = fmax(launch->end_time, end);
     expect(launch, profile);
+    if (known_time(profile->submit_time) <= known_time(profile->grant_time))
+        launch->queue = (struct jm_queue_stay){profile->submit_time, profile->grant_time};
     if (profile->io_method != JM_IO_UNSEEN &&
         (job->io_method == JM_IO_UNSEEN || profile->io_method < job->io_method))
         job->io_method = profile->io_method;

@@ -37,6 +37,11 @@ struct jm_job_part {
     size_t increase_count;
 };
 
+/* When a scheduler's job entered the queue, and when it got its nodes. All zeroes is unknown. */
+struct jm_queue_stay {
+    double submit_time, grant_time;
+};
+
 struct jm_job_launch {
     const char *id;
     /* Of the part that started first, or of any that has them. */
@@ -48,6 +53,7 @@ struct jm_job_launch {
     bool imported;
     bool bare;      /* No part of it had a `jobmeter run`. */
     int node_count; /* Expected; 0 if unknown. */
+    struct jm_queue_stay queue;
     double start_time, end_time;
     struct jm_functions functions; /* Summed over the ranks. */
 
@@ -64,6 +70,7 @@ struct jm_job_launch {
 };
 
 struct jm_job_attempt {
+    struct jm_queue_stay queue;
     double start_time, end_time;
     struct jm_outcome outcome;
     const struct jm_job_launch *lead; /* The first to fail, else the longest. */

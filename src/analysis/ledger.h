@@ -34,6 +34,9 @@ struct jm_observed_attempt {
     double start_time;
     double end_time; /* NAN while it runs. */
     bool completed;  /* It exited with 0. Any other end is a death, whatever the script logged. */
+    /* If `was_queued`, how long before its start it entered a queue, and got its nodes. */
+    bool was_queued;
+    double since_submit_seconds, since_grant_seconds;
 };
 
 /* NAN is "not given". */
@@ -75,6 +78,8 @@ struct jm_goodput {
     uint64_t max_productive_step;
 
     /* Parts of infrastructure recovery. */
+    double not_submitted_seconds; /* These two are NAN unless a scheduler told of a restart. */
+    double queued_seconds;
     double slice_down_seconds;
     double scale_up_seconds;
     double reinitialization_seconds;

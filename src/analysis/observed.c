@@ -9,6 +9,8 @@
 static void merge(struct jm_seen_attempt *into, struct jm_seen_attempt from)
 {
     into->end_time = fmax(into->end_time, from.end_time);
+    if (!(into->queue.submit_time > 0))
+        into->queue = from.queue;
     if (from.ending > into->ending)
         into->ending = from.ending;
 }
@@ -34,7 +36,8 @@ int jm_observations_add(struct jm_observations *seen, const struct jm_job *job,
         /* It only wrote down an earlier time, so it is no attempt at that training. */
         if (last_entry(context, launch->id) < launch->start_time - 1)
             continue;
-        struct jm_seen_attempt own = {launch->start_time, launch->end_time, launch->outcome.ending};
+        struct jm_seen_attempt own = {launch->start_time, launch->end_time, launch->outcome.ending,
+                                      job->attempts[launch->attempt].queue};
         if (own.ending == JM_ENDING_LOST || own.ending == JM_ENDING_SILENT)
             own.end_time = fmax(own.end_time, last_entry(context, launch->id));
         size_t *number = &latest[launch->attempt];
@@ -85,6 +88,9 @@ int jm_observations_apply(struct jm_observations *seen, struct jm_ledger *ledger
             .start_time = attempts[i].start_time,
             .end_time = *running && i == count - 1 ? NAN : attempts[i].end_time,
             .completed = attempts[i].ending == JM_ENDING_COMPLETED,
+            .was_queued = attempts[i].queue.submit_time > 0,
+            .since_submit_seconds = attempts[i].start_time - attempts[i].queue.submit_time,
+            .since_grant_seconds = attempts[i].start_time - attempts[i].queue.grant_time,
         };
     int rc = jm_ledger_observe(ledger, observed, count);
     free(observed);

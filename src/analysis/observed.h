@@ -8,6 +8,7 @@
 struct jm_seen_attempt {
     double start_time, end_time; /* It ends at its last heartbeat while it runs. */
     enum jm_ending ending;
+    struct jm_queue_stay queue;
 };
 
 /* All zeroes is empty. */

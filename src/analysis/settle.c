@@ -109,6 +109,8 @@ static void settle_launch(struct jm_job_launch *launch)
 static void add_to_attempt(struct jm_job_attempt *attempt, const struct jm_job_launch *launch)
 {
     attempt->end_time = fmax(attempt->end_time, launch->end_time);
+    if (!(attempt->queue.submit_time > 0))
+        attempt->queue = launch->queue;
     bool leads = jm_outcome_merge(&attempt->outcome, &launch->outcome);
     if (attempt->outcome.ending > JM_ENDING_COMPLETED ? leads
                                                       : duration(launch) > duration(attempt->lead))

@@ -51,6 +51,8 @@ static const struct jm_field job_values[] = {
     FIELD("partition", identity.partition, TEXT),
     FIELD("cluster", identity.cluster, TEXT),
     SAME(user, TEXT),
+    SAME(submit_time, DOUBLE),
+    SAME(grant_time, DOUBLE),
     {0},
 };
 

@@ -12,6 +12,8 @@ void jm_profile_init(struct jm_profile *profile)
 {
     *profile = (struct jm_profile){
         .start_time = NAN,
+        .submit_time = NAN,
+        .grant_time = NAN,
         .beat_time = NAN,
         .clock_step_seconds = NAN,
         .usable_cpus = NAN,

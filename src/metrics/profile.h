@@ -105,6 +105,8 @@ struct jm_profile {
     char *inside_command; /* The same, with `jobmeter run` inside the launcher. */
     int expected_size;    /* The ranks that it asks for; 0 if unknown. */
 
+    /* By the scheduler's clock: when the job entered its queue, and when it got its nodes. */
+    double submit_time, grant_time;
     double start_time;
     double beat_time; /* When the totals below were taken. */
     /* What the wall clock had gained on these times by then, if it was set or the machine slept. */

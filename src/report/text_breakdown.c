@@ -13,8 +13,11 @@
 #define LEAST_SHARE 0.0005
 /* A smaller loss is not worth a sentence. */
 #define NOTABLE_SHARE 0.02
+/* What rounded figures may leave of their sum. */
+#define ROUNDING_SECONDS 0.002
 #define BRIEF_CUSTOM_ROWS 2
 #define WHOLE_CUSTOM_ROWS 20
+#define QUEUE_ROWS 2
 
 static const char *const names[JM_BADPUT_COUNT] = {
     [JM_BADPUT_ACCELERATOR_INITIALIZATION] = "accelerator start-up",
@@ -44,7 +47,7 @@ struct row {
 
 /* The costliest first. */
 struct losses {
-    struct row rows[JM_BADPUT_COUNT + WHOLE_CUSTOM_ROWS];
+    struct row rows[JM_BADPUT_COUNT + WHOLE_CUSTOM_ROWS + QUEUE_ROWS];
     size_t count;
 };
 
@@ -79,6 +82,17 @@ static void add_custom(struct losses *losses, struct json_object *custom, double
         add_loss(losses, count > 0 ? name : names[JM_BADPUT_CUSTOM], total);
 }
 
+static void add_restarts(struct losses *losses, struct json_object *goodput, double total)
+{
+    double queued = fmax(jm_json_number(goodput, "queued_seconds"), 0);
+    double not_submitted = fmax(jm_json_number(goodput, "not_submitted_seconds"), 0);
+    double rest = total - queued - not_submitted;
+    add_loss(losses, JM_ROW_QUEUED, queued);
+    add_loss(losses, JM_ROW_NOT_SUBMITTED, not_submitted);
+    if (rest == total || rest > ROUNDING_SECONDS)
+        add_loss(losses, names[JM_BADPUT_INFRASTRUCTURE_RECOVERY], rest);
+}
+
 static void find_losses(struct json_object *goodput, bool whole, struct losses *losses)
 {
     double seconds[JM_BADPUT_COUNT], start_up = 0;
@@ -98,6 +112,8 @@ static void find_losses(struct json_object *goodput, bool whole, struct losses *
         else if (bucket == JM_BADPUT_CUSTOM)
             add_custom(losses, jm_json_get(goodput, "custom_seconds"), seconds[bucket],
                        whole ? WHOLE_CUSTOM_ROWS : BRIEF_CUSTOM_ROWS);
+        else if (bucket == JM_BADPUT_INFRASTRUCTURE_RECOVERY)
+            add_restarts(losses, goodput, seconds[bucket]);
         else if (bucket == JM_BADPUT_CHECKPOINT_SAVE && saves > 0)
             add_loss(losses, checkpoints, seconds[bucket]);
         else

@@ -5,6 +5,9 @@
 
 #include "report/text.h"
 
+#define JM_ROW_QUEUED "queued to restart"
+#define JM_ROW_NOT_SUBMITTED "not submitted"
+
 /* The report's `goodput` if the job is told as one of training, else NULL. */
 struct json_object *jm_training_of(struct json_object *report);
 

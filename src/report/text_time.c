@@ -29,6 +29,40 @@ static bool used_mpi_files(struct json_object *report)
     return false;
 }
 
+static void add_row(struct jm_table *table, const char *name, double seconds, double wall)
+{
+    double share = fmin(seconds / wall, 1);
+    if (share < LEAST_SHARE)
+        return;
+    char bar[BAR_WIDTH + 1] = ".";
+    memset(bar, '#', (size_t)lround(share * BAR_WIDTH));
+    jm_table_printf(table, "  %-15s", name);
+    jm_table_printf(table, "%7s", jm_duration(seconds).text);
+    jm_table_printf(table, "%4s", jm_percent(share).text);
+    jm_table_add(table, bar);
+}
+
+/* Returns what they leave of the time between runs. */
+static double add_queue_rows(struct jm_table *table, struct json_object *attempts, double down,
+                             double wall)
+{
+    double queued = 0, not_submitted = 0, end = NAN;
+    for (size_t i = 0; i < jm_json_length(attempts); i++) {
+        struct json_object *attempt = jm_json_at(attempts, i);
+        double start = jm_json_number(attempt, "start_time");
+        double submit = jm_json_number(attempt, "submit_time");
+        double grant = submit + jm_json_number(attempt, "queued_seconds");
+        if (end < start && !isnan(grant)) {
+            not_submitted += fmax(fmin(submit, start) - end, 0);
+            queued += fmax(fmin(grant, start) - fmax(submit, end), 0);
+        }
+        end = fmax(end, start + jm_json_number(attempt, "wall_seconds"));
+    }
+    add_row(table, JM_ROW_QUEUED, queued, wall);
+    add_row(table, JM_ROW_NOT_SUBMITTED, not_submitted, wall);
+    return down - queued - not_submitted;
+}
+
 void jm_text_time(struct json_object *report, struct jm_buffer *out)
 {
     struct json_object *job = jm_json_get(report, "job");
@@ -39,15 +73,10 @@ void jm_text_time(struct json_object *report, struct jm_buffer *out)
                      jm_json_number(job, "measured_ranks") > 1 ? " (mean rank)" : "");
     struct jm_table table = {.align = "lrrl"};
     for (enum jm_use use = 0; use < JM_USE_COUNT; use++) {
-        double seconds = jm_use_seconds(report, use), share = fmin(seconds / wall, 1);
-        if (share < LEAST_SHARE)
-            continue;
-        char bar[BAR_WIDTH + 1] = ".";
-        memset(bar, '#', (size_t)lround(share * BAR_WIDTH));
-        jm_table_printf(&table, "  %-15s", jm_use_names(report, use).row);
-        jm_table_printf(&table, "%7s", jm_duration(seconds).text);
-        jm_table_printf(&table, "%4s", jm_percent(share).text);
-        jm_table_add(&table, bar);
+        double seconds = jm_use_seconds(report, use);
+        if (use == JM_USE_DOWN)
+            seconds = add_queue_rows(&table, jm_json_get(report, "attempts"), seconds, wall);
+        add_row(&table, jm_use_names(report, use).row, seconds, wall);
     }
     jm_table_print(&table, out);
     if (jm_json_number(job, "measured_ranks") == 0)

@@ -29,6 +29,9 @@ static void put_buckets(struct json_object *value, const struct jm_goodput *good
         if (!jm_badput_is_unknown(goodput, facts, bucket))
             jm_json_put_seconds(buckets, jm_badput_key(bucket), goodput->badput_seconds[bucket]);
 
+    jm_json_put_seconds(value, "queued_seconds", goodput->queued_seconds);
+    jm_json_put_seconds(value, "not_submitted_seconds", goodput->not_submitted_seconds);
+
     struct json_object *custom = jm_json_put_object(value, "custom_seconds");
     for (size_t i = 0; i < goodput->custom_count; i++)
         put_if_any(custom, goodput->custom[i].name, goodput->custom[i].seconds);

@@ -137,6 +137,11 @@ void jm_put_history(struct json_object *report, const struct jm_job *job)
         struct json_object *value = jm_json_put_object(attempts, NULL);
         jm_json_put_text(value, "scheduler_id", attempt->lead->scheduler_id);
         put_span(value, attempt->start_time, attempt->end_time, &attempt->outcome);
+        if (attempt->queue.submit_time > 0) {
+            jm_json_put_seconds(value, "submit_time", attempt->queue.submit_time);
+            jm_json_put_seconds(value, "queued_seconds",
+                                attempt->queue.grant_time - attempt->queue.submit_time);
+        }
         put_hosts(value, job->parts, job->part_count, i, false);
         put_hosts(value, job->parts, job->part_count, i, true);
     }

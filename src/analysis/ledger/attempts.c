@@ -162,7 +162,13 @@ static struct jm_attempt conclude(const struct jm_ledger *ledger, const struct d
         .next_start_time = next ? next->start_time : INFINITY,
         .finished = !isnan(logged_end) && !draft->failed,
         .several_ranks = draft->several_ranks,
+        .submit_time = NAN,
+        .grant_time = NAN,
     };
+    if (draft->observed && draft->observed->was_queued) {
+        attempt.submit_time = draft->observed->start_time - draft->observed->since_submit_seconds;
+        attempt.grant_time = draft->observed->start_time - draft->observed->since_grant_seconds;
+    }
     if (draft->observed && (!next || next->observed != draft->observed)) {
         attempt.end_time = draft->observed->end_time;
         if (!isnan(attempt.end_time))

@@ -72,9 +72,10 @@ struct jm_attempt {
     double start_time;
     double steps_end_time; /* Where the script said that it was done; else the end. */
     double end_time;
-    double next_start_time; /* INFINITY for the last. */
-    bool open;              /* Nothing says that it ended. */
-    bool finished;          /* It has a job end. */
+    double submit_time, grant_time; /* Its stay in a queue; NAN if unknown. */
+    double next_start_time;         /* INFINITY for the last. */
+    bool open;                      /* Nothing says that it ended. */
+    bool finished;                  /* It has a job end. */
     bool several_ranks;
 };
 

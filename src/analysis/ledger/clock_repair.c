@@ -249,7 +249,7 @@ void jm_clock_place(const struct jm_clock_repair *clock, struct jm_observed_atte
                     size_t count)
 {
     /* Backwards, and from a copy of the neighbour, since each is judged among unmoved ones. */
-    struct jm_observed_attempt next = {INFINITY, INFINITY, false};
+    struct jm_observed_attempt next = {.start_time = INFINITY, .end_time = INFINITY};
     for (size_t i = count; clock->era_count > 0 && i-- > 0;) {
         struct jm_observed_attempt around[] = {attempts[i ? i - 1 : 0], attempts[i], next};
         size_t begun = i ? eras_before(clock, around, 3, 1) : eras_before(clock, around + 1, 2, 0);

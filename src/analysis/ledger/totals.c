@@ -97,13 +97,28 @@ static void add_steps(const struct jm_ledger *ledger, double from, double to,
     }
 }
 
+/* What is left of the gap went by on the new nodes, before `run` began. */
+static void split_restart(const struct jm_ledger *ledger, double end, const struct jm_attempt *next,
+                          struct jm_goodput *out)
+{
+    if (isnan(next->submit_time))
+        return;
+    double submit = fmax(end, fmin(next->submit_time, next->start_time));
+    double grant = fmax(submit, fmin(next->grant_time, next->start_time));
+    out->not_submitted_seconds =
+        fmax(out->not_submitted_seconds, 0) + net_in_window(ledger, end, submit, out);
+    out->queued_seconds = fmax(out->queued_seconds, 0) + net_in_window(ledger, submit, grant, out);
+}
+
 static void add_restarts(const struct jm_ledger *ledger, double from, double to,
                          struct jm_goodput *out)
 {
+    out->not_submitted_seconds = out->queued_seconds = NAN;
     for (size_t i = ledger->run_attempt + 1; i < ledger->attempt_count; i++) {
         double start = ledger->attempts[i].start_time;
         out->badput_seconds[JM_BADPUT_INFRASTRUCTURE_RECOVERY] +=
             net_in_window(ledger, ledger->attempts[i - 1].end_time, start, out);
+        split_restart(ledger, ledger->attempts[i - 1].end_time, &ledger->attempts[i], out);
         out->disruptions += start > from && start <= to;
     }
 }

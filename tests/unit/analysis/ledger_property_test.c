@@ -67,7 +67,7 @@ static void make_history(uint64_t *seed, struct history *history)
     for (size_t i = 0; i < 3; i++) {
         double start = 1.7e9 + 30 * (double)i + (double)random_below(seed, 10);
         history->observed[i] = (struct jm_observed_attempt){
-            start, start + (double)random_below(seed, 35), random_below(seed, 2)};
+            start, start + (double)random_below(seed, 35), .completed = random_below(seed, 2)};
     }
 }
 

@@ -249,22 +249,22 @@ static void test_observed_attempts(void **state)
     (void)state;
     /* Died in spite of its job end; crashed in start-up; completed long after its job end. */
     begin("P@1 J@2 s0@3 s1@4 E@5 P@21 J@22 s0@23 s1@24 E@25");
-    observe({0, 6, false}, {10, 12, false}, {20, 30, true});
+    observe({0, 6, .completed = false}, {10, 12, .completed = false}, {20, 30, .completed = true});
     assert_summary(30, 2, 2);
     assert_badput(WASTED_PROGRESS, 2);
     assert_badput(INFRASTRUCTURE_RECOVERY, 12);
     assert_badput(OTHER, 14);
-    observe({0, 6, true}, {20, 30, true});
+    observe({0, 6, .completed = true}, {20, 30, .completed = true});
     assert_summary(10, 2, 0);
     assert_int_equal(got.earlier_runs, 1);
 
     begin("P@1 J@2 s0@3 s1@4 P@7 J@8 s1@9 exit@10"); /* A retry loop inside one run. */
-    observe({0, 11, true});
+    observe({0, 11, .completed = true});
     assert_summary(11, 2, 1);
     assert_badput(INFRASTRUCTURE_RECOVERY, 3);
 
     begin("P@0.9 s0@2 s1@3 write@4-"); /* Killed while it saves. */
-    observe({1, 9, false});
+    observe({1, 9, .completed = false});
     assert_summary(8, 1, 0);
     assert_badput(CHECKPOINT_SAVE, 5);
 }
@@ -313,7 +313,7 @@ static void test_restart_on_a_host_whose_clock_is_behind(void **state)
         feed(text);
         ask(NAN, NAN, NAN);
         feed_steps(45, 15, 1062 - behind, 1);
-        observe({999, 1052, false}, {1060 - behind, 1077 - behind, true});
+        observe({999, 1052, .completed = false}, {1060 - behind, 1077 - behind, .completed = true});
         assert_near(got.productive_seconds, 60, 1e-3);
         assert_int_equal(got.disruptions, 1);
         assert_badput(WASTED_PROGRESS, 4);
@@ -329,7 +329,7 @@ static void test_clock_that_steps_back(void **state)
     feed_steps(10, 10, 1410, 1);
     ask(1420, NAN, NAN);
     assert_summary(20, 19, 0);
-    observe({5000, 1420, true});
+    observe({5000, 1420, .completed = true});
     assert_summary(20, 20, 0);
     account("J@100 s0@100 s1@101 s2@102 s3@3 s4@104 s5@105 E@106");
     assert_summary(6, 6, 0);
