@@ -9,3 +9,6 @@ file(RELATIVE_PATH wrapper_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL
 add_compile_definitions(JM_VERSION="${PROJECT_VERSION}" JM_WRAPPER_DIR="${wrapper_dir}")
 
 install(TARGETS jobmeter)
+
+configure_file(src/agent/apptainer.sh apptainer.sh COPYONLY)
+install(FILES src/agent/apptainer.sh DESTINATION ${CMAKE_INSTALL_LIBDIR}/jobmeter)

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/apptainer.h"
 #include "agent/liaison.h"
 #include "agent/reaper.h"
 #include "agent/relay.h"
@@ -184,12 +185,15 @@ int jm_supervise(struct jm_plan *plan)
         jm_liaison_warn(&self.liaison, plan->warning.message);
     jm_liaison_start(&self.liaison);
     export_settings(&self);
+    char **carried = jm_apptainer_carry(plan);
 
     /* Orphans then stay in the tree, and their usage is not lost. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     take_signals(&self);
     self.run.start_time = jm_steady_now(plan->clock);
-    if (jm_spawn(plan->command, &inheritance, &self.job) < 0) {
+    int rc = jm_spawn(carried ? carried : plan->command, &inheritance, &self.job);
+    free(carried);
+    if (rc < 0) {
         jm_liaison_warn(&self.liaison, "no further process is allowed; the job runs unmeasured");
         jm_child_end(&self.liaison.recorder, JM_CHILD_AWAIT);
         jm_relay_destroy(self.relay);

@@ -72,6 +72,8 @@ void jm_coverage_check_command(struct jm_coverage *coverage, struct jm_profile *
 {
     struct jm_command_line line;
     jm_command_line_split(coverage->command, &line);
+    for (size_t i = 0; i < line.section_count; i++)
+        coverage->judge.enters_apptainer |= jm_section_takes_binds(&line.sections[i]);
     jm_judge_reach(&coverage->judge, &line, environ, profile);
     jm_judge_programs(&coverage->judge, &line, environ, profile);
 }
@@ -218,7 +220,7 @@ static void check_dynamic(struct jm_coverage *coverage, int32_t pid, const char 
         const char *preload = jm_env_text(env.items, "LD_PRELOAD");
         bool mpi_launched =
             place.launcher == JM_LAUNCHER_OPEN_MPI || place.launcher == JM_LAUNCHER_PMI;
-        if (is_hidden_from(coverage, pid, judge->setup.mpi_wrapper) ||
+        if ((!judge->enters_apptainer && is_hidden_from(coverage, pid, judge->setup.mpi_wrapper)) ||
             is_hidden_from(coverage, pid, jm_env_text(env.items, "JOBMETER_RUNTIME_DIR")))
             jm_judge_contained(jm_base_name(path), advise_in_place(coverage, words.items), profile);
         else if (!preload || !strstr(preload, jm_base_name(judge->setup.mpi_wrapper)))

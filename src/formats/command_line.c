@@ -16,6 +16,7 @@ struct reader {
     size_t end;
     const struct jm_starter *starter;
     const char *starter_name;
+    struct jm_engine_options engine;
 };
 
 struct option {
@@ -117,6 +118,12 @@ static void note_option(struct reader *reader, const struct option *option)
     line->programs_hidden |= is_in(starter->program_file, option) || is_in("multi-prog", option);
     if (starter->kind == JM_STARTER_PREFIX || starter->kind == JM_STARTER_LAUNCHER)
         note_environment(reader, option);
+    if (jm_starter_is(starter, "apptainer")) {
+        reader->engine.clean_env |= is_in("e cleanenv C containall compat", option);
+        reader->engine.literal_env |= is_in("no-eval compat", option);
+        reader->engine.sets_env |= is_in("env env-file", option);
+        reader->engine.writable |= is_in("w writable", option);
+    }
     if (jm_starter_is(starter, "srun") && is_in("container-image container-name", option))
         line->image_option = option->word;
     if (jm_starter_is(starter, "srun") && is_in("container-mounts", option))
@@ -225,7 +232,9 @@ static struct jm_section read_section(struct reader reader)
             section.gate_name = section.program;
             section.gate_options = reader.at;
         }
+        reader.engine = (struct jm_engine_options){0};
         read_arguments(&reader);
+        section.engine = reader.engine;
         if (!section.gate && reader.at == reader.end)
             break; /* A bare `env` is the program. */
         section.program = reader.at;
@@ -331,6 +340,11 @@ bool jm_command_line_may_leave(const struct jm_command_line *line, char *const *
            jm_env_text(env, "SLURM_JOB_ID") || jm_env_text(env, "PBS_NODEFILE") ||
            jm_env_text(env, "LSB_JOBID") || jm_env_text(env, "PE_HOSTFILE") ||
            jm_env_text(env, "HYDRA_HOST_FILE") || jm_env_text(env, "I_MPI_HYDRA_HOST_FILE");
+}
+
+bool jm_section_takes_binds(const struct jm_section *section)
+{
+    return jm_starter_is(section->gate, "apptainer") && !section->engine.writable;
 }
 
 bool jm_is_python(const char *path)

@@ -18,6 +18,12 @@ struct jm_section {
     const struct jm_starter *gate;
     size_t gate_name;
     size_t gate_options; /* Where one more option can go. */
+    struct jm_engine_options {
+        bool clean_env;   /* The host's variables stay outside. */
+        bool literal_env; /* Those given for the inside are not expanded. */
+        bool sets_env;    /* Its options give variables for the inside. */
+        bool writable;    /* It runs in the image itself, and can bind only what that has. */
+    } engine;             /* Apptainer's. */
 };
 
 struct jm_command_line {
@@ -59,6 +65,9 @@ int jm_command_line_ranks(const struct jm_command_line *line, char *const *env);
 
 /* Whether the ranks may run where they are not the launcher's descendants. */
 bool jm_command_line_may_leave(const struct jm_command_line *line, char *const *env);
+
+/* Whether its program runs in Apptainer or Singularity, which one more --bind would not harm. */
+bool jm_section_takes_binds(const struct jm_section *section);
 
 bool jm_is_python(const char *path);
 

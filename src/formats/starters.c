@@ -73,11 +73,11 @@ static const struct jm_starter starters[] = {
 
     {"docker nerdctl", DOCKER_OPTIONS, .detached = true},
     {"podman podman-hpc", DOCKER_OPTIONS},
-    {"apptainer singularity", "exec run", .kind = JM_STARTER_CONTAINER, .operands = 1,
+    {"apptainer singularity", "exec run shell", .kind = JM_STARTER_CONTAINER, .operands = 1,
      .valued = "add-caps app apply-cgroups authfile B bind blkio-weight config cpu-shares cpus "
                "cpuset-cpus cpuset-mems cwd dns drop-caps env env-file fusemount H home hostname "
                "memory memory-reservation memory-swap mount network network-args no-mount o "
-               "overlay pem-path pids-limit pwd S scratch security W workdir",
+               "overlay pem-path pids-limit pwd S scratch shell security W workdir",
      .mount = "--bind"},
     {"enroot", "start", .kind = JM_STARTER_CONTAINER, .operands = 1,
      .valued = "c conf e env m mount rc", .mount = "--mount"},

@@ -122,7 +122,7 @@ env -i PATH=/usr/bin:/bin UCX_TLS=self JOBMETER_RUNTIME_DIR="$PWD/inside" "$@"
 
 
 @pytest.mark.uninstrumented
-@pytest.mark.parametrize("engine", ["docker run --rm", "apptainer exec --nv", "enroot start"])
+@pytest.mark.parametrize("engine", ["docker run --rm", "apptainer exec --writable", "enroot start"])
 def test_a_container(jm, program, engine):
     name, *words = engine.split()
     path = program("linger.c", "-DWITH_MPI", compiler="mpicc.mpich")

@@ -12,7 +12,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.uninstrumented, pytest.mark.timeout(
 
 @pytest.fixture(scope="module")
 def checkout(tmp_path_factory):
-    ignored = ["build", ".git", ".venv", ".venv-ml"]
+    ignored = ["build", ".git", ".venv", ".venv-ml", ".venv-apptainer"]
     path = tmp_path_factory.mktemp("demo") / "jobmeter"
     shutil.copytree(ROOT, path, ignore=lambda at, _: ignored if Path(at) == ROOT else [])
     return path

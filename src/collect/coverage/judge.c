@@ -90,7 +90,8 @@ void jm_judge_reach(struct jm_judge *judge, const struct jm_command_line *line, 
     if (starts_ranks)
         judge_launcher(judge, line, env, advice, profile);
     for (size_t i = 0; i < line->section_count; i++)
-        if (line->sections[i].gate)
+        if (line->sections[i].gate &&
+            !(judge->enters_apptainer && jm_section_takes_binds(&line->sections[i])))
             judge_gate(line, &line->sections[i], advice, profile);
     free(advice);
 }

@@ -23,6 +23,7 @@ struct jm_suspect {
 
 struct jm_judge {
     struct jm_setup setup;
+    bool enters_apptainer; /* `run` carries its wrapper into the command's container. */
     bool ranks_may_leave;
     struct jm_suspect suspects[JM_MAX_SUSPECTS];
     size_t suspect_count;

@@ -102,7 +102,7 @@ static void test_advice_for_containers(void **state)
         {"docker run --rm img app", "docker run --volume /", "/state:/state --rm img /"},
         {"docker run img", "--volume " WRAPPER ":" WRAPPER, "--state-dir /state -- COMMAND"},
         {"docker exec box app", "docker exec box /", " run --state-dir /state -- app"},
-        {"apptainer run a.sif x", "apptainer exec --bind /", "-- /.singularity.d/runscript x"},
+        {"apptainer run -w a.sif x", "apptainer exec --bind /", "-- /.singularity.d/runscript x"},
         {"enroot start img app", "enroot start --mount /", " -- app"},
         {"ch-run img -- app", "ch-run --write-fake --bind /", "/state:/state img -- /"},
         {"shifter --image=i app", "shifter --image=i /", " -- app"},
