@@ -12,6 +12,7 @@
 #include "agent/gathering.h"
 #include "agent/keeper.h"
 #include "agent/recorder.h"
+#include "agent/sharing.h"
 #include "base/file.h"
 #include "loop/worker.h"
 #include "report/report.h"
@@ -20,6 +21,7 @@
 #define FIRST_PAUSE_MS 5
 #define LONGEST_PAUSE_MS 1000
 #define PAUSE_AFTER_FAILURE_MS 50
+#define SHARING_PAUSE_MS 50
 #define SPEAKER_MS 1000
 /* Reading takes longer than writing, where a job has thousands of nodes. */
 #define READ_PATIENCE_NS (JM_RECORDER_SILENCE_NS - 2 * JM_NS_PER_SECOND)
@@ -103,6 +105,22 @@ void jm_closing_await_launch(struct jm_closing *closing)
         if (!pause_for(closing->channel, pause_ms))
             return;
     }
+}
+
+void jm_closing_check_sharing(const struct jm_closing *closing)
+{
+    const struct jm_plan *plan = closing->plan;
+    bool failed = closing->run->status || closing->roll.failed;
+    enum jm_sharing sharing;
+    bool due;
+    /* A launch that failed at once may never have started on the others. */
+    do {
+        due = jm_steady_now(plan->clock) - closing->run->start_time >= JM_ARRIVAL_SECONDS;
+        sharing = jm_sharing_look(plan, closing->archiver, closing->part);
+    } while ((sharing == JM_SHARING_EMPTY || sharing == JM_SHARING_ALONE) && !due && !failed &&
+             pause_for(closing->channel, SHARING_PAUSE_MS));
+    if (due && sharing == JM_SHARING_ALONE)
+        jm_sharing_warn(plan, closing->channel);
 }
 
 bool jm_closing_step_in(struct jm_closing *closing)

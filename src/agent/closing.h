@@ -23,6 +23,10 @@ struct jm_closing {
 
 void jm_closing_await_launch(struct jm_closing *closing);
 
+/* Warns if the state folder is not shared, once the other nodes have had time to show that it is.
+ */
+void jm_closing_check_sharing(const struct jm_closing *closing);
+
 /* MPICH's launcher answers a rank that leaves MPI open by killing all the others outright, so rank
  * 0 gets no chance to print. Returns whether this rank, which failed, must do so in its place. */
 bool jm_closing_step_in(struct jm_closing *closing);

@@ -3,12 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-/* The launcher kills the other ranks only once this one has ended. */
-#define AFTER_FAILURE_SECONDS 2.0
-/* A rank that has not shown itself this long after the others is on no shared archive, or in no
- * run. */
-#define ARRIVAL_SECONDS 5.0
-
 static bool left_mpi_open(const struct jm_profile *part, struct jm_place place)
 {
     for (size_t i = 0; i < part->tally.rank_count; i++)
@@ -42,8 +36,8 @@ bool jm_gathering_is_over(struct jm_gathering *gathering, struct jm_roll_call ca
     gathering->seen_runs = call.runs;
     if (call.failed && isnan(gathering->failure_time))
         gathering->failure_time = now;
-    if (now - gathering->failure_time >= AFTER_FAILURE_SECONDS)
+    if (now - gathering->failure_time >= JM_AFTER_FAILURE_SECONDS)
         return true;
     return call.going == 0 && (call.runs >= gathering->expected_runs ||
-                               now - gathering->arrival_time >= ARRIVAL_SECONDS);
+                               now - gathering->arrival_time >= JM_ARRIVAL_SECONDS);
 }

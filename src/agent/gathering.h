@@ -7,6 +7,12 @@
 
 #include "metrics/profile.h"
 
+/* The launcher kills the other ranks only once this one has ended. */
+#define JM_AFTER_FAILURE_SECONDS 2.0
+/* A rank that has not shown itself this long after the others is on no shared archive, or in no
+ * run. */
+#define JM_ARRIVAL_SECONDS 5.0
+
 /* One look at a launch's parts. Start with all zeroes. */
 struct jm_roll_call {
     size_t runs;

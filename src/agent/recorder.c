@@ -11,18 +11,22 @@
 #include "agent/recovery.h"
 #include "agent/roster.h"
 #include "agent/sampler.h"
+#include "agent/sharing.h"
 #include "agent/steps_from.h"
 #include "base/text.h"
 #include "collect/node.h"
 #include "loop/worker.h"
 
-/* How often a run that is not the holder sees whether it should take over. */
-#define STANDBY_NS JM_NS_PER_SECOND
+/* How often a run that is not the holder sees whether it should take over. No round number,
+ * or in a job that lasts whole seconds each would do so just before it ends. */
+#define STANDBY_NS (937 * JM_NS_PER_MS)
 #define RECOVERY_PATIENCE_NS (2 * JM_NS_PER_SECOND)
 /* Only a record that can be neither read nor removed would take more. */
 #define MAX_HANDOVER_ROUNDS 100
 #define DYING_NS (5 * JM_NS_PER_SECOND)
 #define LAST_SAVE_NS JM_NS_PER_SECOND
+/* By then every node has written to the archive, however slowly it started. */
+#define SHARING_DUE_SECONDS 30
 
 struct recorder {
     struct jm_plan *plan;
@@ -40,6 +44,7 @@ struct recorder {
     bool nested;
     bool orphaned; /* The supervisor is gone. */
     bool warned;
+    bool looked_early, sharing_is_checked;
 };
 
 static int join(struct recorder *self, struct jm_error *err)
@@ -134,6 +139,24 @@ static void await_last_save(const struct recorder *self)
         poll(NULL, 0, 1);
 }
 
+static bool must_check_sharing(const struct recorder *self)
+{
+    return jm_plan_speaks(self->plan) && !self->sharing_is_checked && !self->warned;
+}
+
+/* A long job is told while there is time to start it again. */
+static void check_sharing_early(struct recorder *self)
+{
+    if (self->looked_early || !must_check_sharing(self) ||
+        jm_steady_now(self->plan->clock) - self->run.start_time < SHARING_DUE_SECONDS)
+        return;
+    self->looked_early = true;
+    enum jm_sharing sharing = jm_sharing_look(self->plan, self->archiver, self->part);
+    self->sharing_is_checked = sharing == JM_SHARING_FINE || sharing == JM_SHARING_ALONE;
+    if (sharing == JM_SHARING_ALONE)
+        jm_sharing_warn(self->plan, self->channel);
+}
+
 static void finish_steps_from(struct recorder *self)
 {
     struct jm_error warning = {""};
@@ -147,6 +170,7 @@ static void follow_run(struct recorder *self)
 {
     post_run(self);
     while (self->run.end == JM_RUN_GOING) {
+        check_sharing_early(self);
         int64_t wake_ns = take_over(self) ? jm_sampler_advance(self->sampler, &self->run)
                                           : jm_monotonic_ns() + STANDBY_NS;
         pass_on_trouble(self);
@@ -154,6 +178,14 @@ static void follow_run(struct recorder *self)
     }
     finish_steps_from(self);
     post_run(self);
+}
+
+/* Ranks end together, and if each saved its own end, writes would grow with their number. A failure
+ * cannot wait, since the launcher is about to kill the others. */
+static bool can_leave_ends_to_others(const struct recorder *self)
+{
+    return !self->sampler && self->run.end == JM_RUN_EXITED && self->run.status == 0 &&
+           jm_roster_has_going_run(&self->folder, self->plan->supervisor.space);
 }
 
 /* A run that finds the part held leaves its end to the holder. So a holder, having let go, looks
@@ -166,7 +198,9 @@ static struct jm_profile *hand_over(struct recorder *self, struct jm_sampler **k
     while (!self->plan->known.identity.shared && !take_over(self) &&
            jm_monotonic_ns() < deadline_ns)
         poll(NULL, 0, 10);
-    for (int round = 0; round < MAX_HANDOVER_ROUNDS && take_over(self); round++) {
+    for (int round = 0;
+         round < MAX_HANDOVER_ROUNDS && !can_leave_ends_to_others(self) && take_over(self);
+         round++) {
         jm_channel_say(self->channel, JM_MESSAGE_ALIVE, "");
         jm_sampler_destroy(*kept);
         *kept = self->sampler;
@@ -216,6 +250,8 @@ static bool finish_run(struct recorder *self)
     if (closing.roll.runs > 0 && closing.roll.going == 0)
         await_last_save(self);
     pass_on_trouble(self);
+    if (must_check_sharing(self) && !self->orphaned)
+        jm_closing_check_sharing(&closing);
     if (clean) {
         jm_sampler_destroy(kept);
         jm_profile_free(&checkpoint);

@@ -72,14 +72,20 @@ struct reading {
     bool learnt_an_end;
 };
 
-static bool is_known(const struct jm_profile *profile, const char *name)
+static struct jm_process_id supervisor_of(const char *name)
 {
     char *rest;
-    long pid = strtol(name, &rest, 10);
-    uint64_t start_ticks = strtoull(rest + (*rest == '-'), NULL, 10);
+    struct jm_process_id id = {.pid = (int32_t)strtol(name, &rest, 10)};
+    id.start_ticks = strtoull(rest + (*rest == '-'), NULL, 10);
+    return id;
+}
+
+static bool is_known(const struct jm_profile *profile, const char *name)
+{
+    struct jm_process_id named = supervisor_of(name);
     for (size_t i = 0; i < profile->run_count; i++) {
         struct jm_process_id id = profile->runs[i].supervisor;
-        if (id.pid == pid && id.start_ticks == start_ticks)
+        if (id.pid == named.pid && id.start_ticks == named.start_ticks)
             return true;
     }
     return false;
@@ -119,6 +125,32 @@ bool jm_roster_mark_lost(struct jm_profile *profile)
         }
     }
     return any;
+}
+
+struct search {
+    const struct jm_part_folder *folder;
+    uint64_t space;
+    bool found;
+};
+
+static void check_going(void *context, const char *name)
+{
+    struct search *search = context;
+    if (search->found)
+        return;
+    char ended[NAME_SIZE];
+    struct jm_process_id id = supervisor_of(name);
+    id.space = search->space;
+    record_name(ended, id, JM_ENDED_SUFFIX);
+    search->found = faccessat(search->folder->fd, ended, F_OK, 0) < 0 && !jm_process_is_gone(id) &&
+                    faccessat(search->folder->fd, name, F_OK, 0) == 0;
+}
+
+bool jm_roster_has_going_run(const struct jm_part_folder *folder, uint64_t space)
+{
+    struct search search = {folder, space, false};
+    jm_part_folder_each(folder, JM_GOING_SUFFIX, check_going, &search);
+    return search.found;
 }
 
 bool jm_roster_has_unsaved_end(const struct jm_part_folder *folder)

@@ -27,4 +27,7 @@ bool jm_roster_has_unsaved_end(const struct jm_part_folder *folder);
 /* Removes the records of the runs that `saved` has as ended. */
 void jm_roster_clear(const struct jm_part_folder *folder, const struct jm_profile *saved);
 
+/* Whether a run that lives has yet to post its end. `space` is that of the part's processes. */
+bool jm_roster_has_going_run(const struct jm_part_folder *folder, uint64_t space);
+
 #endif

@@ -11,30 +11,21 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/doctor.h"
 #include "job/paths.h"
+#include "store/file_system.h"
 
 #define DEADLINE_SECONDS 3
 /* What one job's traces may grow to. */
 #define LOW_SPACE_BYTES 32e6
 
-static const struct {
-    uint32_t magic;
-    const char *name;
-} remote_types[] = {
-    {0x6969, "NFS"},      {0x0bd00bd0, "Lustre"}, {0x47504653, "GPFS"}, {0x19830326, "BeeGFS"},
-    {0x00c36400, "Ceph"}, {0xaad7aaea, "PanFS"},  {0xff534d42, "SMB"},  {0xfe534d42, "SMB"},
-    {0x01021997, "9P"},   {0x65735546, "FUSE"},
-};
-
 struct verdict {
     int code;
     bool exists;
     double free_bytes;  /* Negative if unknown. */
-    const char *remote; /* One of the names above, or NULL. */
+    const char *remote; /* Its file system's name, or NULL. */
     struct jm_error err;
 };
 
@@ -83,9 +74,7 @@ static void describe_file_system(const char *path, struct verdict *verdict)
         return;
     if (status.f_blocks)
         verdict->free_bytes = (double)status.f_bavail * (double)status.f_bsize;
-    for (size_t i = 0; i < JM_COUNT(remote_types); i++)
-        if ((uint32_t)status.f_type == remote_types[i].magic)
-            verdict->remote = remote_types[i].name;
+    verdict->remote = jm_file_system_of(&status).remote;
 }
 
 static int try_folder(const struct folder *folder, struct verdict *verdict)

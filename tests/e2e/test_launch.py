@@ -119,17 +119,6 @@ def test_ranks_that_never_show_are_not_waited_for_long(jm):
     assert time.monotonic() - start < 60
 
 
-@pytest.mark.slow
-@pytest.mark.uninstrumented
-def test_many_ranks_on_a_node(jm):
-    job = [JOBMETER, "run", "jobmeter", "push", "n", "1"]
-    runs = [jm.spawn(*job, env=slurm_task(rank, 128)) for rank in range(128)]
-    assert "".join(run.communicate()[1] for run in runs).count(REPORT) == 1
-    report = jm.report("77")
-    assert (len(report["ranks"]), report["counters"]["n"]) == (128, 128)
-    assert len([path for path in jm.state.rglob("*") if path.is_file()]) == 2
-
-
 BURN = "i=0; while [ $i -lt 300000 ]; do i=$((i+1)); done; jobmeter push n 1; times"
 
 

@@ -2,61 +2,25 @@
 
 import json
 import re
-import shutil
 import signal
-import subprocess
-import tempfile
-from pathlib import Path
+import sys
+import time
 
 import pytest
-from harness import ROOT, need, need_root, wait_for
+from containers import apptainer, make_image
+from harness import BUILD, need, wait_for
+from slurm_bed import Cluster, started_bed
 
 pytestmark = pytest.mark.slow
 
-BEDS = ROOT / "tests" / "beds"
 BARRIERS = 'jobmeter_mpi_calls_total{function="MPI_Barrier"}'
 FOUR_TASKS = ["-N2", "-n4", "--ntasks-per-node=2"]
 
 
 @pytest.fixture(scope="module")
 def bed():
-    need_root()
-    for tool in ["slurmctld", "slurmd", "munged", "ip", "nsenter"]:
-        need(tool)
-    if subprocess.run(["unshare", "-n", "-m", "-u", "true"]).returncode:
-        pytest.skip("needs namespaces")
-    # Slurm's sockets need a shorter path than pytest's.
-    folder = Path(tempfile.mkdtemp(prefix="jm-slurm-", dir="/tmp"))
-    try:
-        subprocess.run([BEDS / "slurm-up.sh", folder, "2"], check=True)
+    with started_bed(2) as folder:
         yield folder
-    finally:
-        subprocess.run([BEDS / "slurm-down.sh", folder], check=True)
-        shutil.rmtree(folder)
-
-
-class Cluster:
-    def __init__(self, jm, bed):
-        self.jm = jm
-        self.bed = bed
-        # Each node has a /dev/shm of its own, as real ones do.
-        del jm.env["JOBMETER_RUNTIME_DIR"]
-
-    def call(self, *command):
-        return self.jm.execute("bash", "-c", '. "$0/env" && "$@"', self.bed, *command).stdout
-
-    def submit(self, script, *flags):
-        (self.jm.folder / "job.sh").write_text(f"#!/bin/bash\n{script}\n")
-        return self.call("sbatch", "--parsable", "-o", "%j.out", *flags, "job.sh").strip()
-
-    def output(self, job):
-        path = self.jm.folder / f"{job}.out"
-        return path.read_text() if path.exists() else ""
-
-    def finish(self, job):
-        """Waits for the job's end, and returns its output."""
-        wait_for(lambda: job not in self.call("squeue", "-ho", "%i").split(), seconds=90)
-        return self.output(job)
 
 
 @pytest.fixture
@@ -152,3 +116,136 @@ def test_a_job_that_scancel_kills_keeps_its_report(jm, slurm, start):
     slurm.finish(job)
     assert jm.report(job)["job"]["state"] == "killed"
     assert jm.report(job)["job"]["signal"] == signal.SIGTERM
+
+
+def test_a_node_that_goes_silent_is_missing(jm, slurm):
+    # It takes its `run` and the recorder with it, as a power cut would.
+    crash = """
+        until ls "$JOBMETER_STATE_DIR"/jobs/*/*.n2.*.profile; do sleep 0.1; done
+        kill -STOP $PPID
+        kill -KILL $(tr ' ' '\\n' </proc/$PPID/task/$PPID/children | grep -vx $$) $PPID"""
+    (jm.folder / "task.sh").write_text(f'[ "$SLURMD_NODENAME" = n2 ] || exit 0\n{crash}')
+    job = slurm.submit("srun jobmeter run -- sh task.sh", "-N2", "-n2")
+    output = slurm.finish(job)
+    report = jm.report(job)
+    assert (report["job"]["hosts"], report["job"]["missing_hosts"]) == (["n1", "n2"], ["n2"])
+    assert "n2 went silent" in jm("report", job).stdout and "not shared" not in output
+
+
+def test_array_tasks_are_separate_jobs(jm, slurm):
+    script = "srun jobmeter run -- jobmeter push task_total $SLURM_ARRAY_TASK_ID"
+    slurm.submit(script, "--array=1-3")
+    wait_for(lambda: not slurm.call("squeue", "-h"), seconds=90)
+    reports = [jm.report(job["id"]) for job in json.loads(jm("jobs", "--json").stdout)["jobs"]]
+    assert sorted(report["counters"]["task_total"] for report in reports) == [1, 2, 3]
+    assert [report["job"]["attempts"] for report in reports] == [1, 1, 1]
+
+
+# Logs three steps from the one that it is given, and goes on until there is a file of that name.
+TRAINER = """
+import os, sys, time, jobmeter
+for step in range(int(sys.argv[1]), int(sys.argv[1]) + 3):
+    with jobmeter.step(step):
+        time.sleep(0.05)
+print("trained", sys.argv[1], flush=True)
+while not os.path.exists(sys.argv[1]):
+    time.sleep(0.05)
+"""
+
+
+@pytest.fixture
+def trainer(jm):
+    (jm.folder / "train.py").write_text(TRAINER)
+    (jm.folder / "3").touch()
+    return f"env PYTHONPATH={BUILD}/python {sys.executable} train.py"
+
+
+def release_later(slurm, job):
+    """Keeps it in the queue for at least two of Slurm's whole seconds."""
+    time.sleep(2)
+    slurm.call("scontrol", "update", f"JobId={job}", "StartTime=now")
+
+
+def assert_one_ledger(report):
+    goodput, (first, second) = report["goodput"], report["attempts"]
+    gap = second["start_time"] - first["end_time"]
+    assert goodput["badput_seconds"]["infrastructure_recovery"] == pytest.approx(gap, abs=0.01)
+    assert (goodput["disruptions"], goodput["max_productive_step"]) == (1, 5)
+    assert 0 < goodput["queued_seconds"] <= second["queued_seconds"]
+    assert goodput["queued_seconds"] + goodput["not_submitted_seconds"] <= gap + 0.01
+    total = goodput["productive_seconds"] + sum(goodput["badput_seconds"].values())
+    assert total == pytest.approx(goodput["elapsed_seconds"], abs=0.02)
+
+
+@pytest.mark.uninstrumented
+def test_a_requeued_job_keeps_one_ledger(jm, slurm, trainer):
+    script = f"srun jobmeter run -- {trainer} $((3 * ${{SLURM_RESTART_COUNT:-0}}))"
+    job = slurm.submit(script, "-N2", "--requeue", "--open-mode=append")
+    wait_for(lambda: slurm.output(job).count("trained 0") == 2)
+    slurm.call("scontrol", "requeue", job)
+    wait_for(lambda: slurm.call("squeue", "-ho", "%T", "-j", job).strip() == "PENDING")
+    release_later(slurm, job)
+    assert "queued to restart" in slurm.finish(job)
+    report = jm.report(job)
+    assert [attempt["scheduler_id"] for attempt in report["attempts"]] == [job, job]
+    assert_one_ledger(report)
+
+
+@pytest.mark.uninstrumented
+def test_a_resubmitted_job_keeps_one_ledger(jm, slurm, trainer):
+    script = f"SQUEUE_PARTITION=other srun jobmeter run -j llama -- {trainer}"
+    first = slurm.submit(f"{script} 0", "-N2")
+    wait_for(lambda: slurm.output(first).count("trained 0") == 2)
+    slurm.call("scancel", first)
+    slurm.finish(first)
+    time.sleep(2)
+    before = time.time()
+    second = slurm.submit(f"{script} 3", "-N2", "--begin=now+1hour")
+    after = time.time()
+    release_later(slurm, second)
+    slurm.finish(second)
+    report = jm.report("llama")
+    assert_one_ledger(report)
+    earlier, later = report["attempts"]
+    assert int(before) <= later["submit_time"] <= after and later["queued_seconds"] >= 2
+    assert report["goodput"]["queued_seconds"] == pytest.approx(later["queued_seconds"], abs=0.01)
+    assert report["goodput"]["not_submitted_seconds"] == pytest.approx(
+        later["submit_time"] - earlier["end_time"], abs=0.01
+    )
+    for text in (jm("report", "llama").stdout, jm("goodput", "llama").stdout):
+        assert "  queued to restart " in text and "  not submitted " in text
+
+
+@pytest.mark.parametrize("flags", ["", "--quiet"])
+def test_a_state_folder_that_is_not_shared_gets_one_warning(slurm, flags):
+    line = f"srun jobmeter run {flags} --state-dir /run/state -- true"
+    output = slurm.finish(slurm.submit(line, *FOUR_TASKS))
+    (warning,) = [line for line in output.splitlines() if "warning" in line]
+    assert "/run/state is not shared" in warning and "JOBMETER_STATE_DIR" in warning
+
+
+def test_no_false_alarm_about_the_state_folder(slurm):
+    lines = [
+        "srun jobmeter run --quiet -- true",
+        "srun sh -c 'sleep $SLURM_NODEID; exec jobmeter run --quiet -- true'",
+        "srun jobmeter run -- false",
+        "srun -N1 -n2 jobmeter run --state-dir /run/state -- true",
+    ]
+    output = slurm.finish(slurm.submit("\n".join(lines), *FOUR_TASKS))
+    assert output.count("Where the time went") == 2 and "jobmeter: warning" not in output
+
+
+@pytest.mark.uninstrumented
+def test_apptainer_on_every_node(jm, slurm, program):
+    counter = program("client_orders.c", client=True)
+    image = make_image(jm.folder)
+    enter = f"{apptainer()} exec --userns --containall -B /usr,{counter},{BUILD} {image}"
+    job = slurm.submit(f"srun jobmeter run -- {enter} {counter} add=1", *FOUR_TASKS)
+    slurm.finish(job)
+    assert jm.report(job)["counters"]["n_total"] == 4
+
+    # The second node has no runtime folder to bind, and its tasks must start all the same.
+    inner = f"sh -c '{counter} add=1 && echo counted'"
+    job = slurm.submit(f"jobmeter run -- srun {enter} {inner}", *FOUR_TASKS)
+    assert slurm.finish(job).splitlines().count("counted") == 4
+    assert jm.report(job)["counters"]["n_total"] == 2
