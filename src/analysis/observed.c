@@ -37,7 +37,7 @@ int jm_observations_add(struct jm_observations *seen, const struct jm_job *job,
         if (last_entry(context, launch->id) < launch->start_time - 1)
             continue;
         struct jm_seen_attempt own = {launch->start_time, launch->end_time, launch->outcome.ending,
-                                      job->attempts[launch->attempt].queue};
+                                      launch->queue};
         if (own.ending == JM_ENDING_LOST || own.ending == JM_ENDING_SILENT)
             own.end_time = fmax(own.end_time, last_entry(context, launch->id));
         size_t *number = &latest[launch->attempt];
