@@ -23,6 +23,7 @@
     X(proxy_values)       \
     X(proxy_jobs)         \
     X(proxy_traces)       \
+    X(proxy_tree)         \
     X(proxy_alarms)
 
 #define X(name) extern const struct jm_route jm_routes_##name[];

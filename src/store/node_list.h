@@ -1,4 +1,4 @@
-/* nodes/NAME/nodes.json: a root's nodes as /api/v1/nodes gave them, with a `version`. Any call but
+/* nodes/NAME/nodes.json: a root's nodes as /api/v1/nodes gave them, with a `format`. Any call but
  * the first may block. */
 #ifndef JM_STORE_NODE_LIST_H
 #define JM_STORE_NODE_LIST_H

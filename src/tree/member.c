@@ -27,6 +27,7 @@ struct jm_tree_member {
     struct lane lanes[JM_TREE_BATCH_CHANNELS];
     int64_t period_ns, now_ns, tick_ns;
     bool parcel_due;
+    bool doubts_root; /* Since it last joined, no root has said what it holds of this node. */
     uint64_t sent_sequence;
     int64_t acknowledged_ns;
 
@@ -59,8 +60,10 @@ static void take_own_verdict(struct jm_tree_member *member, const struct jm_verd
     member->acknowledged_ns = member->now_ns;
     member->wants_parent |= verdict->misplaced.size > 0;
     if (member->sent_sequence == 0 ||
-        (verdict->outcome == JM_BATCH_REFUSED && !jm_stamp_next(&refused, &held)))
+        (verdict->outcome == JM_BATCH_REFUSED && !jm_stamp_next(&refused, &held)) ||
+        held.sequence == JM_ASKING_SEQUENCE)
         return;
+    member->doubts_root = false;
     jm_origin_settle(member->origin, held.sequence);
     /* What has piled up behind a repeated parcel need not wait for a tick as well. */
     member->parcel_due |=
@@ -167,6 +170,9 @@ int64_t jm_tree_member_advance(struct jm_tree_member *member, int64_t now_ns)
     if (member->parcel_due && !sums->busy && member->has_parent) {
         struct jm_span payload;
         struct jm_stamp stamp = jm_origin_parcel(member->origin, &payload);
+        if (stamp.sequence == 0 && member->doubts_root &&
+            jm_origin_state(member->origin).sequence > 0)
+            stamp.sequence = JM_ASKING_SEQUENCE;
         member->sent_sequence = stamp.sequence;
         member->parcel_due = false;
         submit_own(sums, stamp, payload);
@@ -211,7 +217,7 @@ static int take_placement(struct jm_tree_member *member, struct jm_span message,
     jm_copy_text(member->parent, sizeof member->parent, placement.parent);
     jm_copy_text(member->parent_address, sizeof member->parent_address, placement.address);
     member->parcel_due |= !member->has_parent;
-    member->has_parent = true;
+    member->has_parent = member->doubts_root = true;
     member->wants_parent = false;
     for (int i = 0; i < JM_TREE_BATCH_CHANNELS; i++)
         member->lanes[i].last_old_flight = member->lanes[i].last_flight;

@@ -38,6 +38,9 @@ struct jm_stamp {
     uint64_t sequence; /* From 1. In a batch, 0 only says that the origin is alive. */
 };
 
+/* It continues no sequence, so the root refuses it, and thereby says what it holds. */
+#define JM_ASKING_SEQUENCE UINT64_MAX
+
 void jm_stamp_put(struct jm_buffer *stamps, struct jm_stamp stamp);
 /* False at the end. */
 bool jm_stamp_next(struct jm_wire *stamps, struct jm_stamp *out);

@@ -292,12 +292,12 @@ void jm_origin_settle(struct jm_origin *origin, uint64_t sequence)
     /* An acknowledgement needs no record: the next parcel's implies it, or the root repeats it. */
     if (sequence == origin->sequence)
         jm_buffer_free(&origin->parcel);
-    else if (origin->parcel.size > 0 && sequence + 1 != origin->sequence)
+    else if (origin->parcel.size == 0 || sequence + 1 != origin->sequence)
         origin->lost_states += commit_numbered(origin, RESYNCED, sequence) == 0;
 }
 
 struct jm_origin_state jm_origin_state(const struct jm_origin *origin)
 {
-    return (struct jm_origin_state){origin->id, origin->seen.count, origin->waiting.count,
-                                    origin->parcel.size, origin->lost_states};
+    return (struct jm_origin_state){origin->id,          origin->seen.count,  origin->waiting.count,
+                                    origin->parcel.size, origin->lost_states, origin->sequence};
 }

@@ -51,6 +51,7 @@ struct jm_origin_state {
     size_t waiting_jobs;
     size_t parcel_bytes;
     uint64_t lost_states; /* Times that it, or the root, turned out to have lost what it stored. */
+    uint64_t sequence;    /* Of the last parcel. */
 };
 struct jm_origin_state jm_origin_state(const struct jm_origin *origin);
 

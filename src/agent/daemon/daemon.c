@@ -19,6 +19,8 @@
 #include "loop/log.h"
 
 #define DATABASE_TASKS_MAX 1024
+#define GRACE_NS (2 * JM_NS_PER_SECOND)
+#define GRACE_STEP_NS (20 * JM_NS_PER_MS)
 #define PATIENCE_NS (10 * JM_NS_PER_SECOND)
 
 static const struct jm_service *const services[] = {
@@ -31,8 +33,8 @@ struct runner {
     struct jm_daemon daemon; /* First, so that a pointer to it is one to the runner. */
     size_t started;          /* Services, counting one that failed to. */
     int lock;
-    struct jm_watch *clock, *signals[3];
-    int64_t next_tick_ns;
+    struct jm_watch *clock, *stop_timer, *signals[3];
+    int64_t next_tick_ns, stop_ns;
 };
 
 static int check_name(const struct jm_yaml *value, size_t *line, struct jm_error *err)
@@ -122,7 +124,17 @@ static void on_reload(void *context)
 
 static void on_stop(void *context)
 {
-    jm_loop_stop(context);
+    struct runner *runner = context;
+    int64_t now_ns = jm_monotonic_ns();
+    if (runner->stop_ns == 0)
+        runner->stop_ns = now_ns + GRACE_NS;
+    bool ready = true;
+    for (size_t i = 0; i < JM_COUNT(services) && now_ns < runner->stop_ns; i++)
+        ready &= !services[i]->may_stop || services[i]->may_stop(&runner->daemon);
+    if (ready)
+        jm_loop_stop(runner->daemon.loop);
+    else
+        jm_timer_set(runner->stop_timer, GRACE_STEP_NS);
 }
 
 static int take_name(struct jm_daemon *daemon)
@@ -134,6 +146,16 @@ static int take_name(struct jm_daemon *daemon)
     jm_copy_text(daemon->name, sizeof daemon->name, given ? given : name);
     free(name);
     return 0;
+}
+
+/* `jobmeter nodes` holds the lock for an instant. Some cluster file systems are mounted without
+ * locks; that is no reason not to start. */
+static bool is_taken(int lock)
+{
+    for (int try = 0; try < 5; try++, usleep(20000))
+        if (flock(lock, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+            return false;
+    return true;
 }
 
 static int claim_node_dir(struct runner *runner, struct jm_error *err)
@@ -155,8 +177,7 @@ static int claim_node_dir(struct runner *runner, struct jm_error *err)
         return rc;
     if ((runner->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600)) < 0)
         return jm_fail_errno(err, "cannot open %s", path);
-    /* Some cluster file systems are mounted without locks; that is no reason not to start. */
-    if (flock(runner->lock, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+    if (is_taken(runner->lock))
         return jm_fail(err, -EBUSY,
                        "another daemon uses %s; give this one its own --name or --state-dir",
                        daemon->node_dir);
@@ -171,8 +192,9 @@ static int make_shared_parts(struct runner *runner)
         jm_queue_create(loop, "database", DATABASE_TASKS_MAX, &daemon->database_queue) == 0 &&
         jm_http_client_create(loop, &daemon->client) == 0 &&
         (runner->clock = jm_watch_timer(loop, on_tick, runner)) &&
-        (runner->signals[0] = jm_watch_signal(loop, SIGTERM, on_stop, loop)) &&
-        (runner->signals[1] = jm_watch_signal(loop, SIGINT, on_stop, loop)) &&
+        (runner->stop_timer = jm_watch_timer(loop, on_stop, runner)) &&
+        (runner->signals[0] = jm_watch_signal(loop, SIGTERM, on_stop, runner)) &&
+        (runner->signals[1] = jm_watch_signal(loop, SIGINT, on_stop, runner)) &&
         (runner->signals[2] = jm_watch_signal(loop, SIGHUP, on_reload, daemon));
     return made ? 0 : -ENOMEM;
 }
@@ -208,6 +230,7 @@ static bool stop(struct runner *runner)
         return false;
     jm_http_client_destroy(daemon->client);
     jm_watch_destroy(runner->clock);
+    jm_watch_destroy(runner->stop_timer);
     for (size_t i = 0; i < JM_COUNT(runner->signals); i++)
         jm_watch_destroy(runner->signals[i]);
     jm_loop_destroy(daemon->loop);

@@ -63,6 +63,8 @@ struct jm_service {
     void (*tick)(struct jm_daemon *daemon, double now);
     /* Adds its jobmeter_daemon_* series, with jm_describe(). */
     void (*describe)(struct jm_daemon *daemon, struct jm_series_set *into);
+    /* After SIGTERM: the loop runs on until this says yes, for two seconds at most. */
+    bool (*may_stop)(struct jm_daemon *daemon);
     /* Saves what must last. The loop has stopped, and every service is still there. */
     void (*flush)(struct jm_daemon *daemon);
     /* Frees, also after a failed start. Every queue is idle at first. Returns false if one of its

@@ -90,6 +90,22 @@ int jm_tree_add_note_feed(struct jm_tree *tree, const struct jm_note_feed *feed)
     return 0;
 }
 
+const char *jm_tree_root_url(const struct jm_tree *tree)
+{
+    return tree->uplink ? jm_uplink_root(tree->uplink) : NULL;
+}
+
+int jm_tree_ask_root(struct jm_tree *tree, const char *path,
+                     void (*done)(void *context, struct jm_response *response), void *context)
+{
+    struct jm_buffer url = {0};
+    jm_buffer_printf(&url, "%s%s", jm_uplink_root(tree->uplink), path);
+    struct jm_fetch fetch = jm_tree_links_fetch(jm_uplink_links(tree->uplink), url.data);
+    bool started = !url.failed && jm_http_start(tree->daemon->client, &fetch, done, context);
+    jm_buffer_free(&url);
+    return started ? 0 : -ENOMEM;
+}
+
 int jm_tree_become_root(struct jm_tree *tree, struct jm_error *err)
 {
     int rc = tree->hub ? 0 : jm_hub_create(tree, &tree->hub, err);
@@ -169,6 +185,22 @@ static void describe(struct jm_daemon *daemon, struct jm_series_set *into)
     }
 }
 
+/* What has not arrived would otherwise wait until this daemon starts again. */
+static bool may_stop(struct jm_daemon *daemon)
+{
+    struct jm_tree *tree = daemon->tree;
+    if (!tree->uplink || !jm_uplink_parent(tree->uplink))
+        return true;
+    if (!tree->leaving) {
+        tree->leaving = true;
+        jm_daemon_shift_ticks(daemon, 0);
+        return false;
+    }
+    jm_views_tell_parts(daemon->views);
+    jm_uplink_tick(tree->uplink);
+    return !jm_uplink_is_delivering(tree->uplink);
+}
+
 /* Children are answered while the listener still has their requests. */
 static void flush(struct jm_daemon *daemon)
 {
@@ -202,6 +234,7 @@ const struct jm_service jm_service_tree = {
     .reload = reload,
     .tick = tick,
     .describe = describe,
+    .may_stop = may_stop,
     .flush = flush,
     .stop = stop,
 };

@@ -40,6 +40,12 @@ struct jm_note_feed {
 };
 int jm_tree_add_note_feed(struct jm_tree *tree, const struct jm_note_feed *feed);
 
+/* On a member: the root's URL. Else NULL. */
+const char *jm_tree_root_url(const struct jm_tree *tree);
+/* On a member: GETs an escaped path of the root, with the tree's token. 0 or -ENOMEM. */
+int jm_tree_ask_root(struct jm_tree *tree, const char *path,
+                     void (*done)(void *context, struct jm_response *response), void *context);
+
 /* Answers another daemon's post, now or later. */
 void jm_tree_receive(struct jm_tree *tree, enum jm_tree_channel channel,
                      struct jm_request *request);

@@ -188,6 +188,17 @@ static void fail_unstarted(void *context)
     on_response(post, &response);
 }
 
+struct jm_fetch jm_tree_links_fetch(const struct jm_tree_links *links, const char *url)
+{
+    return (struct jm_fetch){
+        .url = url,
+        .token = jm_tree_links_token(links),
+        .ca_file = jm_config_text(links->daemon->config, "tls-ca"),
+        .timeout_ns = JM_TREE_TIMEOUT_NS,
+        .max_bytes = JM_TREE_MESSAGE_MAX,
+    };
+}
+
 void jm_tree_links_post(struct jm_tree_links *links, const char *address,
                         enum jm_tree_channel channel, struct jm_span message, uint64_t call)
 {
@@ -204,17 +215,11 @@ void jm_tree_links_post(struct jm_tree_links *links, const char *address,
     char url[JM_TREE_ADDRESS_MAX + 64];
     snprintf(url, sizeof url, "%s" JM_TREE_PATH "%s%s", post->to, jm_tree_channel_name(channel),
              channel == JM_TREE_JOIN && links->any_host ? "?" JM_TREE_ANY_HOST : "");
-    struct jm_fetch fetch = {
-        .url = url,
-        .method = "POST",
-        .headers = (const char *const[]){"Content-Type", JM_TREE_TYPE, NULL},
-        .token = jm_tree_links_token(links),
-        .ca_file = jm_config_text(links->daemon->config, "tls-ca"),
-        .body = message.data,
-        .body_size = message.size,
-        .timeout_ns = JM_TREE_TIMEOUT_NS,
-        .max_bytes = JM_TREE_MESSAGE_MAX,
-    };
+    struct jm_fetch fetch = jm_tree_links_fetch(links, url);
+    fetch.method = "POST";
+    fetch.headers = (const char *const[]){"Content-Type", JM_TREE_TYPE, NULL};
+    fetch.body = message.data;
+    fetch.body_size = message.size;
     if (message.size > 0 && may_use(links, post->to))
         post->flight = jm_http_start(links->daemon->client, &fetch, on_response, post);
     if (post->flight)

@@ -25,6 +25,9 @@ void jm_tree_links_destroy(struct jm_tree_links *links);
 void jm_tree_links_post(struct jm_tree_links *links, const char *address,
                         enum jm_tree_channel channel, struct jm_span message, uint64_t call);
 
+/* A GET of another daemon of the tree. */
+struct jm_fetch jm_tree_links_fetch(const struct jm_tree_links *links, const char *url);
+
 const char *jm_tree_links_root(const struct jm_tree_links *links);
 /* Where children reach this node, or "". */
 const char *jm_tree_links_own_address(const struct jm_tree_links *links);

@@ -25,7 +25,7 @@ struct jm_tree {
     size_t feed_count;
     void (*job_changed)(void *context, struct jm_cluster_job *job);
     void *job_context;
-    bool stopping;
+    bool leaving, stopping;
     uint64_t received[JM_TREE_JOIN + 1], received_bytes, refused;
 };
 

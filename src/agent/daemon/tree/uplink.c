@@ -145,7 +145,7 @@ struct jm_uplink *jm_uplink_create(struct jm_tree *tree)
     struct jm_tree_member_hooks hooks = {post, jm_tree_reply, notes_done, shift, uplink};
     if ((uplink->timer = jm_watch_timer(daemon->loop, advance, uplink)) &&
         (uplink->links = jm_tree_links_create(daemon, answered, uplink)) &&
-        jm_tree_member_create(daemon->name, jm_uplink_address(uplink),
+        jm_tree_member_create(daemon->name, jm_tree_links_own_address(uplink->links),
                               llround(daemon->period_seconds * 1e9),
                               jm_outbox_origin(daemon->outbox), hooks, &uplink->member) == 0)
         return uplink;
@@ -182,9 +182,9 @@ const char *jm_uplink_parent(const struct jm_uplink *uplink)
     return jm_tree_member_state(uplink->member).parent;
 }
 
-const char *jm_uplink_address(const struct jm_uplink *uplink)
+const struct jm_tree_links *jm_uplink_links(const struct jm_uplink *uplink)
 {
-    return jm_tree_links_own_address(uplink->links);
+    return uplink->links;
 }
 
 void jm_uplink_describe(const struct jm_uplink *uplink, struct jm_series_set *into)

@@ -23,7 +23,6 @@ bool jm_uplink_is_delivering(const struct jm_uplink *uplink);
 const char *jm_uplink_root(const struct jm_uplink *uplink);
 /* Its name, or NULL while there is none. */
 const char *jm_uplink_parent(const struct jm_uplink *uplink);
-/* Where children reach this node, or "". */
-const char *jm_uplink_address(const struct jm_uplink *uplink);
+const struct jm_tree_links *jm_uplink_links(const struct jm_uplink *uplink);
 
 #endif
