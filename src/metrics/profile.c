@@ -168,3 +168,22 @@ enum jm_part_state jm_profile_state(const struct jm_profile *profile, double now
     }
     return state;
 }
+
+int jm_profile_add_series(const struct jm_profile *profile, struct jm_series_set *into)
+{
+    const struct jm_series usage[] = {
+#define X(field, name, text) \
+    {.kind = JM_COUNTER, .key = (name), .help = (text), .total = profile->usage.field},
+        JM_USAGE_FIELDS(X)
+#undef X
+    };
+    for (size_t i = 0; i < sizeof usage / sizeof *usage; i++) {
+        if (isnan(usage[i].total))
+            continue;
+        struct jm_series *sum = jm_series_get(into, JM_COUNTER, usage[i].key, usage[i].help);
+        if (!sum)
+            return -ENOMEM;
+        sum->total += usage[i].total;
+    }
+    return jm_series_set_merge(into, &profile->tally.series);
+}

@@ -94,6 +94,7 @@ struct jm_profile {
     struct jm_identity identity; /* `place`, `shared` and `inherited` are not stored. */
     bool pushes_only; /* Holds `jobmeter push` from outside any run, and is no attempt. */
     bool imported; /* Another tool measured it: it has no ranks, and MPI calls of the mean one. */
+    bool covered;  /* Set on reading: a tree's merged total holds its series too. */
     char *command; /* Quoted for a shell, with secrets masked. */
     char *user;
     char *run_dir;
@@ -152,6 +153,9 @@ int jm_profile_add_gap(struct jm_profile *profile, const char *what, const char 
 int jm_profile_set_param(struct jm_profile *profile, const char *name, const char *value);
 
 void jm_profile_remove_gap(struct jm_profile *profile, const char *what);
+
+/* Merges its own series and those of its usage. 0 or -ENOMEM. */
+int jm_profile_add_series(const struct jm_profile *profile, struct jm_series_set *into);
 
 enum jm_part_state {
     JM_PART_RUNNING,

@@ -11,6 +11,7 @@
 #include "report/training.h"
 #include "report/value.h"
 #include "store/archive.h"
+#include "store/relayed.h"
 #include "store/trace_store.h"
 
 /* How far a file server's clock may lag behind a node's. */
@@ -34,18 +35,24 @@ static int add_part(struct reading *reading, const char *part, const struct jm_p
     return jm_job_add(&reading->job, part, profile, state);
 }
 
-bool jm_report_source_replaces(const struct jm_report_source *source, const char *part)
+const struct jm_profile *jm_report_source_stand_in(const struct jm_report_source *source,
+                                                   const char *part)
 {
     for (size_t i = 0; i < source->live_part_count; i++)
         if (strcmp(part, source->live_parts[i].name) == 0)
-            return true;
-    return source->own_profile && source->own_part && strcmp(part, source->own_part) == 0;
+            return &source->live_parts[i].profile;
+    return source->own_part && strcmp(part, source->own_part) == 0 ? source->own_profile : NULL;
+}
+
+static const struct jm_profile *stand_in(void *context, const char *part)
+{
+    return jm_report_source_stand_in(((struct reading *)context)->source, part);
 }
 
 static int on_part(void *context, const char *part, const struct jm_profile *profile)
 {
     struct reading *reading = context;
-    return jm_report_source_replaces(reading->source, part) ? 0 : add_part(reading, part, profile);
+    return stand_in(reading, part) ? 0 : add_part(reading, part, profile);
 }
 
 static void on_damage(void *context, const char *path, const char *why)
@@ -74,7 +81,7 @@ static int read_job(struct reading *reading, const struct jm_report_source *sour
 {
     *reading = (struct reading){.source = source, .now = now, .damage = json_object_new_array()};
     jm_job_init(&reading->job, depth);
-    struct jm_archive_visitor visitor = {.part = on_part, .damage = on_damage, .context = reading};
+    struct jm_archive_visitor visitor = {.part = on_part, .damage = on_damage, .stand_in = stand_in, .context = reading};
     int rc = source->state_dir
                  ? jm_archive_read(source->state_dir, source->job_id, NULL, &visitor, err)
                  : jm_fail(err, -ENOENT, "there is no state folder");
@@ -82,7 +89,8 @@ static int read_job(struct reading *reading, const struct jm_report_source *sour
     if (source->own_profile && rc != -ENOMEM)
         rc = add_part(reading, source->own_part ? source->own_part : "", source->own_profile);
     for (size_t i = 0; i < source->live_part_count && rc != -ENOMEM; i++)
-        rc = add_part(reading, source->live_parts[i].name, &source->live_parts[i].profile);
+        if (!jm_is_merged_part(source->live_parts[i].name))
+ rc = add_part(reading, source->live_parts[i].name, &source->live_parts[i].profile);
     if (depth != JM_JOB_OUTLINE && source->state_dir && (rc == 0 || rc == -ENOENT))
         rc = read_training(reading, rc);
     if (rc == 0)

@@ -33,8 +33,8 @@ struct jm_report_source {
     size_t live_part_count;
 };
 
-/* Whether the archive's copy of this part gives way to one in memory. */
-bool jm_report_source_replaces(const struct jm_report_source *source, const char *part);
+/* The part in memory to which the archive's copy of it gives way, or NULL. */
+const struct jm_profile *jm_report_source_stand_in(const struct jm_report_source *source, const char *part);
 
 /* Release `*out` with json_object_put(). -ENOENT if there is no such job. With `own_profile`, an
  * archive that cannot be read is no failure. Blocks if the archive does. */

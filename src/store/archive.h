@@ -25,6 +25,10 @@ int jm_archive_job_dir(const char *state_dir, const char *job_id, char *path, si
 int jm_archive_save(const char *state_dir, const char *job_id, const char *part, const void *bytes,
                     size_t size, struct jm_error *err);
 
+/* The same for any file in a job's folder. */
+int jm_archive_replace(const char *state_dir, const char *path, const void *bytes, size_t size,
+ struct jm_error *err);
+
 /* Returns as jm_profile_decode() does, or -ENOENT. */
 int jm_archive_load(const char *state_dir, const char *job_id, const char *part,
                     struct jm_profile *out, struct jm_error *err);
@@ -40,10 +44,15 @@ struct jm_archive_visitor {
     void *context;
     /* Likewise, for those that need the cause: as from jm_profile_decode(), or from the system. */
     void (*failure)(void *context, const char *path, int code);
+    /* The copy of a part that the caller counts in place of the archive's, or NULL. May be NULL. */
+    const struct jm_profile *(*stand_in)(void *context, const char *part);
+    /* Merged totals are visited as they are stored, though they overlap the covered parts. */
+    bool keeps_merged_whole;
 };
 
 /* Visits a job's parts one at a time, sorted by name; only those of `launch` unless it is NULL.
- * A file from which nothing can be read is damage and no part. -ENOENT if there is no such job. */
+ * A file from which nothing can be read is damage and no part. What a tree's merged totals hold
+ * beyond the parts comes last, as one more. -ENOENT if there is no such job. */
 int jm_archive_read(const char *state_dir, const char *job_id, const char *launch,
                     const struct jm_archive_visitor *visitor, struct jm_error *err);
 

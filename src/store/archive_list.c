@@ -16,6 +16,7 @@
 #include "formats/percent.h"
 #include "segment/event_files.h"
 #include "store/archive_folder.h"
+#include "store/relayed.h"
 
 static double changed_time(int at, const char *name, int flags)
 {
@@ -38,7 +39,7 @@ static double written_time(int jobs, const char *folder, size_t *profile_count)
         const char *name = names.items[i];
         bool profile = jm_is_part_file(name, JM_PROFILE_SUFFIX);
         *profile_count += profile;
-        if (profile || jm_is_part_file(name, JM_TRACE_SUFFIX) ||
+        if (profile || jm_is_part_file(name, JM_SUMMARY_SUFFIX) || jm_is_part_file(name, JM_TRACE_SUFFIX) ||
             jm_is_part_file(name, JM_EVENTS_SUFFIX))
             latest = fmax(latest, changed_time(fd, name, AT_SYMLINK_NOFOLLOW));
     }

@@ -105,16 +105,24 @@ static int append_to(const char *path, const struct jm_event_lines *lines, struc
     return rc < 0 ? jm_fail(err, rc, "cannot write %.400s: %s", path, strerror(-rc)) : 0;
 }
 
-int jm_event_append(const struct jm_event_lines *lines, struct jm_error *err)
+int jm_event_prepare(const struct jm_event_lines *lines, struct jm_error *err)
 {
     struct marking marking = {.state_dir = lines->state_dir, .err = err};
-    char folder[PATH_MAX], path[PATH_MAX];
+    char folder[PATH_MAX];
     if (jm_archive_spelling(lines->job_id, marking.job) < 0)
         return jm_fail(err, -ENOMEM, "no memory");
     int rc = jm_event_folder_make(lines->state_dir, marking.job, folder, err);
-    if (rc < 0 || (rc = each_job_name(lines, mark_name, &marking)) < 0)
+    return rc < 0 ? rc : each_job_name(lines, mark_name, &marking);
+}
+
+int jm_event_append(const struct jm_event_lines *lines, struct jm_error *err)
+{
+    char folder[PATH_MAX], path[PATH_MAX];
+    int rc = jm_event_prepare(lines, err);
+    if (rc < 0)
         return rc;
-    if (jm_path(path, sizeof path, "%s/%s" JM_EVENTS_SUFFIX, folder, lines->log) < 0)
+    if (jm_archive_job_dir(lines->state_dir, lines->job_id, folder, sizeof folder) < 0 ||
+        jm_path(path, sizeof path, "%s/%s" JM_EVENTS_SUFFIX, folder, lines->log) < 0)
         return jm_fail(err, -ENAMETOOLONG, "the state folder's path is too long");
     return append_to(path, lines, err);
 }

@@ -20,6 +20,9 @@ struct jm_event_lines {
     size_t size;
 };
 
+/* Makes the job's folder, and notes the lines' job names. */
+int jm_event_prepare(const struct jm_event_lines *lines, struct jm_error *err);
+
 /* Appends all of the lines or none, and notes their job names. After 0 they are on disk. */
 int jm_event_append(const struct jm_event_lines *lines, struct jm_error *err);
 

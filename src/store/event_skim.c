@@ -10,6 +10,7 @@
 #include "formats/entry.h"
 #include "segment/event_files.h"
 #include "store/archive.h"
+#include "store/relayed.h"
 #include "store/archive_folder.h"
 #include "store/event_archive.h"
 
@@ -59,7 +60,7 @@ int jm_event_skim(const char *state_dir, const char *job_id, double now, struct 
     char *bytes = malloc(2 * END_BYTES);
     int rc = bytes ? 0 : -ENOMEM;
     for (size_t i = 0; i < files.count && rc == 0; i++) {
-        if (!jm_is_part_file(files.items[i], JM_EVENTS_SUFFIX))
+        if (!jm_is_counted_log(&files, files.items[i]))
             continue;
         *running = *running || jm_own_log_is_live(folder, files.items[i], now);
         rc = skim_log(folder, files.items[i], bytes, sink);

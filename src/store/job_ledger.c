@@ -22,6 +22,7 @@
 #include "store/event_archive.h"
 #include "store/job_family.h"
 #include "store/log_cursor.h"
+#include "store/relayed.h"
 
 /* The archive changed under the reading, which starts again. */
 #define MAX_STARTS 3
@@ -238,7 +239,7 @@ static int read_job(struct refresh *refresh, const char *job)
     int rc = 0;
     bool has_logs = false;
     for (size_t i = 0; i < files.count && rc == 0; i++) {
-        if (!jm_is_part_file(files.items[i], JM_EVENTS_SUFFIX))
+        if (!jm_is_counted_log(&files, files.items[i]))
             continue;
         if (has_logs || (rc = read_profiles(refresh, job)) == 0)
             rc = read_log(refresh, dir, folder, files.items[i]);

@@ -1,6 +1,5 @@
 #include "store/trace_read.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -13,6 +12,7 @@
 #include "base/array.h"
 #include "base/file.h"
 #include "store/archive.h"
+#include "store/relayed.h"
 #include "store/trace_scan.h"
 #include "store/trace_store.h"
 
@@ -68,9 +68,26 @@ static int visit_file(const struct walk *walk, const char *name)
     return rc == -ENOMEM ? rc : 0;
 }
 
-static int is_trace(const struct dirent *entry)
+static bool has_merged_trace(const struct jm_names *files)
 {
-    return jm_trace_part_size(entry->d_name) > 0;
+    for (size_t i = 0; i < files->count; i++)
+        if (jm_is_merged_part(files->items[i]) && jm_trace_part_size(files->items[i]) > 0)
+            return true;
+    return false;
+}
+
+/* A tree's merged trace stands in for those of the parts that have a summary. */
+static int visit_files(const struct walk *walk, const struct jm_names *files)
+{
+    bool is_merged = has_merged_trace(files);
+    int rc = 0;
+    for (size_t i = 0; i < files->count && rc == 0; i++) {
+        const char *name = files->items[i];
+        size_t size = jm_trace_part_size(name);
+        if (size > 0 && !(is_merged && jm_names_have(files, name, size, JM_SUMMARY_SUFFIX)))
+            rc = visit_file(walk, name);
+    }
+    return rc;
 }
 
 static int walk_job(struct walk walk, struct jm_error *err)
@@ -80,18 +97,15 @@ static int walk_job(struct walk walk, struct jm_error *err)
     if (jm_archive_job_dir(source->state_dir, source->job_id, dir, sizeof dir) < 0)
         return jm_fail(err, -ENAMETOOLONG, "path too long: %s", source->state_dir);
     walk.home = (struct jm_trace_home){source->state_dir, source->job_id, dir};
-    struct dirent **entries;
-    int count = scandir(dir, &entries, is_trace, alphasort), rc = 0;
-    if (count < 0 && errno == ENOENT)
+    struct jm_names files;
+    int rc = jm_folder_read(AT_FDCWD, dir, 0, &files);
+    if (rc == -ENOENT)
         return jm_fail(err, -ENOENT, "no job %s in %s", source->job_id, source->state_dir);
-    if (count < 0)
-        return jm_fail_errno(err, "cannot read %s", dir);
-    for (int i = 0; i < count; i++) {
-        if (rc == 0)
-            rc = visit_file(&walk, entries[i]->d_name);
-        free(entries[i]);
+    if (rc >= 0) {
+        close(rc);
+        rc = visit_files(&walk, &files);
+        jm_names_free(&files);
     }
-    free(entries);
     return rc < 0 ? jm_fail(err, rc, "cannot read %s: %s", dir, strerror(-rc)) : 0;
 }
 
