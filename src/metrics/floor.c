@@ -10,10 +10,10 @@ void jm_floor_free(struct jm_floor *floor)
     jm_series_set_free(&floor->covered);
 }
 
-double jm_floor_part_count(const struct jm_floor *floor)
+double jm_merged_part_count(const struct jm_series_set *merged)
 {
     const struct jm_series *parts =
-        jm_series_find(&floor->merged, JM_COUNTER, JM_SERIES_MERGED_PARTS);
+        jm_series_find(merged, JM_COUNTER, JM_SERIES_MERGED_PARTS);
     return parts ? parts->total : 0;
 }
 

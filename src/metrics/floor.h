@@ -16,8 +16,7 @@ struct jm_floor {
 
 void jm_floor_free(struct jm_floor *floor);
 
-/* How many parts `merged` holds. */
-double jm_floor_part_count(const struct jm_floor *floor);
+double jm_merged_part_count(const struct jm_series_set *merged);
 
 /* Each returns 0 or -ENOMEM. */
 int jm_floor_cover(struct jm_floor *floor, const struct jm_profile *part);

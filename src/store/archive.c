@@ -71,6 +71,18 @@ int jm_archive_replace(const char *state_dir, const char *path, const void *byte
     return jm_replace_file(path, bytes, size, 0666, err);
 }
 
+bool jm_archive_sync(const char *state_dir)
+{
+    char path[PATH_MAX];
+    if (jm_path(path, sizeof path, "%s/" JM_JOBS_FOLDER, state_dir) < 0)
+        return false;
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool synced = fd >= 0 && syncfs(fd) == 0;
+    if (fd >= 0)
+        close(fd);
+    return synced;
+}
+
 /* After a failure, `out` holds the bytes before it. */
 static int read_once(const char *path, struct jm_buffer *out)
 {
@@ -344,7 +356,7 @@ static int visit_job(struct reading *reading, const char *launch)
 {
     size_t summaries = count_files(reading, JM_SUMMARY_SUFFIX);
     int rc = visit_files(reading, launch, true);
-    reading->lacks_summaries = jm_floor_part_count(&reading->floor) > (double)summaries;
+    reading->lacks_summaries = jm_merged_part_count(&reading->floor.merged) > (double)summaries;
     if (rc == 0)
         rc = visit_files(reading, launch, false);
     if (rc == 0 && reading->has_merged)

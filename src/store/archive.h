@@ -29,6 +29,9 @@ int jm_archive_save(const char *state_dir, const char *job_id, const char *part,
 int jm_archive_replace(const char *state_dir, const char *path, const void *bytes, size_t size,
  struct jm_error *err);
 
+/* Puts all of the archive's file system on disk, and says whether it could. */
+bool jm_archive_sync(const char *state_dir);
+
 /* Returns as jm_profile_decode() does, or -ENOENT. */
 int jm_archive_load(const char *state_dir, const char *job_id, const char *part,
                     struct jm_profile *out, struct jm_error *err);

@@ -65,6 +65,12 @@ bool jm_profile_is_fresher(const struct jm_profile *a, const struct jm_profile *
                                         : a->beat_time > b->beat_time;
 }
 
+bool jm_failure_may_pass(int code)
+{
+    return code == -ENOSPC || code == -EDQUOT || code == -EIO || code == -EROFS ||
+           code == -ESTALE || code == -ENOMEM || code == -EMFILE || code == -ENFILE;
+}
+
 static int file_path(const char *state_dir, const char *job_id, const char *name,
                      const char *suffix, char path[PATH_MAX], struct jm_error *err)
 {

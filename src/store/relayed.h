@@ -34,6 +34,9 @@ bool jm_is_counted_log(const struct jm_names *files, const char *name);
 /* Whether `a` shows its part at a later time than `b`. */
 bool jm_profile_is_fresher(const struct jm_profile *a, const struct jm_profile *b);
 
+/* Whether a later try at what failed with this code may succeed. */
+bool jm_failure_may_pass(int code);
+
 /* Keeps the stored one if that is fresher. With `syncs` it is on disk after 0. */
 int jm_summary_save(const char *state_dir, const char *job_id, const char *part,
                     const struct jm_profile *summary, bool syncs, struct jm_error *err);

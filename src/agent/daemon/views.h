@@ -62,6 +62,9 @@ int jm_views_post_events(struct jm_views *views, const char *job_id, uid_t sende
                          const void *lines, size_t size, void (*done)(void *context, int code),
                          void *context);
 
+/* Another service has written to the job's folder. With `has_events`, its goodput is followed. */
+void jm_views_note_stored(struct jm_views *views, const char *job_id, bool has_events);
+
 enum jm_part_event {
     JM_ON_PART_OPENED,   /* Its source must not be asked yet. JM_ON_PART_CHANGED follows. */
     JM_ON_PART_CHANGED,  /* Since the feeds were last told so, which is at most once a tick. */
@@ -84,6 +87,8 @@ struct jm_feed {
     void (*job_leaving)(void *context, const char *job_id, double idle_seconds);
     /* The job's files in the archive have changed: a part's first or last save, or its events. */
     void (*job_saved)(void *context, const char *job_id);
+    /* Lines were posted to this log of the job's. */
+    void (*events_posted)(void *context, const char *job_id, const char *log);
     /* Follows every part; a feed that is added late is told of those that are there. The spec keeps
      * its address until it is released. Another part may open by the name of one that has ended,
      * and carry on its totals. It must not open or end a part. */

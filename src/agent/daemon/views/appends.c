@@ -60,6 +60,27 @@ static void let_go(struct append *append)
     free(append);
 }
 
+static void tell_posted(const struct append *append)
+{
+    struct jm_views *views = append->views;
+    for (size_t i = 0; i < views->feed_count; i++)
+        if (views->feeds[i]->events_posted)
+            views->feeds[i]->events_posted(views->feeds[i]->context, append->job->id, append->log);
+    jm_views_tell_saved(views, append->job->id);
+}
+
+void jm_views_note_stored(struct jm_views *views, const char *job_id, bool has_events)
+{
+    struct jm_viewed_job *job = has_events ? jm_table_enter(views, job_id) : NULL;
+    if (job && !job->ledger_turns)
+        jm_ledgers_line_up(job, &views->followed);
+    if (job)
+        jm_table_shelve(views, job);
+    /* The events of a job with parts change nothing in the list of jobs. */
+    if (!job || TAILQ_EMPTY(&job->parts))
+        jm_views_tell_saved(views, job_id);
+}
+
 static void on_written(void *context)
 {
     struct append *append = context;
@@ -71,7 +92,7 @@ static void on_written(void *context)
             job->view.owner = append->sender;
             job->is_owned_by_post = true;
         }
-        jm_views_tell_saved(append->views, job->id);
+        tell_posted(append);
     }
     void (*done)(void *, int) = append->done;
     void *done_context = append->context;

@@ -1,11 +1,8 @@
 #include "agent/daemon/views/batch.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
 
 #include "base/file.h"
-#include "job/paths.h"
 #include "store/archive.h"
 #include "store/trace_store.h"
 
@@ -53,24 +50,12 @@ static int sync_profile(const struct jm_save *save, struct jm_error *err)
     return jm_sync_path(path, 1, err);
 }
 
-static bool sync_all(const char *state_dir)
-{
-    char path[PATH_MAX];
-    if (jm_path(path, sizeof path, "%s/" JM_JOBS_FOLDER, state_dir) < 0)
-        return false;
-    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool synced = fd >= 0 && syncfs(fd) == 0;
-    if (fd >= 0)
-        close(fd);
-    return synced;
-}
-
 static void sync_ends(struct jm_batch *batch)
 {
     size_t count = 0;
     for (size_t i = 0; i < batch->count; i++)
         count += needs_sync(&batch->saves[i]);
-    if (count > MAX_SINGLE_SYNCS && sync_all(batch->views->daemon->state_dir))
+    if (count > MAX_SINGLE_SYNCS && jm_archive_sync(batch->views->daemon->state_dir))
         return;
     for (size_t i = 0; i < batch->count; i++) {
         struct jm_save *save = &batch->saves[i];

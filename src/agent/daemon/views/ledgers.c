@@ -7,8 +7,10 @@
 
 #include "analysis/compat/goodput_series.h"
 #include "base/array.h"
+#include "metrics/floor.h"
 #include "store/archive.h"
 #include "store/job_ledger.h"
+#include "store/relayed.h"
 
 #define REFRESH_SECONDS 1.0
 #define ROUND_JOBS 64
@@ -45,6 +47,7 @@ void jm_refresh_begin(struct jm_views *views, struct jm_viewed_job *job, struct 
         .job = job,
         .daemon = views->daemon,
         .recalls = !job->view.whole && !job->recalling,
+        .is_root = views->is_root,
         .start_time = NAN,
         .recall_code = -ECANCELED,
         .ledger_code = -ECANCELED,
@@ -62,12 +65,19 @@ void jm_refresh_begin(struct jm_views *views, struct jm_viewed_job *job, struct 
         jm_buffer_printf(&out->known, "/%s/", job->past.parts[i].name);
 }
 
-/* Other nodes' daemons show their own parts of a job in a shared archive. */
-static bool is_of_this_node(const struct jm_refresh *refresh, const struct jm_profile *profile)
+/* Other nodes' daemons show their own parts of a job in a shared archive. A part that was summed up
+ * to this daemon, or is so fresh that its summary may yet come, is a member's on this machine. */
+static bool is_of_this_node(const struct jm_refresh *refresh, const char *name,
+                            const struct jm_profile *profile)
 {
     const char *node = profile->identity.node;
-    return node && (strcmp(node, refresh->daemon->name) == 0 ||
-                    strcmp(node, refresh->daemon->views->host) == 0);
+    if (!node || (refresh->is_root && profile->covered))
+        return false;
+    if (strcmp(node, refresh->daemon->name) == 0)
+        return true;
+    bool is_fresh = jm_unix_seconds() - profile->beat_time < JM_SILENCE_SECONDS;
+    return !jm_is_merged_part(name) && !(refresh->is_root && is_fresh) &&
+           strcmp(node, refresh->daemon->views->host) == 0;
 }
 
 static int recall_part(void *context, const char *name, const struct jm_profile *profile)
@@ -76,12 +86,13 @@ static int recall_part(void *context, const char *name, const struct jm_profile 
     char marked[NAME_MAX + 3];
     snprintf(marked, sizeof marked, "/%s/", name);
     refresh->start_time = fmin(refresh->start_time, profile->start_time);
-    if (!is_of_this_node(refresh, profile) || strstr(jm_buffer_text(&refresh->known), marked))
+    if (!is_of_this_node(refresh, name, profile) || strstr(jm_buffer_text(&refresh->known), marked))
         return 0;
     struct jm_series_set series = {0};
-    int rc = jm_views_add_profile(profile, &series);
+    bool is_merged = jm_is_merged_part(name);
+    int rc = is_merged ? jm_add_merged_series(&profile->tally.series, &series) : jm_views_add_profile(profile, &series);
     if (rc == 0)
-        rc = jm_past_add(&refresh->past, name, profile->pushes_only, profile->beat_time, &series);
+        rc = jm_past_add(&refresh->past, name, profile->pushes_only && !is_merged, profile->beat_time, &series);
     jm_series_set_free(&series);
     return rc < 0 ? rc : jm_past_fold(&refresh->past);
 }
@@ -91,7 +102,7 @@ void jm_refresh_read(struct jm_refresh *refresh)
     struct jm_viewed_job *job = refresh->job;
     const char *state_dir = refresh->daemon->state_dir;
     double before = jm_thread_cpu_seconds();
-    struct jm_archive_visitor visitor = {.part = recall_part, .context = refresh};
+    struct jm_archive_visitor visitor = {.part = recall_part, .context = refresh, .keeps_merged_whole = true};
     if (refresh->recalls && !refresh->known.failed)
         refresh->recall_code = jm_archive_read(state_dir, job->id, NULL, &visitor, NULL);
     if (refresh->recall_code != -ENOENT &&

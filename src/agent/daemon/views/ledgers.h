@@ -16,7 +16,7 @@ void jm_ledgers_refresh(struct jm_views *views);
 struct jm_refresh {
     struct jm_viewed_job *job;
     const struct jm_daemon *daemon;
-    bool recalls;
+    bool recalls, is_root;
     struct jm_buffer known; /* With `recalls`: the parts in memory, each between two slashes. */
     /* Results. */
     struct jm_past past;
