@@ -3,6 +3,7 @@
 #define JM_AGENT_DAEMON_CLUSTER_NOTES_H
 
 #include "agent/daemon/tree.h"
+#include "metrics/profile.h"
 
 #define JM_NOTE_JOB_ID_MAX 8192
 #define JM_NOTE_BODY_MAX ((size_t)1 << 20)
