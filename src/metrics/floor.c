@@ -12,9 +12,17 @@ void jm_floor_free(struct jm_floor *floor)
 
 double jm_merged_part_count(const struct jm_series_set *merged)
 {
-    const struct jm_series *parts =
-        jm_series_find(merged, JM_COUNTER, JM_SERIES_MERGED_PARTS);
+    const struct jm_series *parts = jm_series_find(merged, JM_COUNTER, JM_SERIES_MERGED_PARTS);
     return parts ? parts->total : 0;
+}
+
+int jm_count_as_part(struct jm_series_set *totals)
+{
+    struct jm_series *parts = jm_series_get(totals, JM_COUNTER, JM_SERIES_MERGED_PARTS,
+                                            "Parts of jobs whose series came up the tree");
+    if (parts)
+        parts->total = 1;
+    return parts ? 0 : -ENOMEM;
 }
 
 int jm_floor_cover(struct jm_floor *floor, const struct jm_profile *part)

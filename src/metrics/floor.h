@@ -19,6 +19,7 @@ void jm_floor_free(struct jm_floor *floor);
 double jm_merged_part_count(const struct jm_series_set *merged);
 
 /* Each returns 0 or -ENOMEM. */
+int jm_count_as_part(struct jm_series_set *totals);
 int jm_floor_cover(struct jm_floor *floor, const struct jm_profile *part);
 int jm_floor_excess(const struct jm_floor *floor, struct jm_series_set *into);
 /* Merges all of a merged total but its count of parts. */

@@ -81,7 +81,8 @@ static int read_job(struct reading *reading, const struct jm_report_source *sour
 {
     *reading = (struct reading){.source = source, .now = now, .damage = json_object_new_array()};
     jm_job_init(&reading->job, depth);
-    struct jm_archive_visitor visitor = {.part = on_part, .damage = on_damage, .stand_in = stand_in, .context = reading};
+    struct jm_archive_visitor visitor = {
+        .part = on_part, .damage = on_damage, .stand_in = stand_in, .context = reading};
     int rc = source->state_dir
                  ? jm_archive_read(source->state_dir, source->job_id, NULL, &visitor, err)
                  : jm_fail(err, -ENOENT, "there is no state folder");
@@ -90,7 +91,7 @@ static int read_job(struct reading *reading, const struct jm_report_source *sour
         rc = add_part(reading, source->own_part ? source->own_part : "", source->own_profile);
     for (size_t i = 0; i < source->live_part_count && rc != -ENOMEM; i++)
         if (!jm_is_merged_part(source->live_parts[i].name))
- rc = add_part(reading, source->live_parts[i].name, &source->live_parts[i].profile);
+            rc = add_part(reading, source->live_parts[i].name, &source->live_parts[i].profile);
     if (depth != JM_JOB_OUTLINE && source->state_dir && (rc == 0 || rc == -ENOENT))
         rc = read_training(reading, rc);
     if (rc == 0)

@@ -34,7 +34,8 @@ struct jm_report_source {
 };
 
 /* The part in memory to which the archive's copy of it gives way, or NULL. */
-const struct jm_profile *jm_report_source_stand_in(const struct jm_report_source *source, const char *part);
+const struct jm_profile *jm_report_source_stand_in(const struct jm_report_source *source,
+                                                   const char *part);
 
 /* Release `*out` with json_object_put(). -ENOENT if there is no such job. With `own_profile`, an
  * archive that cannot be read is no failure. Blocks if the archive does. */

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "formats/percent.h"
@@ -324,8 +325,13 @@ static int visit_excess(struct reading *reading)
 {
     struct jm_profile *excess = &reading->merged;
     excess->pushes_only = true;
-    int rc = jm_floor_excess(&reading->floor, &excess->tally.series);
-    return rc < 0 ? rc : reading->visitor->part(reading->visitor->context, JM_MERGED_PREFIX, excess);
+    bool is_arriving =
+        reading->lacks_summaries && jm_unix_seconds() - excess->beat_time < JM_SILENCE_SECONDS;
+    int rc = is_arriving ? jm_profile_set_bare_run(excess, true) : 0;
+    if (rc == 0)
+        rc = jm_floor_excess(&reading->floor, &excess->tally.series);
+    return rc < 0 ? rc
+                  : reading->visitor->part(reading->visitor->context, JM_MERGED_PREFIX, excess);
 }
 
 static int list_job(struct reading *reading, const char *state_dir, struct jm_names *names)

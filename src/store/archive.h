@@ -27,7 +27,7 @@ int jm_archive_save(const char *state_dir, const char *job_id, const char *part,
 
 /* The same for any file in a job's folder. */
 int jm_archive_replace(const char *state_dir, const char *path, const void *bytes, size_t size,
- struct jm_error *err);
+                       struct jm_error *err);
 
 /* Puts all of the archive's file system on disk, and says whether it could. */
 bool jm_archive_sync(const char *state_dir);

@@ -39,8 +39,8 @@ static double written_time(int jobs, const char *folder, size_t *profile_count)
         const char *name = names.items[i];
         bool profile = jm_is_part_file(name, JM_PROFILE_SUFFIX);
         *profile_count += profile;
-        if (profile || jm_is_part_file(name, JM_SUMMARY_SUFFIX) || jm_is_part_file(name, JM_TRACE_SUFFIX) ||
-            jm_is_part_file(name, JM_EVENTS_SUFFIX))
+        if (profile || jm_is_part_file(name, JM_SUMMARY_SUFFIX) ||
+            jm_is_part_file(name, JM_TRACE_SUFFIX) || jm_is_part_file(name, JM_EVENTS_SUFFIX))
             latest = fmax(latest, changed_time(fd, name, AT_SYMLINK_NOFOLLOW));
     }
     close(fd);
@@ -61,7 +61,8 @@ static int push_entry(const char *folder, const char *job_id, size_t profile_cou
                       struct jm_archive_entry **entries, size_t *count)
 {
     struct jm_archive_entry *entry = JM_ARRAY_PUSH(*entries, *count);
-    if (!entry || jm_set_text(&entry->folder, folder) < 0 || jm_set_text(&entry->job_id, job_id) < 0)
+    if (!entry || jm_set_text(&entry->folder, folder) < 0 ||
+        jm_set_text(&entry->job_id, job_id) < 0)
         return -ENOMEM;
     entry->written_time = time;
     entry->profile_count = profile_count;
@@ -132,8 +133,9 @@ int jm_archive_find(const char *state_dir, const char *job_id, struct jm_archive
     int rc = jm_archive_job_dir(state_dir, job_id, path, sizeof path);
     size_t profile_count = 0;
     double time = rc < 0 ? NAN : written_time(AT_FDCWD, path, &profile_count);
-    return isnan(time) ? rc
-                       : push_entry(jm_base_name(path), job_id, profile_count, time, entries, count);
+    return isnan(time)
+               ? rc
+               : push_entry(jm_base_name(path), job_id, profile_count, time, entries, count);
 }
 
 void jm_archive_list_free(struct jm_archive_entry *entries, size_t count)

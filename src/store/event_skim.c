@@ -10,9 +10,9 @@
 #include "formats/entry.h"
 #include "segment/event_files.h"
 #include "store/archive.h"
-#include "store/relayed.h"
 #include "store/archive_folder.h"
 #include "store/event_archive.h"
+#include "store/relayed.h"
 
 /* Read at each end of a log. */
 #define END_BYTES ((off_t)65536)

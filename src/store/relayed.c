@@ -138,8 +138,8 @@ static int write_at(int fd, const struct jm_event_lines *lines, uint64_t offset)
         return -errno;
     if (offset > (uint64_t)status.st_size + MAX_HOLE_BYTES)
         return -EFBIG;
-    int rc =
-        lseek(fd, (off_t)offset, SEEK_SET) < 0 ? -errno : jm_write_all(fd, lines->text, lines->size);
+    int rc = lseek(fd, (off_t)offset, SEEK_SET) < 0 ? -errno
+                                                    : jm_write_all(fd, lines->text, lines->size);
     return rc == 0 && fdatasync(fd) < 0 ? -errno : rc;
 }
 

@@ -41,8 +41,8 @@ bool jm_failure_may_pass(int code);
 int jm_summary_save(const char *state_dir, const char *job_id, const char *part,
                     const struct jm_profile *summary, bool syncs, struct jm_error *err);
 
-/* Replaces `lines` with the whole lines, at most `max_bytes` of them, that follow `offset` in a log.
- * Returns 1 if more follow, else 0, also if there is no such log; or a negative errno. */
+/* Replaces `lines` with the whole lines, at most `max_bytes` of them, that follow `offset` in a
+ * log. Returns 1 if more follow, else 0, also if there is no such log; or a negative errno. */
 int jm_log_read_from(const char *state_dir, const char *job_id, const char *log, uint64_t offset,
                      size_t max_bytes, struct jm_buffer *lines);
 

@@ -24,6 +24,7 @@
     X(pushes)          \
     X(scrapes)         \
     X(tree)            \
+    X(cluster)         \
     X(proxy)           \
     X(alerts)          \
     X(shipping)        \

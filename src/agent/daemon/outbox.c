@@ -9,6 +9,7 @@
 #include "agent/daemon/views.h"
 #include "base/hash.h"
 #include "loop/log.h"
+#include "metrics/floor.h"
 #include "store/journal.h"
 
 /* Of the origin's records. */
@@ -75,6 +76,8 @@ static void enter(struct jm_outbox *outbox, struct entry like, int code)
         return;
     }
     *entry = like;
+    if (code == 0)
+        code = jm_count_as_part(&entry->totals);
     entry->job_id = strdup(like.job_id);
     entry->part = strdup(like.part);
     if (code < 0 || !entry->job_id || !entry->part) {
@@ -138,7 +141,7 @@ static int observe(struct jm_outbox *outbox, const struct jm_part_spec *spec)
 {
     struct jm_series_set totals = {0};
     int rc = spec->source->add_series(spec->context, &totals);
-    if (rc == 0)
+    if (rc == 0 && (rc = jm_count_as_part(&totals)) == 0)
         rc = jm_origin_observe(outbox->origin, spec->job_id, spec->part, &totals);
     jm_series_set_free(&totals);
     return rc;

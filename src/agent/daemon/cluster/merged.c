@@ -121,10 +121,15 @@ static int encode(void *context, struct jm_buffer *out)
     return jm_buffer_status(out);
 }
 
+static void open_part(struct job *job);
+
+/* What was saved may be less than what has been shown since, so the part opens again at once. */
 static void released(void *context)
 {
     struct job *job = context;
-    job->stage = job->has_risen_late ? UNOPENED : SAVED;
+    job->stage = SAVED;
+    if (job->has_risen_late)
+        open_part(job);
 }
 
 static void open_part(struct job *job)

@@ -90,9 +90,11 @@ static int recall_part(void *context, const char *name, const struct jm_profile 
         return 0;
     struct jm_series_set series = {0};
     bool is_merged = jm_is_merged_part(name);
-    int rc = is_merged ? jm_add_merged_series(&profile->tally.series, &series) : jm_views_add_profile(profile, &series);
+    int rc = is_merged ? jm_add_merged_series(&profile->tally.series, &series)
+                       : jm_views_add_profile(profile, &series);
     if (rc == 0)
-        rc = jm_past_add(&refresh->past, name, profile->pushes_only && !is_merged, profile->beat_time, &series);
+        rc = jm_past_add(&refresh->past, name, profile->pushes_only && !is_merged,
+                         profile->beat_time, &series);
     jm_series_set_free(&series);
     return rc < 0 ? rc : jm_past_fold(&refresh->past);
 }
@@ -102,7 +104,8 @@ void jm_refresh_read(struct jm_refresh *refresh)
     struct jm_viewed_job *job = refresh->job;
     const char *state_dir = refresh->daemon->state_dir;
     double before = jm_thread_cpu_seconds();
-    struct jm_archive_visitor visitor = {.part = recall_part, .context = refresh, .keeps_merged_whole = true};
+    struct jm_archive_visitor visitor = {
+        .part = recall_part, .context = refresh, .keeps_merged_whole = true};
     if (refresh->recalls && !refresh->known.failed)
         refresh->recall_code = jm_archive_read(state_dir, job->id, NULL, &visitor, NULL);
     if (refresh->recall_code != -ENOENT &&

@@ -178,19 +178,18 @@ static const struct jm_profile *stand_in(void *context, const char *part)
 static int add_archived(void *context, const char *part, const struct jm_profile *profile)
 {
     struct summing *summing = context;
-    return stand_in(summing, part)
-               ? 0
-               : jm_views_add_profile(profile, &summing->sum);
+    return stand_in(summing, part) ? 0 : jm_views_add_profile(profile, &summing->sum);
 }
 
 static int sum_job(struct summing *summing, struct jm_error *err)
 {
     const struct jm_report_source *source = summing->source;
-    struct jm_archive_visitor visitor = {.part = add_archived, .stand_in = stand_in, .context = summing};
+    struct jm_archive_visitor visitor = {
+        .part = add_archived, .stand_in = stand_in, .context = summing};
     int rc = jm_archive_read(source->state_dir, source->job_id, NULL, &visitor, err);
     for (size_t i = 0; i < source->live_part_count && rc != -ENOMEM; i++)
         if (!jm_is_merged_part(source->live_parts[i].name))
- rc = jm_views_add_profile(&source->live_parts[i].profile, &summing->sum);
+            rc = jm_views_add_profile(&source->live_parts[i].profile, &summing->sum);
     struct jm_job_ledger *ledger = NULL;
     if (rc == 0 && (rc = jm_job_ledger_create(source->state_dir, source->job_id, &ledger)) == 0 &&
         jm_add_goodput_series(ledger, &summing->sum) == -ENOMEM)
