@@ -214,6 +214,6 @@ def test_the_first_stored_forms_still_open(jm):
     shutil.copytree(ROOT / "tests" / "fixtures" / "cluster-1" / "jobs", jm.state / "jobs")
     report = jm.report("a")
     assert (report["job"]["hosts"], report["job"]["missing_hosts"]) == (list(NODES), ["n2"])
-    assert (report["counters"]["n_total"], report["goodput"]["max_productive_step"]) == (16, 4)
+    assert (report["counters"]["n_total"], report["goodput"]["max_productive_step"]) == (16, 3)
     trace = json.loads(jm("trace", "a", "--metric", "n_total", "--json").stdout)
     assert trace["points"][-1][1] == 16

@@ -3,15 +3,15 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "agent/daemon/cluster/courier.h"
 #include "agent/daemon/cluster/inbox.h"
+#include "agent/daemon/cluster/sender.h"
 
 #define MAX_TASKS 256
 #define STOP_PATIENCE_NS (5 * JM_NS_PER_SECOND)
 
 struct jm_cluster {
     struct jm_queue *queue;
-    struct jm_courier *courier; /* NULL on the root. */
+    struct jm_note_sender *sender; /* NULL on the root. */
     struct jm_inbox inbox;
 };
 
@@ -21,7 +21,7 @@ static int start(struct jm_daemon *daemon, struct jm_error *err)
     if (!cluster || jm_queue_create(daemon->loop, "notes", MAX_TASKS, &cluster->queue) < 0)
         return jm_fail(err, -ENOMEM, "no memory");
     if (jm_tree_is_member(daemon->tree))
-        return jm_courier_create(daemon, cluster->queue, &cluster->courier, err);
+        return jm_note_sender_create(daemon, cluster->queue, &cluster->sender, err);
     cluster->inbox = (struct jm_inbox){
         .daemon = daemon, .queue = cluster->queue, .jobs = jm_merged_jobs_create(daemon)};
     if (!cluster->inbox.jobs || jm_inbox_start(&cluster->inbox) < 0)
@@ -33,8 +33,8 @@ static void tick(struct jm_daemon *daemon, double now)
 {
     (void)now;
     struct jm_cluster *cluster = daemon->cluster;
-    if (cluster->courier)
-        jm_courier_tick(cluster->courier);
+    if (cluster->sender)
+        jm_note_sender_tick(cluster->sender);
     else
         jm_merged_jobs_tick(cluster->inbox.jobs);
 }
@@ -42,9 +42,9 @@ static void tick(struct jm_daemon *daemon, double now)
 static void describe(struct jm_daemon *daemon, struct jm_series_set *into)
 {
     const struct jm_cluster *cluster = daemon->cluster;
-    if (cluster->courier)
-        jm_courier_describe(cluster->courier, into);
-    if (cluster->courier || !jm_tree_totals(daemon->tree))
+    if (cluster->sender)
+        jm_note_sender_describe(cluster->sender, into);
+    if (cluster->sender || !jm_tree_totals(daemon->tree))
         return;
     const char *help = "Summaries and pieces of event logs that came from other nodes";
     jm_describe(into, "jobmeter_daemon_notes_total{outcome=\"stored\"}", help,
@@ -58,9 +58,9 @@ static void describe(struct jm_daemon *daemon, struct jm_series_set *into)
 static void flush(struct jm_daemon *daemon)
 {
     struct jm_cluster *cluster = daemon->cluster;
-    if (!jm_queue_drain(cluster->queue, STOP_PATIENCE_NS) || !cluster->courier)
+    if (!jm_queue_drain(cluster->queue, STOP_PATIENCE_NS) || !cluster->sender)
         return;
-    jm_courier_save(cluster->courier);
+    jm_note_sender_save(cluster->sender);
     jm_queue_drain(cluster->queue, STOP_PATIENCE_NS);
 }
 
@@ -71,7 +71,7 @@ static bool stop(struct jm_daemon *daemon)
         return true;
     if (!jm_queue_destroy(cluster->queue))
         return false;
-    jm_courier_destroy(cluster->courier);
+    jm_note_sender_destroy(cluster->sender);
     jm_merged_jobs_destroy(cluster->inbox.jobs);
     free(cluster);
     daemon->cluster = NULL;

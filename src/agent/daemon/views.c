@@ -121,6 +121,11 @@ void jm_views_tell_saved(struct jm_views *views, const char *job_id)
             views->feeds[i]->job_saved(views->feeds[i]->context, job_id);
 }
 
+void jm_views_become_root(struct jm_views *views)
+{
+    views->is_root = true;
+}
+
 void jm_views_hurry(struct jm_views *views)
 {
     if (!views->is_hurried)

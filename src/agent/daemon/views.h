@@ -62,6 +62,9 @@ int jm_views_post_events(struct jm_views *views, const char *job_id, uid_t sende
                          const void *lines, size_t size, void (*done)(void *context, int code),
                          void *context);
 
+/* From now on other daemons' parts reach the sums only as merged totals, in parts of that name. */
+void jm_views_become_root(struct jm_views *views);
+
 /* Another service has written to the job's folder. With `has_events`, its goodput is followed. */
 void jm_views_note_stored(struct jm_views *views, const char *job_id, bool has_events);
 

@@ -137,6 +137,7 @@ static void open_part(struct job *job)
     static const struct jm_part_source source = {add_series, encode, released};
     const struct jm_daemon *daemon = job->jobs->daemon;
     struct jm_buffer name = {0};
+    jm_views_become_root(daemon->views);
     jm_buffer_printf(&name, JM_MERGED_PREFIX "%s.", job->sum->launch);
     jm_add_file_name(&name, daemon->name, 64);
     struct jm_part_spec spec = {.job_id = job->id,
@@ -233,6 +234,8 @@ static void advance(struct job *job, double now)
 void jm_merged_jobs_tick(struct jm_merged_jobs *jobs)
 {
     double now = clock_seconds();
+    if (jm_tree_totals(jobs->daemon->tree))
+        jm_views_become_root(jobs->daemon->views);
     for (struct job *job = TAILQ_FIRST(&jobs->all), *next; job; job = next) {
         next = TAILQ_NEXT(job, link);
         advance(job, now);

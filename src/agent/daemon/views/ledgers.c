@@ -65,19 +65,29 @@ void jm_refresh_begin(struct jm_views *views, struct jm_viewed_job *job, struct 
         jm_buffer_printf(&out->known, "/%s/", job->past.parts[i].name);
 }
 
-/* Other nodes' daemons show their own parts of a job in a shared archive. A part that was summed up
- * to this daemon, or is so fresh that its summary may yet come, is a member's on this machine. */
+bool jm_is_members_part(const struct jm_daemon *daemon, const struct jm_profile *profile)
+{
+    const char *node = profile->identity.node;
+    return profile->covered || (jm_unix_seconds() - profile->beat_time < JM_SILENCE_SECONDS &&
+                                !(node && strcmp(node, daemon->name) == 0));
+}
+
+int jm_add_stored_part(const char *name, const struct jm_profile *profile,
+                       struct jm_series_set *into)
+{
+    return jm_is_merged_part(name) ? jm_add_merged_series(&profile->tally.series, into)
+                                   : jm_views_add_profile(profile, into);
+}
+
+/* Other nodes' daemons show their own parts of a job in a shared archive. */
 static bool is_of_this_node(const struct jm_refresh *refresh, const char *name,
                             const struct jm_profile *profile)
 {
     const char *node = profile->identity.node;
-    if (!node || (refresh->is_root && profile->covered))
+    if (!node || (refresh->is_root && jm_is_members_part(refresh->daemon, profile)))
         return false;
-    if (strcmp(node, refresh->daemon->name) == 0)
-        return true;
-    bool is_fresh = jm_unix_seconds() - profile->beat_time < JM_SILENCE_SECONDS;
-    return !jm_is_merged_part(name) && !(refresh->is_root && is_fresh) &&
-           strcmp(node, refresh->daemon->views->host) == 0;
+    return strcmp(node, refresh->daemon->name) == 0 ||
+           (!jm_is_merged_part(name) && strcmp(node, refresh->daemon->views->host) == 0);
 }
 
 static int recall_part(void *context, const char *name, const struct jm_profile *profile)
@@ -89,12 +99,10 @@ static int recall_part(void *context, const char *name, const struct jm_profile 
     if (!is_of_this_node(refresh, name, profile) || strstr(jm_buffer_text(&refresh->known), marked))
         return 0;
     struct jm_series_set series = {0};
-    bool is_merged = jm_is_merged_part(name);
-    int rc = is_merged ? jm_add_merged_series(&profile->tally.series, &series)
-                       : jm_views_add_profile(profile, &series);
+    bool pushed = profile->pushes_only && !jm_is_merged_part(name);
+    int rc = jm_add_stored_part(name, profile, &series);
     if (rc == 0)
-        rc = jm_past_add(&refresh->past, name, profile->pushes_only && !is_merged,
-                         profile->beat_time, &series);
+        rc = jm_past_add(&refresh->past, name, pushed, profile->beat_time, &series);
     jm_series_set_free(&series);
     return rc < 0 ? rc : jm_past_fold(&refresh->past);
 }

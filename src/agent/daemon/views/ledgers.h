@@ -30,6 +30,13 @@ void jm_refresh_begin(struct jm_views *views, struct jm_viewed_job *job, struct 
 void jm_refresh_read(struct jm_refresh *refresh);
 void jm_refresh_end(struct jm_views *views, struct jm_refresh *refresh);
 
+/* For a root: whether a part in its archive is a member's, and so counts through the merged totals.
+ * That is one with a summary, or one so fresh that its summary may yet come. */
+bool jm_is_members_part(const struct jm_daemon *daemon, const struct jm_profile *profile);
+/* Merges the series of a part or of a merged total. 0 or -ENOMEM. */
+int jm_add_stored_part(const char *name, const struct jm_profile *profile,
+                       struct jm_series_set *into);
+
 /* Merges a ledger's series, after reading what is new. Blocks. Fails as jm_job_ledger_refresh(). */
 int jm_add_goodput_series(struct jm_job_ledger *ledger, struct jm_series_set *into);
 

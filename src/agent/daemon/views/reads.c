@@ -11,7 +11,6 @@
 #include "formats/profile_file.h"
 #include "store/archive.h"
 #include "store/job_ledger.h"
-#include "store/relayed.h"
 
 #define PATIENCE_NS (5 * JM_NS_PER_SECOND)
 #define MAX_WAITING_BYTES ((size_t)64 << 20)
@@ -29,6 +28,7 @@ struct read {
     char *job_id, *dropped_labels;
     struct jm_watch *timer;
     size_t bytes;
+    bool is_root;
     struct copy *copies;
     size_t copy_count;
 };
@@ -150,6 +150,7 @@ int jm_views_read(struct jm_views *views, const struct jm_archive_task *task)
     views->read_count++;
     read->views = views;
     read->task = *task;
+    read->is_root = views->is_root;
     read->timer = jm_watch_timer(views->daemon->loop, on_late, read);
     int rc = read->timer ? jm_set_text(&read->job_id, task->job_id) : -ENOMEM;
     if (rc == 0)
@@ -167,6 +168,8 @@ int jm_views_read(struct jm_views *views, const struct jm_archive_task *task)
 
 struct summing {
     const struct jm_report_source *source;
+    /* A root sums as it does in memory, or a sum would fall once the job got there. Else NULL. */
+    const struct jm_daemon *root;
     struct jm_series_set sum;
 };
 
@@ -178,18 +181,22 @@ static const struct jm_profile *stand_in(void *context, const char *part)
 static int add_archived(void *context, const char *part, const struct jm_profile *profile)
 {
     struct summing *summing = context;
-    return stand_in(summing, part) ? 0 : jm_views_add_profile(profile, &summing->sum);
+    if (stand_in(summing, part) || (summing->root && jm_is_members_part(summing->root, profile)))
+        return 0;
+    return jm_add_stored_part(part, profile, &summing->sum);
 }
 
 static int sum_job(struct summing *summing, struct jm_error *err)
 {
     const struct jm_report_source *source = summing->source;
-    struct jm_archive_visitor visitor = {
-        .part = add_archived, .stand_in = stand_in, .context = summing};
+    struct jm_archive_visitor visitor = {.part = add_archived,
+                                         .stand_in = stand_in,
+                                         .context = summing,
+                                         .keeps_merged_whole = summing->root != NULL};
     int rc = jm_archive_read(source->state_dir, source->job_id, NULL, &visitor, err);
     for (size_t i = 0; i < source->live_part_count && rc != -ENOMEM; i++)
-        if (!jm_is_merged_part(source->live_parts[i].name))
-            rc = jm_views_add_profile(&source->live_parts[i].profile, &summing->sum);
+        rc = jm_add_stored_part(source->live_parts[i].name, &source->live_parts[i].profile,
+                                &summing->sum);
     struct jm_job_ledger *ledger = NULL;
     if (rc == 0 && (rc = jm_job_ledger_create(source->state_dir, source->job_id, &ledger)) == 0 &&
         jm_add_goodput_series(ledger, &summing->sum) == -ENOMEM)
@@ -201,8 +208,10 @@ static int sum_job(struct summing *summing, struct jm_error *err)
 int jm_job_reading_add_series(const struct jm_job_reading *reading, struct jm_series_set *into,
                               struct jm_error *err)
 {
-    const char *labels = ((const struct read *)reading)->dropped_labels;
-    struct summing summing = {.source = reading->report};
+    const struct read *read = (const struct read *)reading;
+    const char *labels = read->dropped_labels;
+    struct summing summing = {.source = reading->report,
+                              .root = read->is_root ? read->views->daemon : NULL};
     int rc = sum_job(&summing, err);
     if (rc == 0)
         rc = labels ? jm_merge_without_labels(into, &summing.sum, labels)

@@ -9,7 +9,6 @@
 #include "base/array.h"
 #include "loop/log.h"
 #include "store/job_ledger.h"
-#include "store/relayed.h"
 #include "store/trace_store.h"
 
 /* By `is_exported`. Nothing scrapes an ended job that was only pushed, so fewer of those stay. */
@@ -244,7 +243,6 @@ int jm_views_open_part(struct jm_views *views, const struct jm_part_spec *spec,
     if (earlier && earlier->ended)
         earlier->superseded = true;
     jm_past_remove(&job->past, spec->part);
-    views->is_root |= jm_is_merged_part(spec->part);
     part->job = job;
     part->source = spec->source;
     part->context = spec->context;

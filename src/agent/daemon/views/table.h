@@ -95,7 +95,7 @@ struct jm_views {
     double now; /* Of the last tick. */
     struct jm_watch *soon;
     bool is_hurried;
-    bool is_root; /* It has had a merged part, which counts the parts of other daemons. */
+    bool is_root;
 
     struct jm_map by_id;
     struct jm_job_list jobs, changed;
