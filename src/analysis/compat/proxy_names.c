@@ -349,17 +349,33 @@ int jm_proxy_translate(const struct jm_proxy_view *view, struct jm_series_set *i
     return add_all(view, true, into);
 }
 
+static int add_copy(struct jm_series_set *into, const struct jm_series *series)
+{
+    struct jm_series *copy = jm_series_get(into, series->kind, series->key, series->help);
+    return copy ? jm_series_merge(copy, series) : -ENOMEM;
+}
+
+int jm_proxy_add_starting(struct jm_series_set *into, const struct jm_series_set *from,
+                          const char *prefix)
+{
+    int rc = 0;
+    for (size_t i = 0; i < from->count && rc == 0; i++)
+        if (jm_starts_with(from->items[i]->key, prefix))
+            rc = add_copy(into, from->items[i]);
+    return rc;
+}
+
 int jm_proxy_add_aliases(const struct jm_series_set *native, struct jm_series_set *into)
 {
-    struct jm_series_set all = {0};
-    int rc = jm_proxy_translate(&(struct jm_proxy_view){.series = native}, &all);
-    for (size_t i = 0; i < all.count && rc == 0; i++) {
-        const struct jm_series *series = all.items[i];
-        if (jm_series_find(native, series->kind, series->key))
-            continue;
-        struct jm_series *alias = jm_series_get(into, series->kind, series->key, series->help);
-        rc = alias ? jm_series_merge(alias, series) : -ENOMEM;
-    }
+    /* Users' series, which may be very many, have no other names. */
+    struct jm_series_set own = {0}, all = {0};
+    int rc = jm_proxy_add_starting(&own, native, "jobmeter_");
+    if (rc == 0)
+        rc = jm_proxy_translate(&(struct jm_proxy_view){.series = &own}, &all);
+    for (size_t i = 0; i < all.count && rc == 0; i++)
+        if (!jm_series_find(native, all.items[i]->kind, all.items[i]->key))
+            rc = add_copy(into, all.items[i]);
+    jm_series_set_free(&own);
     jm_series_set_free(&all);
     return rc;
 }

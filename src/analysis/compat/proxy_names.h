@@ -60,7 +60,11 @@ double jm_proxy_value(const struct jm_proxy_view *view, const char *name);
 /* Adds them all with their values, and the view's histograms. 0 or -ENOMEM. */
 int jm_proxy_translate(const struct jm_proxy_view *view, struct jm_series_set *into);
 
-/* Adds only those that `native` has under another name, or not at all. `into` may be `native`. */
+/* Adds only those that `native` has under another name, or not at all. */
 int jm_proxy_add_aliases(const struct jm_series_set *native, struct jm_series_set *into);
+
+/* Merges the series whose keys start with `prefix`. 0 or -ENOMEM. */
+int jm_proxy_add_starting(struct jm_series_set *into, const struct jm_series_set *from,
+                          const char *prefix);
 
 #endif

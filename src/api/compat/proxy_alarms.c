@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "agent/daemon/alerts.h"
+#include "agent/daemon/compat/proxy.h"
 #include "analysis/compat/proxy_names.h"
 #include "api/compat/proxy_reply.h"
-#include "base/text.h"
 #include "segment/compat/proxy_key.h"
 
 struct listing {
@@ -17,8 +17,7 @@ struct listing {
 
 static enum jm_alert_scope scope_of(const struct jm_daemon *daemon, const char *target)
 {
-    if (jm_starts_with(target, JM_PROXY_NODE_PREFIX) &&
-        strcmp(target + strlen(JM_PROXY_NODE_PREFIX), daemon->name) == 0)
+    if (jm_proxy_is_node(daemon, target))
         return JM_ALERT_NODE;
     return strcmp(target, JM_MAIN_VIEW) == 0 ? JM_ALERT_MAIN : JM_ALERT_JOB;
 }

@@ -37,22 +37,6 @@ static double sample_time(const struct jm_series_set *node)
     return memory && memory->gauge.count > 0 ? memory->gauge.last_time : jm_unix_seconds();
 }
 
-static int add_copy(struct jm_series_set *into, const struct jm_series *series)
-{
-    struct jm_series *copy = jm_series_get(into, series->kind, series->key, series->help);
-    return copy ? jm_series_merge(copy, series) : -ENOMEM;
-}
-
-static int add_starting(struct jm_series_set *into, const struct jm_series_set *from,
-                        const char *prefix)
-{
-    int rc = 0;
-    for (size_t i = 0; i < from->count && rc == 0; i++)
-        if (jm_starts_with(from->items[i]->key, prefix))
-            rc = add_copy(into, from->items[i]);
-    return rc;
-}
-
 static int move_marks(struct jm_proxy *proxy, const struct jm_series_set *node, double time)
 {
     if (time >= proxy->newer.time && time - proxy->newer.time < SHORTEST_RATE_SECONDS)
@@ -60,7 +44,7 @@ static int move_marks(struct jm_proxy *proxy, const struct jm_series_set *node, 
     jm_series_set_free(&proxy->older.counters);
     proxy->older = proxy->newer;
     proxy->newer = (struct mark){.time = time};
-    return add_starting(&proxy->newer.counters, node, SOURCE_PREFIX);
+    return jm_proxy_add_starting(&proxy->newer.counters, node, SOURCE_PREFIX);
 }
 
 static void keep_present(struct jm_series *series)
@@ -94,7 +78,7 @@ int jm_proxy_add_system(struct jm_daemon *daemon, struct jm_series_set *into)
     struct jm_series_set node = {0};
     int rc = jm_proxy_add_node(daemon, &node);
     if (rc == 0)
-        rc = add_starting(into, &node, "proxy_");
+        rc = jm_proxy_add_starting(into, &node, "proxy_");
     jm_series_set_free(&node);
     return rc;
 }
@@ -104,7 +88,7 @@ int jm_proxy_add_node_sources(struct jm_daemon *daemon, struct jm_series_set *in
     struct jm_series_set node = {0};
     int rc = jm_views_add_node(daemon->views, &node);
     if (rc == 0)
-        rc = add_starting(into, &node, SOURCE_PREFIX);
+        rc = jm_proxy_add_starting(into, &node, SOURCE_PREFIX);
     jm_series_set_free(&node);
     return rc;
 }
@@ -120,8 +104,11 @@ static int count_keys(struct jm_daemon *daemon, struct jm_series_set *main)
         if (!gauge)
             continue;
         jm_series_reset(gauge);
-        rc =
-            add_copy(main, &(struct jm_series){JM_COUNTER, key->key, key->help, {key->gauge.last}});
+        struct jm_series *counter = jm_series_get(main, JM_COUNTER, key->key, key->help);
+        if (counter)
+            counter->total += key->gauge.last;
+        else
+            rc = -ENOMEM;
     }
     jm_series_set_free(&keys);
     return rc;

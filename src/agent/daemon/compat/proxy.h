@@ -11,7 +11,7 @@ bool jm_proxy_is_node(const struct jm_daemon *daemon, const char *id);
  * present value alone. */
 int jm_proxy_add_node(struct jm_daemon *daemon, struct jm_series_set *into);
 int jm_proxy_add_main(struct jm_daemon *daemon, struct jm_series_set *into);
-/* Only what the proxy's /metrics has under names of its own: main's, and the node's. */
+/* Only what has a name of the proxy's own: main's series, and the node's. */
 int jm_proxy_add_main_aliases(struct jm_daemon *daemon, struct jm_series_set *into);
 /* Only the node's proxy_* series. */
 int jm_proxy_add_system(struct jm_daemon *daemon, struct jm_series_set *into);
