@@ -8,6 +8,7 @@ from daemons import Daemon, Peer
 from exporters import Exporter
 from harness import BUILD, PROGRAMS, ROOT, Jobmeter, Mpi, need, need_root
 from namespaces import Mounts
+from trees import Tree
 
 
 def pytest_configure():
@@ -47,6 +48,12 @@ def serve(jm):
 def peer(jm):
     """peer(program, *args) starts another maker's server."""
     yield from _starter(Peer, jm)
+
+
+@pytest.fixture
+def tree(jm):
+    with contextlib.closing(Tree(jm)) as made:
+        yield made
 
 
 @pytest.fixture

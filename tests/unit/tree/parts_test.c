@@ -75,6 +75,20 @@ static struct jm_series *at_root(const struct pair *pair, enum jm_series_kind ki
     return series;
 }
 
+static void test_a_resumed_part_counts_from_the_totals_that_it_was_given(void **state)
+{
+    struct pair *pair = *state;
+    double *total = &jm_series_get(&pair->part, JM_COUNTER, "n_total", NULL)->total;
+    const double starts[] = {100, 3, 50};
+    for (size_t i = 0; i < 3; i++) {
+        *total = starts[i];
+        assert_int_equal(jm_origin_resume(pair->origin, "job/1", "part", &pair->part), 0);
+        *total += 2;
+        assert_int_equal(deliver(pair, 1), 1);
+    }
+    assert_true(at_root(pair, JM_COUNTER, "n_total")->total == 6);
+}
+
 static void test_gauges_and_histograms_arrive_whole_and_only_when_they_change(void **state)
 {
     struct pair *pair = *state;
@@ -286,6 +300,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         pair_test(test_gauges_and_histograms_arrive_whole_and_only_when_they_change),
         pair_test(test_a_counter_that_falls_or_is_no_number_adds_nothing),
+        pair_test(test_a_resumed_part_counts_from_the_totals_that_it_was_given),
         pair_test(test_a_large_job_takes_several_parcels),
         pair_test(test_a_forgotten_job_stays_in_the_sum_and_starts_anew),
         pair_test(test_damage_is_refused_or_harmless),

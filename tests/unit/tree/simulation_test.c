@@ -100,6 +100,18 @@ static void test_a_root_that_lost_its_disk_gets_the_running_jobs_whole(void **st
     check_exact_and_end(sim, 10);
 }
 
+static void test_a_root_that_lost_its_disk_gets_idle_jobs_too(void **state)
+{
+    (void)state;
+    struct sim *sim = settled(30, 3);
+    sim_set_working(sim, false);
+    sim_run(sim, 3);
+    sim_kill(sim, SIM_ROOT);
+    sim_wipe(sim, SIM_ROOT);
+    sim_start(sim, SIM_ROOT);
+    check_exact_and_end(sim, 10);
+}
+
 static void test_nodes_move_to_fit_a_new_fan_out_and_a_wish(void **state)
 {
     (void)state;
@@ -185,6 +197,7 @@ int main(void)
         cmocka_unit_test(test_a_short_job_reaches_the_root_within_a_second),
         cmocka_unit_test(test_a_subtree_is_back_soon_after_its_top_is_killed_or_cut_off),
         cmocka_unit_test(test_a_root_that_lost_its_disk_gets_the_running_jobs_whole),
+        cmocka_unit_test(test_a_root_that_lost_its_disk_gets_idle_jobs_too),
         cmocka_unit_test(test_nodes_move_to_fit_a_new_fan_out_and_a_wish),
         cmocka_unit_test(test_exact_after_loss_repeats_delays_partitions_and_restarts),
         cmocka_unit_test(test_endless_repeats_hold_nobody_up),

@@ -1,0 +1,244 @@
+"""The reduction tree, with real daemons that are killed and stopped."""
+
+import contextlib
+import random
+import shutil
+import signal
+import socket
+import time
+from pathlib import Path
+
+import pytest
+from harness import JOBMETER, ROOT, missing, wait_for
+from observing import await_idle, finish, hold, proceed, sums
+
+
+@pytest.fixture
+def orders(program):
+    return program("client_orders.c", client=True)
+
+
+def await_forgotten(node):
+    wait_for(lambda: node.metrics()["jobmeter_daemon_tree_parts"] == 0)
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("shared", [False, True])
+def test_the_tree_builds_itself_and_adds_up(tree, shared):
+    root = tree.grow(5, shared=shared)
+    expected = {"root": None, "n1": "root", "n2": "root", "n3": "n1", "n4": "n1", "n5": "n2"}
+    assert tree.parents() == expected
+    tree.add(amount=3)
+    root.add(100)
+    tree.added += 100
+    tree.await_exact()
+    assert sums(tree.members["n1"], "main")["n_total"] == 3
+    page = root.metrics()
+    assert page["jobmeter_daemon_tree_children"] == 2
+    assert page['jobmeter_node_up{node="n5"}'] == 1
+
+
+def test_a_daemon_without_members_has_no_tree(tree):
+    alone = tree.start("alone")
+    alone.request("POST", "/api/v1/tree/join", b"nonsense", status=400)
+    assert not [name for name in alone.metrics() if "_tree_" in name or "node_up" in name]
+    alone.stop()
+    files = {path.name.split(".")[0] for path in (alone.state / "nodes/alone").iterdir()}
+    assert not files & {"totals", "outbox", "nodes"}
+
+
+def test_short_jobs_arrive_whole_and_are_then_forgotten(jm, tree, orders):
+    tree.grow(3)
+    leaf = tree.members["n3"]
+    for job in range(5):
+        jm("run", "-q", "-j", f"short-{job}", orders, "add=2", env=leaf.env)
+        leaf.add(1, job=f"pushed-{job}")
+        leaf.request("DELETE", f"/metrics/job/pushed-{job}", status=202)
+    tree.added = 15
+    tree.await_exact()
+    await_forgotten(leaf)
+    tree.await_exact()
+
+
+@pytest.mark.slow
+def test_an_id_used_again_counts_on_whatever_the_archive_has_of_it(jm, tree, orders):
+    tree.grow(1)
+    node = tree.members["n1"]
+
+    def count(amount):
+        jm.execute(orders, f"add={amount}", env=node.env | {"JOBMETER_JOB": "a"})
+        tree.added += amount
+        await_idle(node, node.runtime)
+        tree.await_exact()
+
+    count(100)
+    count(10)
+    await_forgotten(node)
+    count(5)
+    node.stop()
+    shutil.rmtree(node.state / "jobs/a")
+    node.start()
+    count(1)
+
+
+@pytest.mark.slow
+def test_a_run_that_is_recovered_much_later_counts_once(jm, tree, orders):
+    tree.grow(1)
+    node = tree.members["n1"]
+    job = hold(jm, JOBMETER, "run", "-q", "-j", "a", orders, "add=3", "wait", env=node.env)
+    tree.added = 3
+    tree.await_exact()
+    pids = [job.pid, *jm.execute("pgrep", "-P", job.pid).stdout.split()]
+    for name in ("-STOP", "-KILL"):
+        jm.execute("kill", name, *pids)
+    job.communicate()
+    wait_for(lambda: node.get("/api/v1/jobs/a").json()["job"]["state"] == "killed")
+    # Once a job that ended later has been forgotten, this one has had its chance to be.
+    node.add(1, job="later")
+    node.request("DELETE", "/metrics/job/later", status=202)
+    wait_for(lambda: node.metrics()["jobmeter_daemon_tree_parts"] == 1)
+    jm("run", "-q", orders, "add=1", env=node.env)
+    tree.added = 5
+    await_idle(node, node.runtime)
+    await_forgotten(node)
+    tree.await_exact()
+
+
+@pytest.mark.slow
+@pytest.mark.threads
+def test_exact_whichever_daemon_is_killed_and_whenever(jm, tree, orders):
+    root = tree.grow(4)
+    leaf, chance = tree.members["n3"], random.Random(5)
+    steps = ["add=1", "wait"] * 12
+    job = hold(jm, JOBMETER, "run", "-q", "-j", "b", orders, *steps, env=leaf.env)
+    for victim in [root, tree.members["n1"], leaf] * 4:
+        jm.execute(orders, "children=3", env=leaf.env | {"JOBMETER_JOB": "c"})
+        tree.added += 4
+        tree.add()
+        leaf.request("DELETE", "/metrics/job/a", status=202)
+        time.sleep(chance.uniform(0, 0.1))
+        tree.look()
+        victim.kill()
+        victim.start()
+        tree.look()
+        if tree.added < 12 * 8:
+            proceed(job)
+    finish(job)
+    tree.await_exact()
+    await_forgotten(leaf)
+    tree.await_exact()
+
+
+@pytest.mark.slow
+def test_dead_and_frozen_nodes_are_gone_around_and_marked(jm, tree):
+    root = tree.grow(6)
+    tree.add()
+    tree.await_exact()
+    wait_for(lambda: "load1" in tree.nodes()["n1"])
+    tree.members["n1"].kill()
+    tree.members["n2"].process.send_signal(signal.SIGSTOP)
+    tree.add("n3", "n4", "n5", "n6")
+    tree.await_exact()
+    wait_for(lambda: set(tree.parents()) == {"root", "n3", "n4", "n5", "n6"})
+    assert not {"n1", "n2"} & set(tree.parents().values())
+    dead = tree.nodes()["n1"]
+    assert dead["stale"] and dead["last_seen"] < tree.nodes()["n3"]["last_seen"] - 4
+    last_view = root.metrics("?node=n1")
+    assert last_view["jobmeter_node_up"] == 0 and "jobmeter_node_load1" in last_view
+    assert "the node n1 is down" in root.log
+
+    # It wakes with its children's batches, which the root has had by another way.
+    tree.members["n2"].process.send_signal(signal.SIGCONT)
+    wait_for(lambda: "n2" in tree.parents())
+    tree.add("n2", "n5")
+    tree.await_exact()
+
+    root.stop()
+    root.start()
+    assert tree.nodes()["n1"] | {"url": dead["url"]} == pytest.approx(dead, abs=0.01)
+    assert "down, seen" in jm("nodes", "--url", root.url).stdout
+
+
+def test_a_root_that_lost_its_files_gets_the_running_jobs_whole(tree):
+    root = tree.grow(3)
+    for _ in range(2):
+        tree.add()
+        tree.await_exact()
+    root.kill()
+    shutil.rmtree(root.state)
+    tree.add("n1")
+    tree.shown = 0
+    root.start()
+    tree.await_exact()
+
+
+def test_a_member_that_lost_its_files_is_taken_back(tree):
+    tree.grow(1)
+    tree.add()
+    tree.await_exact()
+    node = tree.members["n1"]
+    node.kill()
+    shutil.rmtree(node.state)
+    node.start()
+    tree.add()
+    tree.await_exact()
+
+
+def test_a_member_delivers_before_it_stops(tree):
+    tree.grow(0)
+    node = tree.join("n1", "--period", "1h")
+    tree.add()
+    node.stop()
+    assert tree.look() == 1
+
+
+def test_a_member_may_start_before_its_root(tree):
+    root = tree.grow(0)
+    root.stop()
+    node = tree.start("n1", "--join", f"127.0.0.1:{root.port}")
+    node.add(7)
+    tree.added = 7
+    wait_for(lambda: node.metrics()["jobmeter_daemon_tree_joins_total"] > 2)
+    root.start()
+    tree.await_exact()
+    assert node.log.count("cannot join") == 1
+
+
+def test_a_slow_child_holds_nobody_up(tree):
+    root = tree.grow(3)
+    start = b"POST /api/v1/tree/sums HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\nJT"
+    with contextlib.ExitStack() as stalled:
+        for node in (root, tree.members["n1"]):
+            address = ("127.0.0.1", node.port)
+            stalled.enter_context(socket.create_connection(address)).sendall(start)
+        tree.members["n2"].process.send_signal(signal.SIGSTOP)
+        tree.add("n1", "n3")
+        tree.await_exact()
+
+
+@pytest.mark.uninstrumented
+def test_a_skewed_clock_harms_no_one(tree):
+    library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
+    fake = {"LD_PRELOAD": str(library or missing("faketime")), "DONT_FAKE_MONOTONIC": "1"}
+    root = tree.grow(0)
+    ahead = tree.join("ahead", env=fake | {"FAKETIME": "+400d"})
+    behind = tree.join("behind", env=fake | {"FAKETIME": "-400d"})
+    tree.join("child")
+    assert ahead.get("/api/v1/nodes").json()["nodes"][0]["last_seen"] > time.time() + 3e7
+    tree.add()
+    tree.await_exact()
+    assert all(abs(node["last_seen"] - time.time()) < 60 for node in tree.nodes().values())
+    for node, value in ((ahead, 1), (behind, 2)):
+        node.request("PUT", f"/metrics/job/{node.name}", f"level {value}\n", status=200)
+        wait_for(lambda value=value: sums(root, "main").get("level") == value)
+
+
+def test_the_files_of_version_1_are_continued(jm, tree):
+    """The root has 5 of the member's, which holds 2 more; both are of a job that is deleted."""
+    shutil.copytree(ROOT / "tests/fixtures/tree-1", jm.state / "nodes")
+    tree.grow(0, shared=True)
+    tree.added = 7
+    assert tree.look() == 5
+    assert [tree.nodes()["n1"][key] for key in ("parent", "up")] == ["root", False]
+    tree.join("n1", shared=True)
+    tree.await_exact()
