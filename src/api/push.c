@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "agent/daemon/pushes.h"
+#include "agent/daemon/views.h"
 #include "api/api.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -32,9 +33,6 @@ static int apply(struct jm_request *request, enum jm_push_verb verb, const struc
                  struct jm_error *err)
 {
     struct jm_daemon *daemon = request->context;
-    int rc = jm_pushes_admit(daemon->pushes, request, key->job, err);
-    if (rc < 0)
-        return rc;
     /* As in the Pushgateway, OpenMetrics is read as the older text form. */
     enum jm_wire_format format =
         jm_wire_from_content_type(jm_request_header(request, "Content-Type"));
@@ -53,15 +51,51 @@ static int apply(struct jm_request *request, enum jm_push_verb verb, const struc
     return jm_pushes_apply(daemon->pushes, &push, err);
 }
 
-static int take_push(struct jm_request *request, enum jm_push_verb verb, struct jm_error *err)
+static void conclude(struct jm_request *request, enum jm_push_verb verb, enum jm_archive_word word);
+
+struct held_push {
+    struct jm_request *request;
+    enum jm_push_verb verb;
+};
+
+static void on_sender_checked(void *context, bool allowed)
 {
+    struct held_push *held = context;
+    conclude(held->request, held->verb, allowed ? JM_ARCHIVE_ALLOWS : JM_ARCHIVE_FORBIDS);
+    free(held);
+}
+
+/* Returns -EINPROGRESS unless it fails. */
+static int hold(struct jm_request *request, enum jm_push_verb verb, const char *job_id,
+                struct jm_error *err)
+{
+    const struct jm_daemon *daemon = request->context;
+    struct held_push *held = malloc(sizeof *held);
+    uid_t sender;
+    if (held && jm_request_local_user(request, &sender)) {
+        *held = (struct held_push){request, verb};
+        if (jm_views_check_sender(daemon->views, job_id, sender, on_sender_checked, held) == 0)
+            return -EINPROGRESS;
+    }
+    free(held);
+    return jm_fail(err, -EIO, "too many requests are waiting for the archive");
+}
+
+static int take_push(struct jm_request *request, enum jm_push_verb verb, enum jm_archive_word word,
+                     struct jm_error *err)
+{
+    struct jm_daemon *daemon = request->context;
     char *path = strdup(request->path + 1);
     if (!path)
         return jm_fail(err, -ENOMEM, "no memory");
     struct jm_group_key key;
     int rc = jm_group_key_parse(strchr(path, '/') + 1, &key, err);
     if (rc == 0)
+        rc = jm_pushes_admit(daemon->pushes, request, key.job, word, err);
+    if (rc == 0)
         rc = apply(request, verb, &key, err);
+    else if (rc == -EINPROGRESS)
+        rc = hold(request, verb, key.job, err);
     free(path);
     return rc;
 }
@@ -115,8 +149,15 @@ static void answer(struct jm_request *request, enum jm_push_verb verb)
         jm_reply_error(request, 404, "the path must go on with /JOB");
         return;
     }
+    conclude(request, verb, JM_ARCHIVE_UNASKED);
+}
+
+static void conclude(struct jm_request *request, enum jm_push_verb verb, enum jm_archive_word word)
+{
     struct jm_error err;
-    int rc = take_push(request, verb, &err);
+    int rc = take_push(request, verb, word, &err);
+    if (rc == -EINPROGRESS)
+        return;
     if (rc == 0 && verb == JM_PUSH_DELETE)
         jm_pushes_pace(((struct jm_daemon *)request->context)->pushes, confirm_deletion, request);
     else if (rc == 0)

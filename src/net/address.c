@@ -61,7 +61,7 @@ void jm_address_format(const struct jm_address *address, char text[JM_ADDRESS_SI
         snprintf(text + length, JM_ADDRESS_SIZE - (size_t)length, ":%d", address->port);
 }
 
-bool jm_socket_address_is_loopback(const struct sockaddr *address)
+static bool is_loopback(const struct sockaddr *address)
 {
     if (address->sa_family == AF_INET)
         return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 == 127;
@@ -76,9 +76,9 @@ bool jm_host_is_loopback(const char *host)
     struct sockaddr_in v4 = {.sin_family = AF_INET};
     struct sockaddr_in6 v6 = {.sin6_family = AF_INET6};
     if (inet_pton(AF_INET, host, &v4.sin_addr) == 1)
-        return jm_socket_address_is_loopback((struct sockaddr *)&v4);
+        return is_loopback((struct sockaddr *)&v4);
     if (inet_pton(AF_INET6, host, &v6.sin6_addr) == 1)
-        return jm_socket_address_is_loopback((struct sockaddr *)&v6);
+        return is_loopback((struct sockaddr *)&v6);
     return strcasecmp(host, "localhost") == 0 || strcasecmp(host, "localhost.") == 0;
 }
 
@@ -133,7 +133,7 @@ int jm_address_listen(struct jm_address *address, bool may_be_public, bool *loop
     if (rc != 0)
         return jm_fail(err, -EADDRNOTAVAIL, "cannot listen on %s: %s", text, gai_strerror(rc));
     const struct addrinfo *place = preferred(places);
-    *loopback = jm_socket_address_is_loopback(place->ai_addr);
+    *loopback = is_loopback(place->ai_addr);
     rc = *loopback || may_be_public ? listen_at(place, &address->port) : -EPERM;
     freeaddrinfo(places);
     return rc < 0 ? jm_fail(err, rc, "cannot listen on %s: %s", text, strerror(-rc)) : rc;

@@ -21,7 +21,6 @@ void jm_address_format(const struct jm_address *address, char text[JM_ADDRESS_SI
 
 /* By its spelling alone: localhost, or a loopback address. */
 bool jm_host_is_loopback(const char *host);
-bool jm_socket_address_is_loopback(const struct sockaddr *address);
 
 /* Returns a listening socket or a negative errno, and fills in a port of 0. An empty host is every
  * address. Unless `may_be_public`, any but a loopback address fails with -EPERM. It may block. */

@@ -75,6 +75,22 @@ def test_a_run_that_may_not_write_to_the_daemons_archive_is_saved_there(jm, node
     assert (report["counters"]["n_total"], report["job"]["exit_code"]) == (3, 0)
 
 
+def test_an_archived_job_takes_only_its_users_pushes(jm, node, serve):
+    def push(user, job):
+        body, url = "# TYPE n_total counter\nn_total 10\n", f"{daemon.url}/aggregate/job/{job}"
+        curl = [need("curl"), "-so", os.devnull, "-w", "%{http_code}", "--data-binary", body, url]
+        return jm.execute(*node.as_user(user, job), *curl).stdout
+
+    daemon = serve(*FAST)
+    jm.execute(*node.run(ALICE, "a", "add=3"))
+    await_idle(daemon, node.runtime)
+    daemon.stop()
+    daemon.start()
+    assert (push(BOB, "a"), push(BOB, "b"), push(ALICE, "a")) == ("403", "200", "200")
+    assert push(BOB, "a") == "403"
+    await_value(daemon, "a", 13)
+
+
 def test_a_job_is_its_first_users(jm, node, serve, way):
     daemon = serve(*FAST)
     alices = hold(jm, *way(ALICE, "a", "add=1", "wait"))

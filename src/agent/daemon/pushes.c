@@ -83,16 +83,19 @@ int jm_pushes_apply(struct jm_pushes *pushes, const struct jm_push *push, struct
 }
 
 int jm_pushes_admit(struct jm_pushes *pushes, struct jm_request *request, const char *job_id,
-                    struct jm_error *err)
+                    enum jm_archive_word word, struct jm_error *err)
 {
     const struct jm_job_view *job = jm_views_job(pushes->daemon->views, job_id);
     uid_t user;
-    if (!job || job->owner == JM_NO_OWNER || !jm_request_local_user(request, &user))
+    bool has_owner = job && job->owner != JM_NO_OWNER;
+    if ((job && job->running && !has_owner) || !jm_request_local_user(request, &user) ||
+        !jm_user_is_confined(user) || (has_owner ? user == job->owner : word == JM_ARCHIVE_ALLOWS))
         return 0;
-    /* Root and the daemon's own user could write to the archive anyway. */
-    if (user == job->owner || user == 0 || user == geteuid())
-        return 0;
+    if (!has_owner && word == JM_ARCHIVE_UNASKED)
+        return -EINPROGRESS;
     pushes->results[FORBIDDEN]++;
+    if (!has_owner)
+        return jm_fail(err, -EPERM, "this job belongs to another user");
     return jm_fail(err, -EPERM, "this job belongs to user %u, and you are user %u",
                    (unsigned)job->owner, (unsigned)user);
 }

@@ -76,6 +76,14 @@ enum jm_part_event {
                           */
 };
 
+/* False for root and the daemon's own user, who could write the archive themselves. */
+bool jm_user_is_confined(uid_t user);
+/* Asks the archive whether the job is another user's. `done` follows on the loop, unless this
+ * fails.
+ */
+int jm_views_check_sender(struct jm_views *views, const char *job_id, uid_t sender,
+                          void (*done)(void *context, bool allowed), void *context);
+
 /* Any callback may be NULL. It stays in place until the daemon stops. */
 struct jm_feed {
     /* Merges the sum of all the parts that it ever opened, for `main`. */

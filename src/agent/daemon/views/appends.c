@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "agent/daemon/views/ledgers.h"
 #include "base/text.h"
@@ -27,16 +26,10 @@ struct append {
     char text[];
 };
 
-/* Root and the daemon's own user could write the archive themselves. */
-static bool is_confined(uid_t sender)
-{
-    return sender != JM_NO_OWNER && sender != 0 && sender != geteuid();
-}
-
 static void write_lines(void *context)
 {
     struct append *append = context;
-    if (is_confined(append->sender))
+    if (jm_user_is_confined(append->sender))
         append->code = jm_event_check_sender(&append->lines, append->sender);
     if (append->code == 0)
         append->code = jm_event_append(&append->lines, &append->error);
@@ -150,7 +143,7 @@ int jm_views_post_events(struct jm_views *views, const char *job_id, uid_t sende
 {
     const struct jm_viewed_job *job = jm_table_find(views, job_id);
     uid_t owner = job && !job->is_owned_by_post ? job->view.owner : JM_NO_OWNER;
-    if (owner != JM_NO_OWNER && owner != sender && is_confined(sender))
+    if (owner != JM_NO_OWNER && owner != sender && jm_user_is_confined(sender))
         return -EPERM;
     if (views->append_bytes > MAX_WAITING_BYTES)
         return -EBUSY;
