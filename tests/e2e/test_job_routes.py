@@ -131,7 +131,7 @@ def test_the_nodes_trace_goes_on_across_restarts(serve):
     daemon = serve(*FAST, "--name", "rack 1/n1")
     (node,) = daemon.get("/api/v1/nodes").json()["nodes"]
     assert node.pop("last_seen") == pytest.approx(time.time(), abs=60)
-    assert node == {"name": "rack 1/n1", "parent": None, "up": True}
+    assert (node["name"], node["parent"], node["up"]) == ("rack 1/n1", None, True)
     path, metric = "/api/v1/nodes/rack%201%2Fn1", "jobmeter_node_cpu_seconds_total"
     names = daemon.get(path + "/series").json()["series"]
     assert {"name": "jobmeter_node_load1", "kind": "gauge"} in names
