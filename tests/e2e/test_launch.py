@@ -119,6 +119,17 @@ def test_ranks_that_never_show_are_not_waited_for_long(jm):
     assert time.monotonic() - start < 60
 
 
+@pytest.mark.parametrize("answer", ["exec sleep 600", "echo 77 N/A N/A", "echo 770 1 2", "exit 1"])
+def test_a_queue_time_that_slurm_does_not_give_is_absent(jm, answer):
+    squeue = jm.folder / "squeue"
+    squeue.write_text(f"#!/bin/sh\n{answer}\n")
+    squeue.chmod(0o755)
+    env = slurm_task(0, 1) | {"PATH": f"{jm.folder}:{jm.env['PATH']}"}
+    report = jm.measure("true", env=env)
+    assert report["job"]["state"] == "completed" and "warning" not in report["_text"]
+    assert not {"queued_seconds", "submit_time"} & set(report["attempts"][0])
+
+
 BURN = "i=0; while [ $i -lt 300000 ]; do i=$((i+1)); done; jobmeter push n 1; times"
 
 

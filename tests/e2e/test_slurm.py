@@ -214,6 +214,8 @@ def test_a_resubmitted_job_keeps_one_ledger(jm, slurm, trainer):
     )
     for text in (jm("report", "llama").stdout, jm("goodput", "llama").stdout):
         assert "  queued to restart " in text and "  not submitted " in text
+    machine = jm("report", "llama", "--full").stdout.split("Where the machine's time went")[1]
+    assert "  queued to restart " in machine and "  not submitted " in machine
 
 
 @pytest.mark.parametrize("flags", ["", "--quiet"])

@@ -244,6 +244,36 @@ static void test_failed_end_is_a_death(void **state)
     assert_true(got.attempts[1].ended_cleanly);
 }
 
+static void restart_after(double submit, double grant)
+{
+    observe({0, 6, .completed = false}, {20, 30, true, true, 20 - submit, 20 - grant});
+    assert_badput(INFRASTRUCTURE_RECOVERY, 14);
+}
+
+static void test_the_queue_splits_a_restart(void **state)
+{
+    (void)state;
+    static const struct {
+        double submit, grant, not_submitted, queued;
+    } cases[] = {
+        {9, 18, 3, 9},
+        {-50, 18, 0, 12}, /* It was queued behind the first attempt. */
+        {-50, -1, 0, 0},  /* A retry within one job. */
+        {25, 40, 14, 0},  /* The scheduler's clock is ahead. */
+    };
+    begin("P@1 s0@3 s1@4 P@21 s2@23 s3@24");
+    for (size_t i = 0; i < JM_COUNT(cases); i++) {
+        restart_after(cases[i].submit, cases[i].grant);
+        assert_float_equal(got.not_submitted_seconds, cases[i].not_submitted, 1e-6);
+        assert_float_equal(got.queued_seconds, cases[i].queued, 1e-6);
+    }
+    restart_after(9, 18);
+    ask(NAN, 8, 12);
+    assert_true(got.not_submitted_seconds == 1 && got.queued_seconds == 3);
+    observe({0, 6, .completed = false}, {20, 30, .completed = true});
+    assert_true(isnan(got.not_submitted_seconds) && isnan(got.queued_seconds));
+}
+
 static void test_observed_attempts(void **state)
 {
     (void)state;
@@ -428,6 +458,7 @@ int main(void)
         cmocka_unit_test(test_elastic_job),
         cmocka_unit_test(test_failed_end_is_a_death),
         cmocka_unit_test(test_observed_attempts),
+        cmocka_unit_test(test_the_queue_splits_a_restart),
         cmocka_unit_test(test_ranks_are_not_restarts),
         cmocka_unit_test(test_unknown_steps_redo_nothing),
         cmocka_unit_test(test_restart_on_a_host_whose_clock_is_behind),
