@@ -123,6 +123,16 @@ def test_the_epilog_writes_as_the_user_and_follows_no_link(site):
     assert target.read_text() == "untouched"
 
 
+def test_the_epilog_writes_nowhere_that_the_user_cannot(site):
+    closed = site.home / "closed"
+    closed.mkdir()
+    (closed / "out").touch()
+    (closed / "out").chmod(0o666)
+    job = site.submit("./client_orders add=1", "-o", "closed/out")
+    assert "n_total" in site.await_report(site.home / f"jobmeter-{job}.txt")
+    assert os.listdir(closed) == ["out"]
+
+
 def test_the_epilog_never_holds_or_drains_a_node(site):
     """The daemons never hear of this job, so the epilog keeps asking for a minute."""
     job = site.submit("true", "-N2")
