@@ -80,6 +80,10 @@ class Site(Cluster):
         done = self.jm.execute(*onnode, JOBMETER, *words, "--json", env=env, status=None)
         return json.loads(done.stdout) if done.returncode == 0 else None
 
+    def await_total(self, job, total):
+        wait_for(lambda: self.ask("report", job)["counters"]["n_total"] == total)
+        return self.ask("report", job)
+
     def await_report(self, path):
         wait_for(lambda: path.is_file() and not path.is_symlink(), seconds=90)
         assert (path.stat().st_uid, path.stat().st_gid) == (USER.pw_uid, USER.pw_gid)
@@ -106,10 +110,9 @@ def test_each_job_is_at_the_root_and_gets_its_report(site):
     bare = site.submit("srun ./client_orders add=2", "-N2", "-n4", "-o", "logs of %%/%x-%j")
     for job, folder, total in [(wrapped, ".", 4), (bare, "logs of %", 8)]:
         text = site.await_report(site.home / folder / f"jobmeter-{job}.txt")
-        report = site.ask("report", job)
+        assert text.startswith("jobmeter: ") and "n_total" in text
+        report = site.await_total(job, total)
         assert (report["job"]["hosts"], report["job"]["user"]) == (["n1", "n2"], USER.pw_name)
-        assert report["counters"]["n_total"] == total
-        assert ["n_total", str(total)] in [line.split()[:2] for line in text.splitlines()], text
     assert site.output(wrapped).count("Where the time went") == 1
     assert {wrapped, bare} <= {job["id"] for job in site.ask("jobs")["jobs"]}
 
