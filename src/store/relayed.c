@@ -16,6 +16,7 @@
 
 #define COPY_SUFFIX JM_COPY_MARK JM_EVENTS_SUFFIX
 #define MAX_NAME_BYTES 200
+#define HEAD_BYTES 512
 /* A copy that was pruned while its job ran goes on after a hole, which readers have to pass. */
 #define MAX_HOLE_BYTES ((uint64_t)1 << 30)
 
@@ -81,16 +82,21 @@ static int file_path(const char *state_dir, const char *job_id, const char *name
     return rc < 0 ? jm_fail(err, rc, "state folder %.200s: %s", state_dir, strerror(-rc)) : 0;
 }
 
-/* One that a newer jobmeter wrote stays too. */
+/* One that a newer jobmeter wrote stays too. Most often its first lines show that it is older. */
 static bool keeps_stored(const char *path, const struct jm_profile *summary)
 {
     struct jm_buffer bytes = {0};
     struct jm_profile stored;
     jm_profile_init(&stored);
     int rc = jm_read_file(path, JM_PROFILE_MAX_BYTES, &bytes, NULL);
-    if (rc >= 0)
+    if (rc >= 0 && bytes.size > HEAD_BYTES)
+        jm_profile_decode(bytes.data, HEAD_BYTES, &stored, NULL);
+    bool keeps = false;
+    if (rc >= 0 && !(stored.beat_time < summary->beat_time)) {
+        jm_profile_free(&stored);
         rc = jm_profile_decode(bytes.data, bytes.size, &stored, NULL);
-    bool keeps = rc == -ENOTSUP || (rc == 0 && jm_profile_is_fresher(&stored, summary));
+        keeps = rc == -ENOTSUP || (rc == 0 && jm_profile_is_fresher(&stored, summary));
+    }
     jm_profile_free(&stored);
     jm_buffer_free(&bytes);
     return keeps;

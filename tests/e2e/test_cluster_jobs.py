@@ -2,10 +2,12 @@
 
 import json
 import shutil
+import time
 
 import pytest
 from harness import JOBMETER, ROOT, Mpi, wait_for
 from observing import FAST, await_value, finish, hold, proceed, sums
+from test_archive import record
 
 NODES = ("n1", "n2")
 # Who uses the root's state folder.
@@ -207,6 +209,73 @@ def test_what_a_dead_node_had_delivered_stays(jm, cluster, orders):
     cluster.members["n2"].start()
     cluster.settle()
     cluster.assert_total("a", 26)
+
+
+def test_a_member_that_is_stopped_first_delivers_its_ends(jm, serve, orders):
+    root = serve(*FAST)
+    own = {
+        "JOBMETER_STATE_DIR": str(jm.folder / "own"),
+        "JOBMETER_RUNTIME_DIR": str(jm.folder / "r"),
+    }
+    member = serve("--name", "n1", "--join", root.url, env=own)
+    wait_for(lambda: "in the tree of" in member.log)
+    jm("run", "-q", "-j", "a", orders, "add=7", env=own)
+    wait_for(lambda: "n_total" in sums(member, "a"))
+    member.request("POST", "/api/v1/jobs/e/events", steps(range(11)), status=200)
+    member.stop()
+    await_value(root, "a", 7)
+    assert jm.report("a")["job"]["state"] == "completed"
+    assert jm.report("e")["goodput"]["productive_seconds"] == 100
+
+
+def count(number):
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + count(number >> 7)
+
+
+def span(data):
+    return count(len(data)) + data
+
+
+def summary(job, node, clock, age, name=None):
+    """A note from a node whose clock says `clock`, of a run that last beat `age` seconds ago."""
+    launch, beat = "00000000000000aa", clock - age
+    lines = [
+        "jobmeter-profile\tversion=1",
+        f"part\tlaunch={launch}\tnode={node}\tstart_time={beat - 5}\tbeat_time={beat}",
+        f"run\tpid=1\tstart_time={beat - 5}\tend=going",
+        "end\tversion=1\trecords=2",
+    ]
+    names = span(f"{job}\0".encode()) + span(f"{name or f'{launch}.{node}.0'}\0".encode())
+    body = "".join(map(record, lines)).encode()
+    return span(b"P\1" + names + count(0) + count(2 * clock) + count(0) + span(body))
+
+
+def send_notes(root, *notes):
+    wait_for(lambda: "jobmeter_daemon_merged_jobs" in root.metrics())
+    batch = b"JT\1B" + count(0) + span(b"") + span(b"".join(notes))
+    headers = {"Content-Type": "application/vnd.jobmeter.tree"}
+    verdict = root.request("POST", "/api/v1/tree/notes", batch, headers, status=200).body
+    assert verdict.startswith(b"JT\1V\0")
+
+
+def test_silence_is_judged_by_the_roots_clock(apart):
+    now = int(time.time())
+    clocks = {"behind": now - 86400, "ahead": now + 86400}
+    beating = [summary("s", node, clock, 0) for node, clock in clocks.items()]
+    silent = [summary("s", f"{node}-dead", clock, 31) for node, clock in clocks.items()]
+    send_notes(apart.root, *beating, *silent)
+    assert apart.report("s")["job"]["missing_hosts"] == ["ahead-dead", "behind-dead"]
+    send_notes(apart.root, summary("s", "ahead-dead", clocks["ahead"], 0))
+    send_notes(apart.root, *silent)
+    assert apart.report("s")["job"]["missing_hosts"] == ["behind-dead"]
+
+
+def test_a_bad_note_writes_nothing_and_holds_up_no_other(jm, apart):
+    now = int(time.time())
+    bad = [summary("s", "n", now, 0, name) for name in ("../../x", "merged.x")] + [span(b"P\2")]
+    send_notes(apart.root, *bad, span(b"Zfrom a later version"), summary("../s", "n", now, 0))
+    assert [path.parent.name for path in jm.folder.rglob("*.summary")] == ["%2E.%2Fs"]
+    assert apart.root.metrics()['jobmeter_daemon_notes_total{outcome="refused"}'] == 3
 
 
 def test_the_first_stored_forms_still_open(jm):

@@ -55,6 +55,15 @@ static void describe(struct jm_daemon *daemon, struct jm_series_set *into)
                 (double)jm_merged_jobs_count(cluster->inbox.jobs));
 }
 
+static bool may_stop(struct jm_daemon *daemon)
+{
+    struct jm_note_sender *sender = daemon->cluster->sender;
+    if (!sender || !jm_tree_has_parent(daemon->tree) || !jm_note_sender_owes(sender))
+        return true;
+    jm_note_sender_tick(sender);
+    return false;
+}
+
 static void flush(struct jm_daemon *daemon)
 {
     struct jm_cluster *cluster = daemon->cluster;
@@ -82,6 +91,7 @@ const struct jm_service jm_service_cluster = {
     .start = start,
     .tick = tick,
     .describe = describe,
+    .may_stop = may_stop,
     .flush = flush,
     .stop = stop,
 };

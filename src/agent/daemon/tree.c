@@ -62,6 +62,11 @@ bool jm_tree_is_member(const struct jm_tree *tree)
     return tree->daemon->outbox != NULL;
 }
 
+bool jm_tree_has_parent(const struct jm_tree *tree)
+{
+    return tree->uplink && jm_uplink_parent(tree->uplink);
+}
+
 struct jm_topology *jm_tree_topology(struct jm_tree *tree)
 {
     return tree->hub ? jm_hub_topology(tree->hub) : NULL;
@@ -189,7 +194,7 @@ static void describe(struct jm_daemon *daemon, struct jm_series_set *into)
 static bool may_stop(struct jm_daemon *daemon)
 {
     struct jm_tree *tree = daemon->tree;
-    if (!tree->uplink || !jm_uplink_parent(tree->uplink))
+    if (!jm_tree_has_parent(tree))
         return true;
     if (!tree->leaving) {
         tree->leaving = true;

@@ -8,6 +8,7 @@
 #include "tree/totals.h"
 
 bool jm_tree_is_member(const struct jm_tree *tree);
+bool jm_tree_has_parent(const struct jm_tree *tree);
 
 /* NULL on a member, and on a root that has never had one. */
 struct jm_topology *jm_tree_topology(struct jm_tree *tree);

@@ -48,6 +48,8 @@ static void save(void **state, const char *part, struct jm_profile profile)
 static void save_summary(void **state, const char *part, double beat_time)
 {
     struct jm_profile summary = made("n", beat_time, 0);
+    char command[1000] = "";
+    assert_int_equal(jm_set_text(&summary.command, memset(command, 'x', sizeof command - 1)), 0);
     assert_int_equal(jm_summary_save(*state, "j", part, &summary, true, NULL), 0);
     jm_profile_free(&summary);
 }

@@ -293,6 +293,14 @@ void jm_note_sender_tick(struct jm_note_sender *sender)
         start_round(sender);
 }
 
+bool jm_note_sender_owes(const struct jm_note_sender *sender)
+{
+    const struct entry *entry = TAILQ_FIRST(&sender->entries);
+    while (entry && entry->open && entry->summary_time != INFINITY)
+        entry = TAILQ_NEXT(entry, link);
+    return entry != NULL;
+}
+
 /* A long list is saved only with the ticks. */
 static void on_soon(void *context)
 {

@@ -14,6 +14,8 @@ void jm_note_sender_destroy(struct jm_note_sender *sender);
 
 /* Starts what is due. */
 void jm_note_sender_tick(struct jm_note_sender *sender);
+/* Whether the root lacks the end of a part, or events that were posted. */
+bool jm_note_sender_owes(const struct jm_note_sender *sender);
 /* Starts saving the list of what is owed, if it has changed. */
 void jm_note_sender_save(struct jm_note_sender *sender);
 void jm_note_sender_describe(const struct jm_note_sender *sender, struct jm_series_set *into);
