@@ -41,9 +41,10 @@ def test_links_need_the_full_token(tree, token):
 
 def test_links_over_tls(jm, tree, token):
     certificate, key = jm.folder / "cert.pem", jm.folder / "key.pem"
-    make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test".split()
+    make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
     names = "subjectAltName=IP:127.0.0.1"
-    openssl(*make, "-addext", names, "-out", certificate, "-keyout", key).check_returncode()
+    files = ("-out", certificate, "-keyout", key)
+    openssl(*make.split(), "-addext", names, *files).check_returncode()
     tls, trust = ("--tls-cert", certificate, "--tls-key", key), ("--tls-ca", certificate)
     url = f"https://127.0.0.1:{tree.grow(0, *tls, *token).port}"
     doubter = tree.start("doubter", "--join", url, *token)
