@@ -131,13 +131,15 @@ def test_points_keep_their_distance_and_the_last_is_sent_at_once(jm, google, env
     assert 2 <= len(google.values("goodput_time")) < 5
 
 
-def test_many_series_go_in_batches(jm, google, env):
+def test_many_series_go_in_batches_even_if_some_are_refused(jm, google, env):
+    google.types["custom.googleapis.com/jobmeter/interval_badput"] = "GAUGE", "BOOL"
     code = """
         it = cloud()
         it.start_rolling_window_goodput_uploader(range(1, 33))
         it.stop_rolling_window_goodput_uploader()
     """
-    shown(jm, JOB + code, env=env)
+    _, warnings = script(jm, JOB + code, env=env)
+    assert google.take_faults() and "could not be written" in warnings
     assert google.sizes[0] == 200 and len(google.values("interval_goodput")) == 32
 
 

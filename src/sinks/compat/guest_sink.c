@@ -23,7 +23,8 @@ struct jm_guest_sink {
     void *state;
     struct jm_buffer points, body;
     size_t count;
-    double pause_seconds; /* The last one; 0 while all is well. */
+    struct jm_error refusal; /* Of a request of this sample, whose others still go. */
+    double pause_seconds;    /* The last one; 0 while all is well. */
     int64_t pause_end_ns;
     bool pause_is_firm;
 };
@@ -53,6 +54,7 @@ bool jm_guest_sink_begin(struct jm_guest_sink *sink, bool last)
 {
     jm_buffer_free(&sink->points);
     sink->count = 0;
+    sink->refusal.message[0] = '\0';
     return jm_monotonic_ns() >= sink->pause_end_ns || (last && !sink->pause_is_firm);
 }
 
@@ -110,7 +112,9 @@ static int try_once(struct jm_guest_sink *sink, struct jm_response *response, st
     int rc = jm_guest_enter(err);
     if (rc < 0)
         return rc;
-    if ((rc = exchange(sink, response, err)) == 1 && (rc = exchange(sink, response, err)) == 1)
+    if ((rc = exchange(sink, response, err)) == 1)
+        rc = exchange(sink, response, err);
+    if (rc == 1)
         rc = jm_fail(err, -EACCES, "its tokens expire at once");
     jm_guest_leave();
     if (rc < 0)
@@ -147,7 +151,7 @@ static int deliver(struct jm_guest_sink *sink, struct jm_error *err)
     return rc;
 }
 
-int jm_guest_sink_flush(struct jm_guest_sink *sink, struct jm_error *err)
+static int send_points(struct jm_guest_sink *sink, struct jm_error *err)
 {
     if (sink->count == 0)
         return 0;
@@ -158,6 +162,17 @@ int jm_guest_sink_flush(struct jm_guest_sink *sink, struct jm_error *err)
     jm_buffer_free(&sink->points);
     jm_buffer_free(&sink->body);
     sink->count = 0;
+    if (rc != -EREMOTEIO)
+        return rc;
+    sink->refusal = *err;
+    return 0;
+}
+
+int jm_guest_sink_flush(struct jm_guest_sink *sink, struct jm_error *err)
+{
+    int rc = send_points(sink, err);
+    if (rc == 0 && sink->refusal.message[0])
+        return jm_fail(err, -EREMOTEIO, "%s", sink->refusal.message);
     return rc;
 }
 
@@ -178,5 +193,5 @@ int jm_guest_sink_add(struct jm_guest_sink *sink, const struct jm_sink_series *s
     if (rc < 0)
         return jm_fail(err, rc, "cannot send %s: %s", series->name, strerror(-rc));
     sink->count += sink->points.size > before;
-    return sink->count == sink->kind->max_points ? jm_guest_sink_flush(sink, err) : 0;
+    return sink->count == sink->kind->max_points ? send_points(sink, err) : 0;
 }

@@ -17,7 +17,7 @@ void jm_guest_sink_destroy(struct jm_guest_sink *sink);
 /* Starts a sample, unless it is pausing after a failure. The `last` does not heed that pause,
  * unless the receiver hung or asked for it. */
 bool jm_guest_sink_begin(struct jm_guest_sink *sink, bool last);
-/* Either may post. After a failure, the rest of the sample is to be dropped. */
+/* Either may post, and needs `err`. After a failure, the rest of the sample is to be dropped. */
 int jm_guest_sink_add(struct jm_guest_sink *sink, const struct jm_sink_series *series,
                       struct jm_error *err);
 int jm_guest_sink_flush(struct jm_guest_sink *sink, struct jm_error *err);
