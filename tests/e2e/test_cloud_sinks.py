@@ -182,7 +182,8 @@ def test_a_oneagent_gets_the_gpu_series(serve, dynatrace, exporter):
 
 def test_dynatrace_limits_and_names(serve, dynatrace):
     agent = dynatrace()
-    daemon = serve("--dynatrace", agent.url, "--dynatrace-series", "x*,a:b")
+    wanted = "--dynatrace-series", "x*,a:b"
+    daemon = serve("--dynatrace", agent.url, "--dynatrace-period", "2s", *wanted)
     wide = dict.fromkeys(many_labels(12), "w" * 250)
     lines = [line("x", n, n=str(n)) for n in range(2100)]
     lines += [line("x_wide", n=str(n), **wide) for n in range(700)]
@@ -191,13 +192,13 @@ def test_dynatrace_limits_and_names(serve, dynatrace):
     # The group adds `job`, and the sink `node`.
     lines += [line("x_full", **many_labels(47)), line("x_over", **many_labels(48))]
     push(daemon, "\n".join(lines))
-    daemon.stop()
+    wait_for(lambda: "leaving out 2 series" in daemon.log and own(daemon, "sent") >= 2805)
     assert set(agent.values("metric_x")) == set(range(2100))
     assert len({point.labels["n"] for point in agent.points if point.name == "x_wide"}) == 700
     assert max(agent.sizes)[0] == 1000 and max(size for _, size in agent.sizes) > 980_000
     assert agent.values("a_b", uuid='a "b" \\ c,d=e\\ngauge,1 é\\x1b', node="theirs")
     assert len({point.labels["v"] for point in agent.points if point.name == "x_long"}) == 2
-    assert agent.values("x_full") and "leaving out 2 series" in daemon.log
+    assert agent.values("x_full")
 
 
 class Counter:
