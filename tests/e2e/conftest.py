@@ -10,6 +10,7 @@ from gpu_captures import CAPTURES
 from gpus import Nvml, build_library
 from harness import BUILD, PROGRAMS, ROOT, Jobmeter, Mpi, missing, need, need_root
 from namespaces import Mounts
+from trees import Tree
 
 
 def pytest_configure():
@@ -49,6 +50,12 @@ def serve(jm):
 def peer(jm):
     """peer(program, *args) starts another maker's server."""
     yield from _starter(Peer, jm)
+
+
+@pytest.fixture
+def tree(jm):
+    with contextlib.closing(Tree(jm)) as made:
+        yield made
 
 
 @pytest.fixture

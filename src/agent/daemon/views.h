@@ -62,6 +62,12 @@ int jm_views_post_events(struct jm_views *views, const char *job_id, uid_t sende
                          const void *lines, size_t size, void (*done)(void *context, int code),
                          void *context);
 
+/* From now on other daemons' parts reach the sums only as merged totals, in parts of that name. */
+void jm_views_become_root(struct jm_views *views);
+
+/* Another service has written to the job's folder. With `has_events`, its goodput is followed. */
+void jm_views_note_stored(struct jm_views *views, const char *job_id, bool has_events);
+
 enum jm_part_event {
     JM_ON_PART_OPENED,   /* Its source must not be asked yet. JM_ON_PART_CHANGED follows. */
     JM_ON_PART_CHANGED,  /* Since the feeds were last told so, which is at most once a tick. */
@@ -69,6 +75,14 @@ enum jm_part_event {
     JM_ON_PART_RELEASED, /* Its source must not be asked again, and the spec is about to be freed.
                           */
 };
+
+/* False for root and the daemon's own user, who could write the archive themselves. */
+bool jm_user_is_confined(uid_t user);
+/* Asks the archive whether the job is another user's. `done` follows on the loop, unless this
+ * fails.
+ */
+int jm_views_check_sender(struct jm_views *views, const char *job_id, uid_t sender,
+                          void (*done)(void *context, bool allowed), void *context);
 
 /* Any callback may be NULL. It stays in place until the daemon stops. */
 struct jm_feed {
@@ -84,6 +98,8 @@ struct jm_feed {
     void (*job_leaving)(void *context, const char *job_id, double idle_seconds);
     /* The job's files in the archive have changed: a part's first or last save, or its events. */
     void (*job_saved)(void *context, const char *job_id);
+    /* Lines were posted to this log of the job's. */
+    void (*events_posted)(void *context, const char *job_id, const char *log);
     /* Follows every part; a feed that is added late is told of those that are there. The spec keeps
      * its address until it is released. Another part may open by the name of one that has ended,
      * and carry on its totals. It must not open or end a part. */

@@ -8,6 +8,7 @@
 
 int jm_views_add_profile(const struct jm_profile *profile, struct jm_series_set *into)
 {
+<<<<<<< HEAD
     const struct jm_series usage[] = {
 #define X(field, name, text) \
     {.kind = JM_COUNTER, .key = (name), .help = (text), .total = profile->usage.field},
@@ -31,6 +32,9 @@ int jm_views_add_profile(const struct jm_profile *profile, struct jm_series_set 
             return -ENOMEM;
     }
     return jm_series_set_merge(into, &profile->tally.series);
+=======
+    return jm_profile_add_series(profile, into);
+>>>>>>> c814724a3cb5cf7cbee7c7c62250c0b2875d9b44
 }
 
 /* Where a sum is gathered: `spare` if it is to lose labels, else `into` itself. */
