@@ -17,7 +17,6 @@
 #define JM_GAP_ELSEWHERE "the work started elsewhere"
 #define JM_GAPS_OUT_OF_SIGHT JM_GAP_RANKS, JM_GAP_CONTAINER, JM_GAP_ELSEWHERE
 
-#define JM_SERIES_JOB_GPU "jobmeter_job_gpu_" /* Starts the names of a job's GPU series. */
 #define JM_GAP_GPUS "GPUs"
 
 #endif

@@ -185,5 +185,13 @@ int jm_profile_add_series(const struct jm_profile *profile, struct jm_series_set
             return -ENOMEM;
         sum->total += usage[i].total;
     }
+    for (size_t i = 0; i < profile->node.count; i++) {
+        const struct jm_series *series = profile->node.items[i];
+        if (!jm_starts_with(series->key, JM_SERIES_JOB_GPU))
+            continue;
+        struct jm_series *sum = jm_series_get(into, series->kind, series->key, series->help);
+        if (!sum || jm_series_merge(sum, series) < 0)
+            return -ENOMEM;
+    }
     return jm_series_set_merge(into, &profile->tally.series);
 }

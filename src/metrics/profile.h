@@ -81,6 +81,9 @@ struct jm_gap {
     char *command; /* One that would see it, ready to paste; or NULL. */
 };
 
+/* Starts the names of those of a profile's node series that are the job's own: of its GPUs. */
+#define JM_SERIES_JOB_GPU "jobmeter_job_gpu_"
+
 /* The gap whose presence means that idle time may really be I/O. */
 #define JM_GAP_NETWORK_IO "network I/O time"
 

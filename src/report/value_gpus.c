@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "analysis/hosts.h"
-#include "analysis/names.h"
 #include "base/array.h"
 #include "base/text.h"
 #include "formats/xid.h"

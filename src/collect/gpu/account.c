@@ -5,12 +5,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "analysis/names.h"
 #include "base/array.h"
 #include "base/text.h"
 #include "collect/gpu/allotment.h"
 #include "collect/gpu/emit.h"
 #include "collect/gpu/reader.h"
+#include "metrics/profile.h"
 
 /* Later ones are counted, but their times are not kept. */
 #define TIMED_XIDS_MAX 32

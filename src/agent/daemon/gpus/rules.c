@@ -1,7 +1,7 @@
 #include "agent/daemon/gpus.h"
-#include "analysis/names.h"
 #include "base/array.h"
 #include "formats/json.h"
+#include "metrics/profile.h"
 
 enum rule_kind {
     HIGH,    /* On the means, as the extension for Dynatrace has it. */

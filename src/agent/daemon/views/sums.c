@@ -3,38 +3,10 @@
 
 #include "agent/daemon/views/labels.h"
 #include "agent/daemon/views/table.h"
-#include "analysis/names.h"
-#include "base/text.h"
 
 int jm_views_add_profile(const struct jm_profile *profile, struct jm_series_set *into)
 {
-<<<<<<< HEAD
-    const struct jm_series usage[] = {
-#define X(field, name, text) \
-    {.kind = JM_COUNTER, .key = (name), .help = (text), .total = profile->usage.field},
-        JM_USAGE_FIELDS(X)
-#undef X
-    };
-    for (size_t i = 0; i < sizeof usage / sizeof *usage; i++) {
-        if (isnan(usage[i].total))
-            continue;
-        struct jm_series *sum = jm_series_get(into, JM_COUNTER, usage[i].key, usage[i].help);
-        if (!sum)
-            return -ENOMEM;
-        sum->total += usage[i].total;
-    }
-    for (size_t i = 0; i < profile->node.count; i++) {
-        const struct jm_series *series = profile->node.items[i];
-        if (!jm_starts_with(series->key, JM_SERIES_JOB_GPU))
-            continue;
-        struct jm_series *sum = jm_series_get(into, series->kind, series->key, series->help);
-        if (!sum || jm_series_merge(sum, series) < 0)
-            return -ENOMEM;
-    }
-    return jm_series_set_merge(into, &profile->tally.series);
-=======
     return jm_profile_add_series(profile, into);
->>>>>>> c814724a3cb5cf7cbee7c7c62250c0b2875d9b44
 }
 
 /* Where a sum is gathered: `spare` if it is to lose labels, else `into` itself. */
