@@ -49,6 +49,7 @@ void jm_job_free(struct jm_job *job)
     free(job->functions.items);
     free(job->ranks);
     free(job->texts);
+    jm_gpu_stays_free(&job->gpu_stays);
     jm_series_set_free(&job->series);
     jm_map_free(&job->launch_index);
     jm_map_free(&job->text_index);
@@ -219,6 +220,8 @@ static bool add_node_series(struct jm_job *job, struct jm_job_part *part,
 {
     for (size_t i = 0; i < node->count; i++) {
         const struct jm_series *from = node->items[i];
+        if (jm_is_job_gpu_series(from))
+            continue;
         struct jm_series *series = jm_series_get(&job->series, from->kind, from->key, from->help);
         if (!series)
             return false;
@@ -282,6 +285,9 @@ int jm_job_add(struct jm_job *job, const char *name, const struct jm_profile *pr
     jm_usage_add(&job->usage, &profile->usage);
     double start, end;
     find_span(profile, &start, &end);
+    if (job->depth != JM_JOB_OUTLINE &&
+        jm_gpu_stays_add(&job->gpu_stays, profile, start, end, &job->series) < 0)
+        return -ENOMEM;
     if (profile->pushes_only) {
         job->first_push_time = fmin(job->first_push_time, start);
         job->last_push_time = fmax(job->last_push_time, end);

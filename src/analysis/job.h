@@ -3,6 +3,7 @@
 #ifndef JM_ANALYSIS_JOB_H
 #define JM_ANALYSIS_JOB_H
 
+#include "analysis/gpu_stays.h"
 #include "analysis/ranks.h"
 #include "base/map.h"
 
@@ -92,6 +93,7 @@ struct jm_job {
     struct jm_job_note *gaps, *params;
     size_t gap_count, param_count;
     struct jm_series_set series;
+    struct jm_gpu_stays gpu_stays;
     struct jm_usage usage;
     double mpi_cpu_seconds;
     enum jm_io_method io_method; /* The roughest that any part used. */

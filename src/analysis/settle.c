@@ -267,6 +267,7 @@ int jm_job_settle(struct jm_job *job)
 {
     if (job->depth != JM_JOB_OUTLINE && add_usage_series(job) < 0)
         return -ENOMEM;
+    jm_gpu_stays_settle(&job->gpu_stays);
     if (job->part_count == 0)
         return 0;
     /* NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers. */

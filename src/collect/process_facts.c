@@ -26,6 +26,7 @@ void jm_process_facts_free(struct jm_process_facts *facts)
 {
     free(facts->command);
     free(facts->run_dir);
+    jm_gpu_allotment_free(&facts->gpus);
     jm_identity_free(&facts->identity);
     jm_process_facts_init(facts);
 }
@@ -108,6 +109,7 @@ int jm_process_facts_read(const char *proc, int32_t pid, struct jm_process_facts
     free(words);
     words = read_words(proc, pid, "environ", MAX_ENVIRONMENT_BYTES, &bytes);
     jm_scheduler_find(words, &out->identity, &job_id);
+    jm_gpu_allotment_read(words, &out->gpus);
     out->restarts = jm_scheduler_restarts(words);
     free(words);
     jm_buffer_free(&bytes);

@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "collect/gpu/allotment.h"
 #include "job/identity.h"
 
 #define JM_UNKNOWN_USER ((uid_t)-1)
@@ -17,6 +18,7 @@ struct jm_process_facts {
     char *command;     /* Quoted for a shell, with secrets masked. */
     char *run_dir;
     struct jm_identity identity; /* Only what a scheduler's variables say. */
+    struct jm_gpu_allotment gpus;
     int restarts;
 };
 

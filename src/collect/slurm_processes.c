@@ -7,10 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
 
 #define MAX_FOLDERS 256
+#define MAX_LIST_BYTES (1 << 20)
 #define ID_SIZE 16
 
 struct search {
@@ -36,14 +38,15 @@ static bool is_stepd(struct search *search, int32_t pid)
     return found;
 }
 
-static void consider(struct search *search, int32_t pid, bool is_extern)
+static void consider(void *context, int32_t pid, const char *folder)
 {
+    struct search *search = context;
     struct jm_process_facts facts;
     if (jm_process_facts_outline(search->proc, pid, &facts) < 0)
         return;
     search->start_time = fmin(search->start_time, facts.start_time);
     /* The extern step holds a `sleep` of root's. */
-    if (facts.uid == 0 && (is_stepd(search, pid) || is_extern))
+    if (facts.uid == 0 && (is_stepd(search, pid) || strstr(folder, "/step_extern")))
         return;
     if (search->owner != JM_UNKNOWN_USER && facts.uid != search->owner)
         return;
@@ -55,26 +58,31 @@ static void consider(struct search *search, int32_t pid, bool is_extern)
     }
 }
 
-static void search_folder(struct search *search, const char *folder)
+typedef void visitor(void *context, int32_t pid, const char *folder);
+
+static void search_folder(const char *folder, visitor *visit, void *context)
 {
-    char text[4096];
-    jm_read_text(folder, "cgroup.procs", text, sizeof text, NULL);
-    for (char *at = text, *end;; at = end) {
+    char path[PATH_MAX], *end;
+    struct jm_buffer text = {0};
+    if (jm_path(path, sizeof path, "%s/cgroup.procs", folder) == 0)
+        jm_read_file(path, MAX_LIST_BYTES, &text, NULL);
+    for (const char *at = jm_buffer_text(&text);; at = end) {
         long pid = strtol(at, &end, 10);
         if (end == at || *end != '\n')
-            return;
-        consider(search, (int32_t)pid, strstr(folder, "/step_extern") != NULL);
+            break;
+        visit(context, (int32_t)pid, folder);
     }
+    jm_buffer_free(&text);
 }
 
-static void search_tree(struct search *search, const char *top)
+static void search_tree(const char *top, visitor *visit, void *context)
 {
     struct jm_buffer queue = {0}; /* Paths, each with its NUL. */
     jm_buffer_append(&queue, top, strlen(top) + 1);
     char folder[PATH_MAX];
     for (size_t at = 0, count = 1; at < queue.size && !queue.failed; at += strlen(folder) + 1) {
         jm_copy_text(folder, sizeof folder, queue.data + at);
-        search_folder(search, folder);
+        search_folder(folder, visit, context);
         DIR *list = opendir(folder);
         if (!list)
             continue;
@@ -91,11 +99,24 @@ static void search_tree(struct search *search, const char *top)
     jm_buffer_free(&queue);
 }
 
+static void add_pid(void *context, int32_t pid, const char *folder)
+{
+    (void)folder;
+    struct jm_pid_list *pids = context;
+    if (JM_ARRAY_PUSH(pids->items, pids->count))
+        pids->items[pids->count - 1] = pid;
+}
+
+void jm_slurm_processes_list(const char *folder, struct jm_pid_list *pids)
+{
+    search_tree(folder, add_pid, pids);
+}
+
 void jm_slurm_processes_read(const char *proc, const char *folder, uid_t owner,
                              struct jm_process_facts *out)
 {
     struct search search = {.proc = proc, .owner = owner, .start_time = NAN};
-    search_tree(&search, folder);
+    search_tree(folder, consider, &search);
     jm_process_facts_init(out);
     if (search.pid)
         jm_process_facts_read(proc, search.pid, out);

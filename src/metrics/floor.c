@@ -28,7 +28,7 @@ int jm_count_as_part(struct jm_series_set *totals)
 int jm_floor_cover(struct jm_floor *floor, const struct jm_profile *part)
 {
     int rc = jm_profile_add_series(part, &floor->covered);
-    return rc < 0 ? rc : jm_series_set_merge(&floor->covered, &part->node);
+    return rc < 0 ? rc : jm_profile_add_node_series(part, &floor->covered);
 }
 
 /* Sums that were added in another order differ in their last bits, which is no excess. */

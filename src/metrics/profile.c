@@ -169,6 +169,30 @@ enum jm_part_state jm_profile_state(const struct jm_profile *profile, double now
     return state;
 }
 
+bool jm_is_job_gpu_series(const struct jm_series *series)
+{
+    return jm_starts_with(series->key, JM_SERIES_JOB_GPU);
+}
+
+static int add_node_series(const struct jm_profile *profile, bool of_gpus,
+                           struct jm_series_set *into)
+{
+    for (size_t i = 0; i < profile->node.count; i++) {
+        const struct jm_series *series = profile->node.items[i];
+        if (jm_is_job_gpu_series(series) != of_gpus)
+            continue;
+        struct jm_series *sum = jm_series_get(into, series->kind, series->key, series->help);
+        if (!sum || jm_series_merge(sum, series) < 0)
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+int jm_profile_add_node_series(const struct jm_profile *profile, struct jm_series_set *into)
+{
+    return add_node_series(profile, false, into);
+}
+
 int jm_profile_add_series(const struct jm_profile *profile, struct jm_series_set *into)
 {
     const struct jm_series usage[] = {
@@ -185,13 +209,6 @@ int jm_profile_add_series(const struct jm_profile *profile, struct jm_series_set
             return -ENOMEM;
         sum->total += usage[i].total;
     }
-    for (size_t i = 0; i < profile->node.count; i++) {
-        const struct jm_series *series = profile->node.items[i];
-        if (!jm_starts_with(series->key, JM_SERIES_JOB_GPU))
-            continue;
-        struct jm_series *sum = jm_series_get(into, series->kind, series->key, series->help);
-        if (!sum || jm_series_merge(sum, series) < 0)
-            return -ENOMEM;
-    }
-    return jm_series_set_merge(into, &profile->tally.series);
+    int rc = add_node_series(profile, true, into);
+    return rc < 0 ? rc : jm_series_set_merge(into, &profile->tally.series);
 }

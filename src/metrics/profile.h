@@ -159,6 +159,9 @@ void jm_profile_remove_gap(struct jm_profile *profile, const char *what);
 
 /* Merges its own series and those of its usage. 0 or -ENOMEM. */
 int jm_profile_add_series(const struct jm_profile *profile, struct jm_series_set *into);
+/* Adds the node's series that the above leaves out. */
+int jm_profile_add_node_series(const struct jm_profile *profile, struct jm_series_set *into);
+bool jm_is_job_gpu_series(const struct jm_series *series);
 
 enum jm_part_state {
     JM_PART_RUNNING,

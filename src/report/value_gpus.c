@@ -137,8 +137,14 @@ static int by_place(const void *left, const void *right)
 
 static void conclude(struct json_object *gpu)
 {
-    double used = jm_json_number(gpu, "used_seconds");
-    jm_json_put_seconds(gpu, "utilization", used / (used + jm_json_number(gpu, "idle_seconds")));
+    double held = jm_json_number(gpu, "held_seconds"), used = jm_json_number(gpu, "used_seconds"),
+           idle = jm_json_number(gpu, "idle_seconds");
+    /* Of launches that held it together, each took the others' use for idleness. */
+    if (used + idle > held) {
+        jm_json_put_seconds(gpu, "used_seconds", used = fmin(used, held));
+        jm_json_put_seconds(gpu, "idle_seconds", idle = held - used);
+    }
+    jm_json_put_seconds(gpu, "utilization", used / (used + idle));
     if (jm_json_get(gpu, "shared_seconds"))
         jm_json_put(gpu, "shared", json_object_new_boolean(true));
     if (jm_json_number(gpu, "processes") == 0)

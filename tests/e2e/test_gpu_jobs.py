@@ -71,6 +71,38 @@ def test_the_shares_of_a_shared_gpu_add_up(jm, nvml):
     assert first["shared"] and second["shared"]
 
 
+@pytest.mark.slow
+def test_launches_side_by_side_hold_their_allotment_once(jm, nvml):
+    first, second = nvml.node(2)
+    jobs = [Job(jm, {"SLURM_JOB_GPUS": "0,1"}) for _ in range(3)]
+    for job, gpu, use in zip(jobs, (first, second, second), (1, 0.4, 0.4), strict=True):
+        gpu.load(job.pid, use)
+        gpu.values["power_watts"] = 400
+    nvml.write()
+    jobs[0].wait_until(lambda gpus: gpus[-1]["held_seconds"] > 3)
+    for job in jobs:
+        job.process.stdin.close()
+        job.process.stdin = None
+    report = [job.finish() for job in jobs][-1]
+    for gpu, use in zip(report["gpus"], (1, 0.8), strict=True):
+        assert gpu["held_seconds"] < report["job"]["wall_seconds"] + 0.5
+        assert gpu["used_seconds"] + gpu["idle_seconds"] == approx(gpu["held_seconds"], abs=1e-5)
+        assert gpu["utilization"] == approx(use, rel=0.3)
+        assert gpu["energy_joules"] == approx(400 * gpu["held_seconds"], rel=0.3)
+
+
+@pytest.mark.slow
+def test_short_launches_beside_a_long_one_add_up(jm, nvml):
+    first, second = nvml.node(2)
+    long, total = Job(jm, {"CUDA_VISIBLE_DEVICES": first.uuid}), 0
+    for _ in range(2):
+        jm("run", "-j", "job", "sleep", "1.1", env={"CUDA_VISIBLE_DEVICES": second.uuid})
+        (held,) = (gpu["held_seconds"] for gpu in long.gpus() if gpu["uuid"] == second.uuid)
+        assert held > total + 0.2
+        total = held
+    assert long.finish()["gpus"][1]["held_seconds"] == total
+
+
 def test_unknown_use_is_not_idleness(jm, nvml):
     (gpu,) = nvml.node(1)
     del gpu.values["utilization_ratio"]
@@ -141,6 +173,19 @@ def test_in_a_pid_namespace_an_equal_pid_is_not_charged(jm, nvml):
     (gpu,) = job.finish()["gpus"]
     assert (gpu["uuid"], gpu["shared"]) == (ours.uuid, True)
     assert "unused" not in gpu
+
+
+@pytest.mark.slow
+def test_in_a_pid_namespace_a_job_keeps_what_is_plainly_its_own(jm, nvml):
+    need_root()
+    allotted, further = nvml.node(2)
+    prefix = [need("unshare"), "--pid", "--fork", "--mount-proc"]
+    job = Job(jm, {"CUDA_VISIBLE_DEVICES": allotted.uuid}, prefix=prefix)
+    allotted.load(job.pid)
+    further.load(job.pid)
+    nvml.write()
+    job.wait_until(lambda gpus: len(gpus) == 2)
+    assert ["shared" in gpu for gpu in job.finish()["gpus"]] == [False, False]
 
 
 def test_the_daemon_shows_a_runs_gpus_as_the_jobs(jm, nvml, serve):

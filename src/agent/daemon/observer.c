@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "agent/daemon/gpus.h"
 #include "agent/daemon/observer/folders.h"
 #include "agent/daemon/observer/followed.h"
+#include "agent/daemon/observer/job_gpus.h"
 #include "agent/daemon/observer/mirror.h"
 #include "agent/daemon/observer/record.h"
 #include "agent/daemon/observer/slurm.h"
@@ -109,6 +111,7 @@ static int start(struct jm_daemon *daemon, struct jm_error *err)
             0 ||
         jm_slurm_watch_open(observer) < 0 || jm_views_add_feed(daemon->views, &observer->feed) < 0)
         return jm_fail(err, -ENOMEM, "no memory for the observer");
+    jm_gpus_follow(daemon->gpus, jm_job_gpus_take, observer);
     int rc = jm_runtime_folders_open(observer, err);
     if (rc == 0 && (rc = jm_record_open(observer, err)) == 0)
         catch_up(observer);
@@ -155,6 +158,7 @@ static bool stop(struct jm_daemon *daemon)
         return true;
     if (!jm_queue_destroy(observer->process_queue) || !jm_queue_destroy(observer->archive_queue))
         return false;
+    jm_gpus_follow(daemon->gpus, NULL, NULL);
     jm_followed_free_all(observer);
     jm_mirrors_free(observer);
     jm_slurm_watch_destroy(observer->slurm);

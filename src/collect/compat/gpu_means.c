@@ -25,7 +25,8 @@ static double mean_of(const struct jm_gpu_sample *sample, enum jm_gpu_field fiel
 {
     double sum = 0, count = 0;
     for (size_t i = 0; i < sample->head.gpu_count; i++) {
-        double value = sample->gpus[i].values[field];
+        const struct jm_gpu *gpu = &sample->gpus[i];
+        double value = jm_gpu_is_of_main_kind(sample, gpu) ? gpu->values[field] : NAN;
         sum += isnan(value) ? 0 : round(value * 1e8) / 1e6;
         count += !isnan(value);
     }
@@ -44,7 +45,8 @@ static void gather_gpus(struct jm_gpu_emitter *out, const struct jm_gpu_sample *
         /* A partitioned GPU may tell its memory only through its instances. */
         bool in_parent =
             gpu->parent >= 0 && !isnan(jm_gpu_whole(sample, gpu)->values[JM_GPU_MEMORY_USED]);
-        if (in_parent || isnan(values[JM_GPU_MEMORY_USED] + values[JM_GPU_MEMORY_TOTAL]))
+        if (in_parent || !jm_gpu_is_of_main_kind(sample, gpu) ||
+            isnan(values[JM_GPU_MEMORY_USED] + values[JM_GPU_MEMORY_TOTAL]))
             continue;
         total = jm_add_known(total, values[JM_GPU_MEMORY_TOTAL]);
         used = jm_add_known(
@@ -71,6 +73,8 @@ static int gather_processes(struct jm_series_set *gathered, const struct jm_gpu_
     struct jm_gpu_emitter out = {.into = &sums, .prefix = ""};
     for (size_t i = 0; i < sample->head.process_count; i++) {
         const struct jm_gpu_process *process = &sample->processes[i];
+        if (!jm_gpu_is_of_main_kind(sample, &sample->gpus[process->gpu]))
+            continue;
         const char *name = name_of(context, process->pid).name;
         char sighting[32];
         snprintf(sighting, sizeof sighting, SIGHTING "%d", process->pid);

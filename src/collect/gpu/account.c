@@ -4,10 +4,10 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/array.h"
 #include "base/text.h"
-#include "collect/gpu/allotment.h"
 #include "collect/gpu/emit.h"
 #include "collect/gpu/reader.h"
 #include "metrics/profile.h"
@@ -29,6 +29,7 @@ struct jm_gpu_account {
     /* The job's processes now, and then those of the call before: a sample is a little old. */
     struct jm_pid_list pids;
     size_t present_count;
+    struct jm_pid_list claimed; /* In a namespace: the job's on a GPU in the sample before. */
     size_t xid_count;
     struct holding holdings[JM_GPUS_MAX]; /* By place in the sample. */
 };
@@ -58,8 +59,22 @@ void jm_gpu_account_destroy(struct jm_gpu_account *account)
         return;
     jm_gpu_allotment_free(&account->allotment);
     free(account->pids.items);
+    free(account->claimed.items);
     free(account->host);
     free(account);
+}
+
+int jm_gpu_account_allot(struct jm_gpu_account *account, const struct jm_gpu_allotment *allotment)
+{
+    account->allotment.count = allotment->count;
+    int rc = jm_set_text(&account->allotment.uuids, allotment->uuids);
+    return rc < 0 ? rc : jm_set_text(&account->allotment.minors, allotment->minors);
+}
+
+void jm_gpu_account_break(struct jm_gpu_account *account)
+{
+    account->present_count = 0;
+    memset(account->holdings, 0, sizeof account->holdings);
 }
 
 static int remember_pids(struct jm_gpu_account *account, struct jm_pid_list pids)
@@ -73,6 +88,34 @@ static int remember_pids(struct jm_gpu_account *account, struct jm_pid_list pids
     account->pids = (struct jm_pid_list){both, pids.count + account->present_count};
     account->present_count = pids.count;
     return 0;
+}
+
+/* A process that has ended since the sample was taken can no longer show that it is the job's. */
+static void keep_claims(struct jm_gpu_account *account, const struct jm_gpu_sample *sample,
+                        unsigned char *claims)
+{
+    struct jm_pid_list claimed = {0};
+    for (size_t i = 0; i < sample->head.process_count; i++) {
+        int32_t pid = sample->processes[i].pid;
+        if (claims[i] == JM_GPU_UNTOLD && jm_pid_is_among(account->claimed, pid) &&
+            !jm_pid_is_among((struct jm_pid_list){account->pids.items, account->present_count},
+                             pid))
+            claims[i] = JM_GPU_OURS;
+        if (claims[i] == JM_GPU_OURS && JM_ARRAY_PUSH(claimed.items, claimed.count))
+            claimed.items[claimed.count - 1] = pid;
+    }
+    free(account->claimed.items);
+    account->claimed = claimed;
+}
+
+/* If so, the driver's pids are this namespace's. */
+static bool is_on_allotted(const struct jm_gpu_sample *sample, const unsigned char *claims,
+                           const bool *allotted)
+{
+    for (size_t i = 0; i < sample->head.process_count; i++)
+        if (claims[i] == JM_GPU_OURS && allotted[sample->processes[i].gpu])
+            return true;
+    return false;
 }
 
 static struct tenants tenants_of(const struct jm_gpu_sample *sample, size_t place,
@@ -161,6 +204,14 @@ static void add_use(struct jm_gpu_emitter *out, const struct jm_gpu *gpu, struct
                    gpu->values[JM_GPU_TENSOR_ACTIVE]);
 }
 
+/* Or the job's gauges would go on showing its last use. */
+static void add_release(struct jm_gpu_emitter *out)
+{
+    static const char *const gauges[] = {"utilization_ratio", "memory_bytes", "processes"};
+    for (size_t i = 0; i < JM_COUNT(gauges); i++)
+        jm_gpu_observe(out, gauges[i], NULL, 0);
+}
+
 static void add_health(struct jm_gpu_emitter *out, const struct jm_gpu *whole, struct share share,
                        double seconds)
 {
@@ -202,6 +253,10 @@ int jm_gpu_account_add(struct jm_gpu_account *account, const struct jm_gpu_sampl
         return -ENOMEM;
     jm_gpu_claim_processes(sample, account->pids, account->in_namespace, jm_gpu_root(), claims);
     bool allotment_known = jm_gpu_allotment_find(&account->allotment, sample, allotted);
+    if (account->in_namespace)
+        keep_claims(account, sample, claims);
+    bool doubts_pids =
+        account->in_namespace && allotment_known && !is_on_allotted(sample, claims, allotted);
     struct jm_gpu_emitter out = {
         .into = into, .prefix = JM_SERIES_JOB_GPU, .time = sample->head.time};
     double seconds = sample->head.seconds;
@@ -215,17 +270,18 @@ int jm_gpu_account_add(struct jm_gpu_account *account, const struct jm_gpu_sampl
                                           jm_gpu_may_be_opened(gpu, pids, jm_gpu_root()));
         /* One that fails may take the job's process with it, and is still the job's concern. */
         bool held_before = holding->held;
-        holding->held = allotted[i] ||
-                        (by_process && !(account->in_namespace && allotment_known)) ||
-                        (held_before && gpu->lost);
+        holding->held = allotted[i] || (by_process && !doubts_pids) || (held_before && gpu->lost);
         jm_gpu_label(&out, "uuid", gpu->uuid);
         if (holding->held || held_before)
             add_xids(account, &out, sample, whole);
+        if (held_before && !holding->held && gpu->lists_processes)
+            add_release(&out);
         if (!holding->held)
             continue;
         struct share share = share_of(gpu, &on);
-        holding->unused_seconds =
-            share.present || !gpu->lists_processes ? 0 : holding->unused_seconds + seconds;
+        holding->unused_seconds = share.present || share.shared || !gpu->lists_processes
+                                      ? 0
+                                      : holding->unused_seconds + seconds;
         add_identity(&out, sample, gpu);
         add_use(&out, gpu, share, seconds);
         add_health(&out, whole, share, seconds);
@@ -233,7 +289,8 @@ int jm_gpu_account_add(struct jm_gpu_account *account, const struct jm_gpu_sampl
             jm_gpu_observe(
                 &out, "processes", "The job's processes on the GPU",
                 (double)(on.count[JM_GPU_OURS] ? on.count[JM_GPU_OURS] : on.count[JM_GPU_UNTOLD]));
-        jm_gpu_observe(&out, "unused_seconds", "How long the job has had no process on the GPU",
+        jm_gpu_observe(&out, "unused_seconds",
+                       "How long the job has held the GPU with no process on it",
                        holding->unused_seconds);
     }
     return jm_gpu_emitter_finish(&out);

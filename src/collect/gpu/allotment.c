@@ -68,18 +68,23 @@ static bool is_listed(const struct jm_gpu_allotment *allotment, const struct jm_
     return false;
 }
 
+static bool can_be_allotted(const struct jm_gpu_sample *sample, size_t place)
+{
+    return !sample->gpus[place].partitioned && jm_gpu_is_of_main_kind(sample, &sample->gpus[place]);
+}
+
 bool jm_gpu_allotment_find(const struct jm_gpu_allotment *allotment,
                            const struct jm_gpu_sample *sample, bool allotted[JM_GPUS_MAX])
 {
     size_t visible = 0, listed = 0;
     for (size_t i = 0; i < sample->head.gpu_count; i++) {
-        visible += !sample->gpus[i].partitioned;
+        visible += can_be_allotted(sample, i);
         listed += allotted[i] = is_listed(allotment, &sample->gpus[i]);
     }
     /* A cgroup or a container that shows a job just so many has shown it its own. */
     if (allotment->uuids || visible != allotment->count)
         return listed > 0;
     for (size_t i = 0; i < sample->head.gpu_count; i++)
-        allotted[i] = !sample->gpus[i].partitioned;
+        allotted[i] = can_be_allotted(sample, i);
     return true;
 }

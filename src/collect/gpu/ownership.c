@@ -45,7 +45,7 @@ bool jm_gpu_may_be_opened(const struct jm_gpu *gpu, struct jm_pid_list pids, con
     return opened;
 }
 
-static bool is_among(struct jm_pid_list pids, int32_t pid)
+bool jm_pid_is_among(struct jm_pid_list pids, int32_t pid)
 {
     for (size_t i = 0; i < pids.count; i++)
         if (pids.items[i] == pid)
@@ -67,7 +67,7 @@ void jm_gpu_claim_processes(const struct jm_gpu_sample *sample, struct jm_pid_li
     bool are_hosts = false, can_prove = in_namespace && has_device_files(root);
     for (size_t i = 0; i < sample->head.process_count; i++) {
         int32_t pid = sample->processes[i].pid;
-        claims[i] = is_among(pids, pid) ? JM_GPU_OURS : JM_GPU_OTHERS;
+        claims[i] = jm_pid_is_among(pids, pid) ? JM_GPU_OURS : JM_GPU_OTHERS;
         are_hosts |= in_namespace && claims[i] == JM_GPU_OTHERS && !exists(pid);
     }
     for (size_t i = 0; in_namespace && i < sample->head.process_count; i++) {

@@ -18,6 +18,8 @@ enum jm_gpu_claim {
     JM_GPU_UNTOLD, /* It may be either. */
 };
 
+bool jm_pid_is_among(struct jm_pid_list pids, int32_t pid);
+
 bool jm_is_in_pid_namespace(void);
 
 /* Fills one claim for each process of the sample. `root` stands for /. */

@@ -137,6 +137,14 @@ static inline double jm_gpu_rise(const struct jm_gpu *gpu, enum jm_gpu_field cou
 /* How busy it is, from 0 to 1, by whichever measure it offers. */
 double jm_gpu_busy(const struct jm_gpu *gpu);
 
+/* False for another maker's GPU beside NVIDIA's, which come first: it most likely drives a screen.
+ */
+static inline bool jm_gpu_is_of_main_kind(const struct jm_gpu_sample *sample,
+                                          const struct jm_gpu *gpu)
+{
+    return gpu->vendor == JM_GPU_NVIDIA || sample->gpus[0].vendor != JM_GPU_NVIDIA;
+}
+
 /* A MIG instance's GPU, or the GPU itself. */
 static inline const struct jm_gpu *jm_gpu_whole(const struct jm_gpu_sample *sample,
                                                 const struct jm_gpu *gpu)

@@ -7,6 +7,7 @@
 
 #include "agent/daemon/observer/claims.h"
 #include "agent/daemon/observer/inquiry.h"
+#include "agent/daemon/observer/job_gpus.h"
 #include "agent/daemon/observer/record.h"
 #include "base/array.h"
 #include "formats/profile_file.h"
@@ -50,6 +51,7 @@ static void destroy(struct jm_followed *part)
         part->kind->free(part);
     jm_inquiry_cancel(part);
     jm_claim_drop(part);
+    jm_job_gpus_free(part);
     jm_account_give(part->account, JM_QUOTA_SERIES, part->charged_series);
     jm_account_give(part->account, JM_QUOTA_SERIES_BYTES, part->charged_bytes);
     jm_map_remove(&part->observer->parts_by_key, part->key, strlen(part->key));
@@ -88,7 +90,8 @@ static int add_series(void *context, struct jm_series_set *into)
     int rc = jm_views_add_profile(&part->profile, into);
     if (rc == 0)
         rc = add_rss(&part->profile, into);
-    return rc == 0 && part->shows_node_series ? jm_series_set_merge(into, &part->profile.node) : rc;
+    return rc == 0 && part->shows_node_series ? jm_profile_add_node_series(&part->profile, into)
+                                              : rc;
 }
 
 static int encode(void *context, struct jm_buffer *out)

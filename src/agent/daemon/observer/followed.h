@@ -4,6 +4,7 @@
 
 #include "agent/daemon/observer/state.h"
 #include "agent/daemon/views.h"
+#include "collect/gpu/ownership.h"
 
 enum jm_follow_stage {
     JM_FOLLOW_UNNAMED,  /* Its kind has yet to say which job it is of. */
@@ -32,6 +33,8 @@ struct jm_follower {
     void (*discard)(void *loaded);
     /* Every tick while it is open. Returns whether it goes on. */
     bool (*update)(struct jm_followed *part);
+    /* Only where the daemon accounts for its GPUs: adds its processes to the list. */
+    void (*list_pids)(const struct jm_followed *part, struct jm_pid_list *pids);
     /* Once it has ended and is recorded so: clears up, or calls jm_followed_reopen(). */
     bool (*is_done)(struct jm_followed *part);
     void (*free)(struct jm_followed *part);
@@ -55,6 +58,7 @@ struct jm_followed {
     int64_t retry_ns;        /* It is neither claimed nor updated before then. */
     struct jm_claim *claim;
     struct jm_inquiry *inquiry;
+    struct jm_job_gpus *gpus;
     struct jm_part *handle;
     char key[]; /* Finds it again after a restart. */
 };

@@ -11,6 +11,7 @@
 #include "agent/daemon/observer/claims.h"
 #include "agent/daemon/observer/folders.h"
 #include "agent/daemon/observer/inquiry.h"
+#include "agent/daemon/observer/job_gpus.h"
 #include "agent/daemon/observer/record.h"
 #include "agent/daemon/observer/rise.h"
 #include "agent/daemon/observer/segments.h"
@@ -104,6 +105,7 @@ static void take_facts(struct jm_followed *part, const struct jm_process_facts *
     if (facts->uid != part->owner || part->stage > JM_FOLLOW_OPEN)
         return;
     jm_inquiry_describe(facts, &part->profile);
+    jm_job_gpus_allot(part, facts);
     jm_followed_touch(part);
 }
 
@@ -142,10 +144,21 @@ static bool update(struct jm_followed *part)
         retire_ended(part, segments);
     /* Beside a `run` or a scheduler's cgroup, it is no attempt of its own. */
     part->profile.pushes_only |= jm_claim_is_shared(part);
+    jm_job_gpus_settle(part, jm_claim_is_shared(part));
     jm_followed_beat(part, seen_time, live > 0);
     if (live)
         delete_recorded(part);
     return live > 0;
+}
+
+static void list_pids(const struct jm_followed *part, struct jm_pid_list *pids)
+{
+    const struct jm_segments *segments = &((const struct loose *)part->state)->segments;
+    for (size_t i = 0; i < segments->count; i++) {
+        const struct jm_source *source = segments->items[i]->source;
+        if (source && !source->ended && JM_ARRAY_PUSH(pids->items, pids->count))
+            pids->items[pids->count - 1] = source->info.process.pid;
+    }
 }
 
 static bool is_done(struct jm_followed *part)
@@ -183,8 +196,13 @@ static void take_over(struct jm_followed *part, const struct jm_profile *stored)
 {
     struct jm_profile *profile = &part->profile;
     jm_rise_series(part, &stored->tally.series, JM_RISE_COUNTED);
+    jm_series_set_merge(&profile->node, &stored->node);
+    jm_job_gpus_admit(part);
+    struct jm_series_set resumed = {0};
+    jm_views_add_profile(profile, &resumed);
     jm_views_tell_resumed(part->observer->daemon->views, profile->identity.job_id, part->name,
-                          &profile->tally.series);
+                          &resumed);
+    jm_series_set_free(&resumed);
     jm_merge_admitted(part, &part->kept.tally.series, &stored->tally.series);
     profile->start_time = stored->start_time;
     profile->beat_time = stored->beat_time;
@@ -267,6 +285,7 @@ const struct jm_follower jm_follower_loose = {
     .resume = resume,
     .discard = discard,
     .update = update,
+    .list_pids = list_pids,
     .is_done = is_done,
     .free = free_loose,
 };

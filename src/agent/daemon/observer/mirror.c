@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "agent/daemon/observer/folders.h"
+#include "agent/daemon/observer/job_gpus.h"
 #include "agent/daemon/observer/mirror_events.h"
 #include "agent/daemon/observer/mirror_folder.h"
 #include "agent/daemon/observer/rise.h"
@@ -70,6 +71,7 @@ static void take_checkpoint(struct jm_followed *part, struct jm_profile *checkpo
     }
     jm_rise_series(part, &series, JM_RISE_NEW);
     jm_rise_usage(part, &usage, JM_RISE_NEW);
+    jm_job_gpus_admit(part);
     jm_slurm_note_run(part, &old.usage);
     jm_profile_free(&old);
     jm_followed_touch(part);

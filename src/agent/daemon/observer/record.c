@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "agent/daemon/observer/followed.h"
+#include "agent/daemon/observer/job_gpus.h"
 #include "agent/daemon/observer/rise.h"
 #include "base/array.h"
 #include "base/file.h"
@@ -230,6 +231,7 @@ static int restore_part(struct jm_observer *observer, const struct field *fields
     part->profile.tally.series = (struct jm_series_set){0};
     jm_rise_series(part, &series, JM_RISE_COUNTED);
     jm_series_set_free(&series);
+    jm_job_gpus_admit(part);
     int restored = kind->restore(part);
     return rc < 0 ? rc : kept_rc < 0 ? kept_rc : restored;
 }

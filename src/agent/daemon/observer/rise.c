@@ -56,14 +56,20 @@ static void note_limit(struct jm_followed *part)
                        "the user has reached the daemon's max-user-series or max-user-bytes", NULL);
 }
 
+double jm_rise_charge(struct jm_followed *part, const struct jm_series *series)
+{
+    if (!has_sound_values(series) || !has_sound_key(series))
+        return 0;
+    if (jm_account_take_one(part->account, JM_QUOTA_SERIES, size_of(series)))
+        return size_of(series);
+    note_limit(part);
+    return 0;
+}
+
 static struct jm_series *admit(struct jm_followed *part, const struct jm_series *like)
 {
-    if (!has_sound_key(like))
+    if (jm_rise_charge(part, like) == 0)
         return NULL;
-    if (!jm_account_take_one(part->account, JM_QUOTA_SERIES, size_of(like))) {
-        note_limit(part);
-        return NULL;
-    }
     part->charged_series++;
     part->charged_bytes += size_of(like);
     return jm_series_get(&part->profile.tally.series, like->kind, like->key, like->help);

@@ -16,6 +16,10 @@ void jm_rise_series(struct jm_followed *part, const struct jm_series_set *readin
 void jm_rise_usage(struct jm_followed *part, const struct jm_usage *reading,
                    enum jm_rise_kind kind);
 
+/* Charges the user for a series that the part holds outside its tally. Returns its bytes, or 0 if
+ * it is unsound or past the limits. */
+double jm_rise_charge(struct jm_followed *part, const struct jm_series *series);
+
 /* Merges those of `from`'s series and buckets that the part has taken in. */
 void jm_merge_admitted(const struct jm_followed *part, struct jm_series_set *into,
                        const struct jm_series_set *from);

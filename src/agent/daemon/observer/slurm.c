@@ -10,6 +10,7 @@
 
 #include "agent/daemon/observer/claims.h"
 #include "agent/daemon/observer/inquiry.h"
+#include "agent/daemon/observer/job_gpus.h"
 #include "agent/daemon/observer/rise.h"
 #include "agent/part_folder.h"
 #include "base/array.h"
@@ -17,6 +18,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "collect/slurm_cgroup.h"
+#include "collect/slurm_processes.h"
 #include "store/archive.h"
 
 /* Where Slurm has no folder yet, one is looked for at every so many ticks. */
@@ -40,7 +42,7 @@ struct slurm_part {
     uint64_t first_tick, seen_tick;
     double seen_time;
     struct jm_usage reading;
-    bool has_command;
+    bool was_asked_about; /* And a process of its own answered. */
 };
 
 static void name_part(struct jm_followed *part, const struct jm_process_facts *facts)
@@ -77,7 +79,8 @@ static void take_facts(struct jm_followed *part, const struct jm_process_facts *
     if (!profile->identity.scheduler_id && part->stage == JM_FOLLOW_UNNAMED)
         jm_set_text(&profile->identity.scheduler_id, facts->identity.scheduler_id);
     jm_inquiry_describe(facts, profile);
-    job->has_command = facts->command != NULL;
+    jm_job_gpus_allot(part, facts);
+    job->was_asked_about = facts->command != NULL;
     if (facts->identity.scheduler) {
         profile->identity.allotted_gpus = facts->identity.allotted_gpus;
         profile->identity.allotted_cpus = facts->identity.allotted_cpus;
@@ -151,8 +154,18 @@ static bool update(struct jm_followed *part)
         subtract(&rest, &part->kept.usage);
         jm_rise_usage(part, &rest, JM_RISE_NEW);
     }
+    jm_job_gpus_settle(part, waits);
     jm_followed_beat(part, job->seen_time, going);
     return going;
+}
+
+static void list_pids(const struct jm_followed *part, struct jm_pid_list *pids)
+{
+    const struct slurm_part *job = part->state;
+    char folder[PATH_MAX];
+    if (job->seen_tick &&
+        jm_slurm_cgroup_folder(&part->observer->slurm->tree, &job->cgroup, folder) == 0)
+        jm_slurm_processes_list(folder, pids);
 }
 
 static bool is_done(struct jm_followed *part)
@@ -232,7 +245,6 @@ static int restore(struct jm_followed *part)
     struct slurm_part *job = part->state;
     job->reading = jm_usage_unknown();
     job->seen_time = NAN;
-    job->has_command = part->profile.command != NULL;
     part->shows_node_series = true;
     part->observer->slurm->job_count++;
     if (part->profile.identity.job_id)
@@ -253,6 +265,7 @@ const struct jm_follower jm_follower_slurm = {
     .resume = resume,
     .discard = discard,
     .update = update,
+    .list_pids = list_pids,
     .is_done = is_done,
     .free = free_job,
 };
@@ -289,7 +302,8 @@ static void look_at_job(void *context, const struct jm_slurm_cgroup *cgroup)
         return;
     jm_slurm_cgroup_read(&watch->tree, cgroup, job->seen_time, &job->reading, &part->profile);
     jm_followed_touch(part);
-    bool is_due = !job->has_command && (watch->ticks - job->first_tick) % TICKS_PER_INQUIRY == 0;
+    bool is_due =
+        !job->was_asked_about && (watch->ticks - job->first_tick) % TICKS_PER_INQUIRY == 0;
     if ((part->stage == JM_FOLLOW_UNNAMED || is_due) &&
         jm_slurm_cgroup_folder(&watch->tree, cgroup, folder) == 0)
         jm_inquire_cgroup(part, folder, cgroup->owner, take_facts);
