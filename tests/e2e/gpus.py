@@ -164,9 +164,8 @@ def _answers(gpu, numbers):
     yield from _value_answers(gpu)
     yield from _process_answers(gpu)
     yield from (("EventSetWait", code, when) for code, when in gpu.xids)
-    if gpu.instances:
-        yield "DeviceGetMigMode", 0, 1, 1
-        yield "DeviceGetMaxMigDeviceCount", 0, 7
+    yield "DeviceGetMigMode", 0, *[int(bool(gpu.instances))] * 2
+    yield "DeviceGetMaxMigDeviceCount", 0, 7
     for slot, instance in enumerate(gpu.instances):
         yield "DeviceGetMigDeviceHandleByIndex", slot, numbers[instance]
         yield "GpmMigSampleGet", instance.instance, numbers[instance]

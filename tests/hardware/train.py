@@ -7,7 +7,7 @@ import time
 import torch
 
 device, steps = torch.device(sys.argv[1]), int(sys.argv[2])
-width = 4096 if device.type == "cuda" else 512
+width = 4096 if device.type == "cuda" else 192
 model = torch.nn.Sequential(*(torch.nn.Linear(width, width) for _ in range(4))).to(device)
 optimizer = torch.optim.SGD(model.parameters(), lr=1e-4)
 batch = torch.randn(width, width, device=device)

@@ -203,7 +203,7 @@ static void read_due_pcie(struct jm_nvidia *nvidia, double time)
 {
     for (size_t i = 0; i < nvidia->gpu_count; i++) {
         struct jm_nvidia_device *device = &nvidia->devices[i];
-        if (!device->gpu.lost && device->handle &&
+        if (!device->gpu.lost && device->handle && !device->warming_up &&
             fabs(time - device->pcie_time) >= PCIE_PERIOD_SECONDS) {
             device->pcie_time = time;
             jm_nvidia_read_pcie(device);

@@ -14,6 +14,7 @@ struct jm_nvidia_device {
     bool profiles;     /* It offers GPM. */
     void *profile[2];  /* GPM samples: the last, and room for the next. */
     bool has_profile;
+    bool warming_up; /* It has one GPM sample, and values need two. */
     double profile_time, pcie_time;
 };
 

@@ -106,7 +106,8 @@ static double read_temperature(void *handle)
     struct jm_nvml_temperature newer = {.version =
                                             JM_NVML_STRUCT_VERSION(struct jm_nvml_temperature, 1)};
     double value = scaled(JM_NVML(DeviceGetTemperature, handle, 0, &celsius), &celsius, 1);
-    return isnan(value) && JM_NVML(DeviceGetTemperatureV, handle, &newer) == JM_NVML_SUCCESS
+    return isnan(value) && JM_NVML(DeviceGetTemperatureV, handle, &newer) == JM_NVML_SUCCESS &&
+                   newer.celsius != -1
                ? newer.celsius
                : value;
 }
@@ -166,6 +167,7 @@ static void read_profile(struct jm_nvidia_device *device, void *whole, double ti
     bool had_profile = device->has_profile;
     device->has_profile = take_profile(device, whole);
     device->profile_time = time;
+    device->warming_up = device->has_profile && !had_profile;
     query.first = device->profile[1];
     query.second = device->profile[0];
     for (size_t i = 0; i < JM_COUNT(wanted); i++)

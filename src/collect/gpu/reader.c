@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/array.h"
@@ -93,6 +94,17 @@ static bool wait_for_turn(int64_t due_ns, bool *asked)
     return !*asked || read(STDIN_FILENO, &byte, 1) == 1;
 }
 
+/* A reader that not even SIGKILL can end must keep nobody's pipes and locks open. */
+static void close_inherited(void)
+{
+#ifdef SYS_close_range
+    if (syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0) == 0)
+        return;
+#endif
+    for (int fd = STDERR_FILENO + 1; fd < 1024; fd++)
+        close(fd);
+}
+
 static void stand_apart(void)
 {
     prctl(PR_SET_NAME, JM_GPU_READER_NAME);
@@ -102,7 +114,11 @@ static void stand_apart(void)
     const int signals[] = {SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2, SIGQUIT};
     for (size_t i = 0; i < JM_COUNT(signals); i++)
         signal(signals[i], SIG_IGN);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    close_inherited();
 }
 
 int jm_gpu_reader_main(double period_seconds)

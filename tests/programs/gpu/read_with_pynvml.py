@@ -11,7 +11,11 @@ def field(handle, identity):
     (value,) = nv.nvmlDeviceGetFieldValues(handle, [identity])
     if value.nvmlReturn != nv.NVML_SUCCESS:
         raise nv.NVMLError(value.nvmlReturn)
-    return value.value.uiVal if value.valueType == nv.NVML_VALUE_TYPE_UNSIGNED_INT else value.value.ullVal
+    return (
+        value.value.uiVal
+        if value.valueType == nv.NVML_VALUE_TYPE_UNSIGNED_INT
+        else value.value.ullVal
+    )
 
 
 def memory(handle):
