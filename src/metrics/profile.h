@@ -94,6 +94,7 @@ struct jm_profile {
     struct jm_identity identity; /* `place`, `shared` and `inherited` are not stored. */
     bool pushes_only; /* Holds `jobmeter push` from outside any run, and is no attempt. */
     bool imported; /* Another tool measured it: it has no ranks, and MPI calls of the mean one. */
+    bool covered;  /* Set on reading: a tree's merged total holds its series too. */
     char *command; /* Quoted for a shell, with secrets masked. */
     char *user;
     char *run_dir;
@@ -105,6 +106,8 @@ struct jm_profile {
     char *inside_command; /* The same, with `jobmeter run` inside the launcher. */
     int expected_size;    /* The ranks that it asks for; 0 if unknown. */
 
+    /* By the scheduler's clock: when the job entered its queue, and when it got its nodes. */
+    double submit_time, grant_time;
     double start_time;
     double beat_time; /* When the totals below were taken. */
     /* What the wall clock had gained on these times by then, if it was set or the machine slept. */
@@ -150,6 +153,9 @@ int jm_profile_add_gap(struct jm_profile *profile, const char *what, const char 
 int jm_profile_set_param(struct jm_profile *profile, const char *name, const char *value);
 
 void jm_profile_remove_gap(struct jm_profile *profile, const char *what);
+
+/* Merges its own series and those of its usage. 0 or -ENOMEM. */
+int jm_profile_add_series(const struct jm_profile *profile, struct jm_series_set *into);
 
 enum jm_part_state {
     JM_PART_RUNNING,

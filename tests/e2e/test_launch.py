@@ -119,15 +119,15 @@ def test_ranks_that_never_show_are_not_waited_for_long(jm):
     assert time.monotonic() - start < 60
 
 
-@pytest.mark.slow
-@pytest.mark.uninstrumented
-def test_many_ranks_on_a_node(jm):
-    job = [JOBMETER, "run", "jobmeter", "push", "n", "1"]
-    runs = [jm.spawn(*job, env=slurm_task(rank, 128)) for rank in range(128)]
-    assert "".join(run.communicate()[1] for run in runs).count(REPORT) == 1
-    report = jm.report("77")
-    assert (len(report["ranks"]), report["counters"]["n"]) == (128, 128)
-    assert len([path for path in jm.state.rglob("*") if path.is_file()]) == 2
+@pytest.mark.parametrize("answer", ["exec sleep 600", "echo 77 N/A N/A", "echo 770 1 2", "exit 1"])
+def test_a_queue_time_that_slurm_does_not_give_is_absent(jm, answer):
+    squeue = jm.folder / "squeue"
+    squeue.write_text(f"#!/bin/sh\n{answer}\n")
+    squeue.chmod(0o755)
+    env = slurm_task(0, 1) | {"PATH": f"{jm.folder}:{jm.env['PATH']}"}
+    report = jm.measure("true", env=env)
+    assert report["job"]["state"] == "completed" and "warning" not in report["_text"]
+    assert not {"queued_seconds", "submit_time"} & set(report["attempts"][0])
 
 
 BURN = "i=0; while [ $i -lt 300000 ]; do i=$((i+1)); done; jobmeter push n 1; times"

@@ -25,6 +25,7 @@
     X(pushes)          \
     X(scrapes)         \
     X(tree)            \
+    X(cluster)         \
     X(proxy)           \
     X(alerts)          \
     X(shipping)        \
@@ -64,6 +65,8 @@ struct jm_service {
     void (*tick)(struct jm_daemon *daemon, double now);
     /* Adds its jobmeter_daemon_* series, with jm_describe(). */
     void (*describe)(struct jm_daemon *daemon, struct jm_series_set *into);
+    /* After SIGTERM: the loop runs on until this says yes, for two seconds at most. */
+    bool (*may_stop)(struct jm_daemon *daemon);
     /* Saves what must last. The loop has stopped, and every service is still there. */
     void (*flush)(struct jm_daemon *daemon);
     /* Frees, also after a failed start. Every queue is idle at first. Returns false if one of its

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "agent/daemon/views/ledgers.h"
 #include "base/text.h"
@@ -27,16 +26,10 @@ struct append {
     char text[];
 };
 
-/* Root and the daemon's own user could write the archive themselves. */
-static bool is_confined(uid_t sender)
-{
-    return sender != JM_NO_OWNER && sender != 0 && sender != geteuid();
-}
-
 static void write_lines(void *context)
 {
     struct append *append = context;
-    if (is_confined(append->sender))
+    if (jm_user_is_confined(append->sender))
         append->code = jm_event_check_sender(&append->lines, append->sender);
     if (append->code == 0)
         append->code = jm_event_append(&append->lines, &append->error);
@@ -60,6 +53,27 @@ static void let_go(struct append *append)
     free(append);
 }
 
+static void tell_posted(const struct append *append)
+{
+    struct jm_views *views = append->views;
+    for (size_t i = 0; i < views->feed_count; i++)
+        if (views->feeds[i]->events_posted)
+            views->feeds[i]->events_posted(views->feeds[i]->context, append->job->id, append->log);
+    jm_views_tell_saved(views, append->job->id);
+}
+
+void jm_views_note_stored(struct jm_views *views, const char *job_id, bool has_events)
+{
+    struct jm_viewed_job *job = has_events ? jm_table_enter(views, job_id) : NULL;
+    if (job && !job->ledger_turns)
+        jm_ledgers_line_up(job, &views->followed);
+    if (job)
+        jm_table_shelve(views, job);
+    /* The events of a job with parts change nothing in the list of jobs. */
+    if (!job || TAILQ_EMPTY(&job->parts))
+        jm_views_tell_saved(views, job_id);
+}
+
 static void on_written(void *context)
 {
     struct append *append = context;
@@ -71,7 +85,7 @@ static void on_written(void *context)
             job->view.owner = append->sender;
             job->is_owned_by_post = true;
         }
-        jm_views_tell_saved(append->views, job->id);
+        tell_posted(append);
     }
     void (*done)(void *, int) = append->done;
     void *done_context = append->context;
@@ -129,7 +143,7 @@ int jm_views_post_events(struct jm_views *views, const char *job_id, uid_t sende
 {
     const struct jm_viewed_job *job = jm_table_find(views, job_id);
     uid_t owner = job && !job->is_owned_by_post ? job->view.owner : JM_NO_OWNER;
-    if (owner != JM_NO_OWNER && owner != sender && is_confined(sender))
+    if (owner != JM_NO_OWNER && owner != sender && jm_user_is_confined(sender))
         return -EPERM;
     if (views->append_bytes > MAX_WAITING_BYTES)
         return -EBUSY;
