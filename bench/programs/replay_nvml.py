@@ -1,6 +1,7 @@
 """replay_nvml.py CALLS PERIOD makes, through nvidia-ml-py, the calls that jobmeter made: a sample's
-worth each period. CALLS is a JSON list of samples, each a list of [GPU's index, function]. It prints
-the CPU seconds of a sample. It only makes the calls, and does nothing with what they give."""
+worth each period. CALLS is a JSON list of samples, each a list of [GPU's index, function]. It
+prints the CPU seconds of a sample. It only makes the calls, and does nothing with what they give.
+"""
 
 import contextlib
 import functools

@@ -57,7 +57,8 @@ class Machine:
         gpu.find("fb_memory_usage/used").text = f"{values['memory_used_bytes'] / MIB:.0f} MiB"
         gpu.find("processes").clear()
         for each in self.gpu.processes:
-            entry = f"<pid>{each.pid}</pid><type>C</type><used_memory>{each.memory // MIB} MiB</used_memory>"
+            entry = f"<pid>{each.pid}</pid><type>C</type>"
+            entry += f"<used_memory>{each.memory // MIB} MiB</used_memory>"
             gpu.find("processes").append(ElementTree.XML(f"<process_info>{entry}</process_info>"))
         document.write(self.xml.with_name("next"))
         self.xml.with_name("next").replace(self.xml)
