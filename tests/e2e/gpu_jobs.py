@@ -9,7 +9,7 @@ from harness import JOBMETER, wait_for
 class Job:
     def __init__(self, jm, env=None, name="job", prefix=()):
         self.jm, self.name = jm, name
-        argv = [*prefix, JOBMETER, "run", "-j", name, "--", "sh", "-c", "echo $$; exec cat"]
+        argv = [*prefix, JOBMETER, "run", "-j", name, "--", "sh", "-c", "echo $$; read -r x || :"]
         self.process = jm.spawn(*argv, env=env, stdin=subprocess.PIPE)
         self.pid = int(self.process.stdout.readline())
 

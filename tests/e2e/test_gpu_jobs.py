@@ -156,7 +156,7 @@ def test_the_daemon_shows_a_runs_gpus_as_the_jobs(jm, nvml, serve):
         processes = daemon.get("/api/v1/gpus").json()["gpus"][0]["processes"]
         return [(process["pid"], process.get("name"), process.get("job")) for process in processes]
 
-    wait_for(lambda: tenants() == [(job.pid, "cat", "job")])
+    wait_for(lambda: tenants() == [(job.pid, "sh", "job")])
     job.finish()
 
 
