@@ -55,7 +55,7 @@ static void test_a_known_form_changes_no_outcome(void **state)
         struct jm_buffer first = {0}, second = {0};
         encode(1, &first);
         encode((double)random_below(&seed, 100000), &second);
-        for (size_t flaws = random_below(&seed, 3); flaws > 0; flaws--)
+        for (size_t flaws = random_below(&seed, 3); second.data && flaws > 0; flaws--)
             second.data[random_below(&seed, second.size)] =
                 (char)random_below(&seed, round % 2 ? 256 : 64);
         struct rig primed, fresh;
