@@ -147,7 +147,8 @@ class Cluster:
         prometheus = self.spawn(self.disk, need("prometheus"), *flags)
         time.sleep(15)
         percent = cpu_percent(prometheus)
-        reply = json.loads(get(port, "/api/v1/query?query=count(bench_updates_total)"))
+        query = "count(last_over_time(bench_updates_total%5B1m%5D))"
+        reply = json.loads(get(port, f"/api/v1/query?query={query}"))
         if [int(row["value"][1]) for row in reply["data"]["result"]] != [NODES]:
             raise SystemExit("bench: Prometheus did not scrape every node")
         prometheus.kill()

@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+import resource
 import shutil
 import signal
 import socket
@@ -181,6 +182,24 @@ def test_a_member_that_lost_its_files_is_taken_back(tree):
     shutil.rmtree(node.state)
     node.start()
     tree.add()
+    tree.await_exact()
+
+
+@pytest.mark.slow
+@pytest.mark.uninstrumented
+def test_a_job_that_ends_while_a_members_files_cannot_grow_arrives_later(jm, tree, orders):
+    tree.grow(1)
+    node = tree.members["n1"]
+    job = hold(jm, orders, "add=1", "wait", "add=2", env=node.env | {"JOBMETER_JOB": "a"})
+    tree.added = 1
+    tree.await_exact()
+    limits = resource.prlimit(node.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(node.process.pid, resource.RLIMIT_FSIZE, (1, limits[1]))
+    finish(job)
+    wait_for(lambda: node.metrics()["jobmeter_daemon_tree_journal_refusing"])
+    assert tree.look() == 1
+    resource.prlimit(node.process.pid, resource.RLIMIT_FSIZE, limits)
+    tree.added = 3
     tree.await_exact()
 
 

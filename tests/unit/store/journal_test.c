@@ -36,6 +36,8 @@ struct bed {
     struct jm_journal_spec spec;
     long values[26];
     size_t replayed;
+    uint64_t last_sync;
+    bool stored;
     struct jm_error err;
 };
 
@@ -410,12 +412,43 @@ static void test_a_stuck_sync_refuses_until_it_returns(void **state)
     bed->journal = NULL;
 }
 
+static void note_sync(void *context, uint64_t number, bool stored)
+{
+    struct bed *bed = context;
+    bed->last_sync = number;
+    bed->stored = stored;
+}
+
+static void test_a_sync_that_is_asked_for_starts_after_the_last_append(void **state)
+{
+    struct bed *bed = *state;
+    bed->spec.synced = note_sync;
+    reopen(bed);
+    atomic_store(&sync_hangs, true);
+    assert_int_equal(put(bed, "a1"), 0);
+    uint64_t first = jm_journal_sync_now(bed->journal);
+    turn(bed, INT64_MAX);
+    assert_int_equal(put(bed, "b2"), 0);
+    uint64_t second = jm_journal_sync_now(bed->journal);
+    atomic_store(&sync_hangs, false);
+    assert_int_equal(second, first + 1);
+    RUN_UNTIL(bed, bed->last_sync >= second);
+    assert_true(bed->stored);
+
+    atomic_store(&sync_errno, EIO);
+    uint64_t third = jm_journal_sync_now(bed->journal);
+    RUN_UNTIL(bed, bed->last_sync >= third);
+    atomic_store(&sync_errno, 0);
+    assert_false(bed->stored);
+}
+
 #define journal_test(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         journal_test(test_an_append_is_synced_unasked_and_an_idle_journal_is_not),
+        journal_test(test_a_sync_that_is_asked_for_starts_after_the_last_append),
         journal_test(test_a_log_cut_anywhere_keeps_its_whole_records_and_goes_on),
         journal_test(test_zeroes_after_a_power_cut_are_a_torn_tail),
         journal_test(test_a_changed_byte_costs_one_record_and_the_file_is_kept),

@@ -29,6 +29,7 @@ struct jm_hub {
     struct jm_root *root;
     struct jm_watch *timer;
     TAILQ_HEAD(, wait) waits;
+    bool has_news; /* One of them is over. */
 };
 
 static void advance(void *context)
@@ -37,6 +38,7 @@ static void advance(void *context)
     if (!hub->root)
         return;
     int64_t now_ns = jm_monotonic_ns();
+    hub->has_news = false;
     for (struct wait *wait = TAILQ_FIRST(&hub->waits), *next; wait; wait = next) {
         next = TAILQ_NEXT(wait, link);
         if (wait->left > 0)
@@ -46,9 +48,7 @@ static void advance(void *context)
         free(wait);
     }
     int64_t next_ns = jm_root_advance(hub->root, now_ns, jm_unix_seconds());
-    for (struct wait *wait = TAILQ_FIRST(&hub->waits); wait; wait = TAILQ_NEXT(wait, link))
-        next_ns = wait->left == 0 ? now_ns : next_ns;
-    jm_tree_wake_at(hub->timer, next_ns);
+    jm_tree_wake_at(hub->timer, hub->has_news ? now_ns : next_ns);
 }
 
 /* Without memory the verdict is never given, and the root gives up on the batch. */
@@ -66,8 +66,10 @@ static void count_done(void *context, bool stored)
 {
     struct wait *wait = context;
     wait->stored &= stored;
-    if (--wait->left == 0)
-        jm_timer_set(wait->hub->timer, 0);
+    if (--wait->left > 0)
+        return;
+    wait->hub->has_news = true;
+    jm_timer_set(wait->hub->timer, 0);
 }
 
 static void sync_totals(void *context, uint64_t ticket)
