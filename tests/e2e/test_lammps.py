@@ -7,6 +7,8 @@ import subprocess
 import pytest
 from harness import JOBMETER, ROOT, Mpi, need
 
+pytestmark = pytest.mark.alone
+
 STEPS = 1500
 
 

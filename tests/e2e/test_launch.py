@@ -8,6 +8,8 @@ import processes
 import pytest
 from harness import JOBMETER, wait_for
 
+pytestmark = pytest.mark.alone
+
 REPORT = "jobmeter: "
 
 

@@ -8,6 +8,8 @@ import pytest
 from harness import JOBMETER, wait_for
 from test_mpi import case, series  # noqa: F401
 
+pytestmark = pytest.mark.alone
+
 # ruff: noqa: F811
 
 

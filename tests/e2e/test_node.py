@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from harness import JOBMETER, PROGRAMS, missing, need, need_root
 
+pytestmark = pytest.mark.alone
+
 
 def total(report, prefix):
     return sum(value for key, value in report["counters"].items() if key.startswith(prefix))

@@ -13,6 +13,8 @@ import processes
 import pytest
 from harness import JOBMETER, need, need_root, wait_for
 
+pytestmark = pytest.mark.alone
+
 SIGNALS = [signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2]
 # Several times as long as `run` holds a signal back.
 SETTLE_SECONDS = 0.5

@@ -23,6 +23,8 @@ os._exit(0)
 # Two threads compute on one core among a hundred that sleep, and print their CPU time and wait.
 THREADS = """
 import hashlib, os, threading, time
+
+pytestmark = pytest.mark.alone
 os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 def spin():
     while time.thread_time() < 1.2:
