@@ -3,6 +3,8 @@
 
 #include "report/text.h"
 
+#define SMALLEST 0.0001
+#define PLACE_WIDTH 16
 #define HOUR 3600.0
 #define JOULES_PER_KWH 3.6e6
 /* Throttling for a smaller share of the time held is not worth a word. */
@@ -11,6 +13,12 @@
 static struct jm_figure gpu_time(double seconds, bool in_hours)
 {
     return in_hours ? jm_rough(seconds / HOUR) : jm_duration(seconds);
+}
+
+static void add_small(struct jm_buffer *line, double amount, const char *unit)
+{
+    jm_buffer_printf(line, " (%s%.2g %s)", amount < SMALLEST ? "<" : "", fmax(amount, SMALLEST),
+                     unit);
 }
 
 static void add_place(struct jm_buffer *line, struct json_object *gpu)
@@ -26,17 +34,22 @@ static void add_totals(struct jm_buffer *line, struct json_object *resources, si
     double idle = jm_json_number(resources, "gpu_idle_seconds"),
            joules = jm_json_number(resources, "gpu_energy_joules");
     bool in_hours = held >= HOUR / 10;
-    jm_buffer_printf(line, "%zu held for %s %s", count, gpu_time(held, in_hours).text,
-                     in_hours ? "GPU-hours" : "in all");
+    jm_buffer_printf(line, "%zu held for %s", count, gpu_time(held, in_hours).text);
+    if (in_hours)
+        jm_buffer_add(line, " GPU-hours");
+    else
+        add_small(line, held / HOUR, "GPU-hours");
     if (used + idle > 0)
         jm_buffer_printf(line, ": %s used (%s), %s idle", gpu_time(used, in_hours).text,
                          jm_percent(used / (used + idle)).text, gpu_time(idle, in_hours).text);
     else
         jm_buffer_add(line, ", use unknown");
-    if (joules >= JOULES_PER_KWH / 100)
+    if (joules >= JOULES_PER_KWH / 100) {
         jm_buffer_printf(line, "; %s kWh", jm_rough(joules / JOULES_PER_KWH).text);
-    else if (joules > 0)
-        jm_buffer_printf(line, "; %s (%.2g kWh)", jm_energy(joules).text, joules / JOULES_PER_KWH);
+    } else if (joules > 0) {
+        jm_buffer_printf(line, "; %s", jm_energy(joules).text);
+        add_small(line, joules / JOULES_PER_KWH, "kWh");
+    }
 }
 
 static void add_memory(struct jm_buffer *line, struct json_object *gpus)
@@ -180,7 +193,8 @@ void jm_text_gpu_table(struct json_object *gpus, struct jm_buffer *out)
 {
     static const char *const titles[] = {"GPU",    "UUID",   "held",  "used",
                                          "memory", "energy", "model", NULL};
-    struct jm_table table = {.align = "llrrrrl", .flexible = 6, .whole = true};
+    struct jm_table table = {
+        .align = "llrrrrl", .flexible = 6, .whole = true, .first_width = PLACE_WIDTH};
     for (const char *const *title = titles; *title; title++)
         jm_table_add(&table, *title);
     for (size_t i = 0; i < jm_json_length(gpus); i++)

@@ -199,6 +199,13 @@ static enum jm_use largest_use(struct json_object *report, enum jm_use except)
     return largest;
 }
 
+static double gpu_use(struct json_object *report)
+{
+    struct json_object *resources = jm_json_get(report, "resources");
+    double used = jm_json_number(resources, "gpu_used_seconds");
+    return used / (used + jm_json_number(resources, "gpu_idle_seconds"));
+}
+
 /* `detail` runs from 0, for one share alone, to 2, for two shares and a remark. */
 static void add_shares(struct jm_buffer *verdict, struct json_object *report, double wall,
                        int detail)
@@ -214,7 +221,10 @@ static void add_shares(struct jm_buffer *verdict, struct json_object *report, do
     if (two)
         jm_buffer_printf(verdict, " and %s %s", jm_percent(share).text,
                          jm_use_names(report, second).phrase);
-    if (detail >= 1 && uneven)
+    if (detail >= 1 && first == JM_USE_IDLE && gpu_use(report) >= 0.5)
+        jm_buffer_printf(verdict, ", while its GPUs were %s used",
+                         jm_percent(gpu_use(report)).text);
+    else if (detail >= 1 && uneven)
         jm_buffer_printf(verdict, "%s the ranks were uneven", two ? ";" : ", and");
     else if (detail >= 1 && remark)
         jm_buffer_printf(verdict, ", but %s", remark);

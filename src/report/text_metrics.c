@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "metrics/profile.h"
 #include "report/text_goodput.h"
 
 bool jm_is_users_series(const char *key)
@@ -96,7 +97,8 @@ static bool is_listed(const struct listing *listing, size_t kind, const char *ke
     if (kinds[kind].describe == describe_gauge && jm_is_goodput_gauge(listing->report, key))
         return false;
     if (listing->native)
-        return !jm_is_users_series(key) && !repeats_goodput(key);
+        return !jm_is_users_series(key) && !repeats_goodput(key) &&
+               !jm_starts_with(key, JM_SERIES_JOB_GPU);
     return kinds[kind].describe == describe_counter
                ? jm_is_users_counter(listing->histogram_names, key)
                : jm_is_users_series(key);

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from gpu_captures import CAPTURES
 from gpu_jobs import Job
-from harness import missing, wait_for
+from harness import JOBMETER, missing, wait_for
 from pytest import approx
 
 
@@ -120,6 +120,7 @@ def test_a_client_counts_once_however_many_descriptors_it_has(root, look, card, 
     assert (process["pid"], process["memory_bytes"]) == (4_000_001, kibibytes * 1024)
 
 
+@pytest.mark.slow
 def test_an_intel_job_is_as_busy_as_its_cycles_say(jm, root):
     root.card("intel-b580")
     job = Job(jm, root.env)
@@ -132,6 +133,27 @@ def test_an_intel_job_is_as_busy_as_its_cycles_say(jm, root):
 
     wait_for(work_on)
     assert job.finish()["gpus"][0]["utilization"] == approx(0.25, abs=1e-4)
+
+
+@pytest.mark.slow
+def test_a_short_jobs_client_is_found(jm, root):
+    root.card("amd-vega56")
+    run = jm.spawn(JOBMETER, "run", "sh", "-c", "sleep 0.5; echo $$; sleep 3", env=root.env)
+    pid = int(run.stdout.readline())
+    root.client(pid, 5, "amdgpu.txt")
+    run.communicate()
+    assert jm.report()["gpus"][0]["held_seconds"] > 1.5
+
+
+def test_a_screens_gpu_beside_nvidias_is_neither_allotted_nor_in_the_means(jm, root, nvml, serve):
+    root.card("amd-vega56")
+    (gpu,) = nvml.node(1)
+    gpu.values["utilization_ratio"] = 0.8
+    nvml.write()
+    report = Job(jm, root.env | {"CUDA_VISIBLE_DEVICES": "0"}).finish()
+    assert [found["uuid"] for found in report["gpus"]] == [gpu.uuid]
+    daemon = serve("--period", "0.02", "--gpu-mean-interval", "0.02", env=root.env)
+    assert wait_for(lambda: daemon.metrics().get("gpu_utilization")) == 80
 
 
 def test_a_rocm_process_has_memory_and_no_use_of_its_own(root, look):

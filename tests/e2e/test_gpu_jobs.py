@@ -3,14 +3,16 @@
 import os
 
 import pytest
+from gpu_captures import H200_MIG, capture
 from gpu_jobs import Job, has_worked
 from gpus import HARDWARE_THERMAL, LOST, MIB
-from harness import need, need_root, wait_for
+from harness import JOBMETER, need, need_root, wait_for
 from pytest import approx
 
 GIB = 1024 * MIB
 
 
+@pytest.mark.slow
 def test_a_job_gets_the_gpus_of_its_processes_and_no_others(jm, nvml):
     others, ours, _ = nvml.node(3)
     others.load(os.getpid())
@@ -56,6 +58,7 @@ def test_an_allotted_gpu_is_listed_though_unused(jm, nvml, variables, expected):
     assert ("allotted and never used" in report["_text"]) == bool(expected)
 
 
+@pytest.mark.slow
 def test_the_shares_of_a_shared_gpu_add_up(jm, nvml):
     (gpu,) = nvml.node(1)
     jobs = [Job(jm, name=name) for name in "ab"]
@@ -103,6 +106,44 @@ def test_short_launches_beside_a_long_one_add_up(jm, nvml):
     assert long.finish()["gpus"][1]["held_seconds"] == total
 
 
+@pytest.mark.slow
+def test_a_process_that_the_driver_still_lists_is_no_stranger(jm, nvml):
+    (gpu,) = nvml.node(1)
+    script = "sleep 2.5 & echo $!; sleep 5"
+    run = jm.spawn(JOBMETER, "run", "sh", "-c", script, env={"CUDA_VISIBLE_DEVICES": gpu.uuid})
+    gpu.load(int(run.stdout.readline()))
+    nvml.write()
+    assert "of the time was idle, while its GPUs were" in run.communicate()[1]
+    assert "shared" not in jm.report()["gpus"][0]
+
+
+def test_a_mig_instance_is_a_gpu_of_its_own(jm, nvml):
+    (whole,) = nvml.show(capture(H200_MIG))
+    ours = whole.instances[1]
+    ours.processes.clear()
+    job = Job(jm, {"CUDA_VISIBLE_DEVICES": ours.uuid})
+    ours.load(job.pid, 0, GIB)
+    nvml.write()
+    job.wait_until(lambda gpus: gpus[0].get("processes"))
+    (gpu,) = job.finish()["gpus"]
+    assert (gpu["uuid"], gpu["peak_memory_bytes"]) == (ours.uuid, GIB)
+    assert not {"utilization", "idle_seconds", "energy_joules", "unused"} & gpu.keys()
+
+
+def test_many_gpus_fit_the_screen_and_each_has_a_whole_row(jm, nvml):
+    gpus = nvml.node(32)
+    uuids = ",".join(gpu.uuid for gpu in gpus)
+    host = "a-node-with-a-long-name.cluster.example.org"
+    text = jm("run", "true", env={"CUDA_VISIBLE_DEVICES": uuids, "JOBMETER_NODE": host}).stderr
+    assert len(text.split("\n")) <= 32 and "GPU-hours" in text and "e-0" not in text
+    full = jm("report", "--full").stdout
+    assert max(map(len, (text + full).split("\n"))) <= 80
+    for gpu in gpus:
+        (row,) = (line for line in full.split("\n") if gpu.uuid[:12] in line)
+        assert "0%" in row and "NVIDIA" in row
+
+
+@pytest.mark.slow
 def test_unknown_use_is_not_idleness(jm, nvml):
     (gpu,) = nvml.node(1)
     del gpu.values["utilization_ratio"]
@@ -115,6 +156,7 @@ def test_unknown_use_is_not_idleness(jm, nvml):
     assert "use unknown" in report["_text"] and "GPUs were mostly idle" not in report["_text"]
 
 
+@pytest.mark.slow
 def test_two_nodes_give_one_list_and_the_slow_gpu_is_named(jm, nvml):
     gpus = nvml.node(4)
     jobs = [Job(jm, {"JOBMETER_NODE": node}) for node in ("n1", "n2")]
@@ -133,6 +175,7 @@ def test_two_nodes_give_one_list_and_the_slow_gpu_is_named(jm, nvml):
     assert "GPU 3 of n2 was throttled by heat" in report["_text"]
 
 
+@pytest.mark.slow
 def test_xids_are_timed_events_and_the_cause_leads(jm, nvml):
     (gpu,) = nvml.node(1)
     job = Job(jm, {"CUDA_VISIBLE_DEVICES": gpu.uuid})
@@ -148,6 +191,7 @@ def test_xids_are_timed_events_and_the_cause_leads(jm, nvml):
     assert "had Xid 62, the GPU's firmware halted: reset the GPU" in report["_text"]
 
 
+@pytest.mark.slow
 def test_a_gpu_that_is_lost_stays_the_jobs(jm, nvml):
     first, second = nvml.node(2)
     job = Job(jm)
@@ -161,6 +205,7 @@ def test_a_gpu_that_is_lost_stays_the_jobs(jm, nvml):
     assert "GPU 1 of" in report["_text"] and "was lost" in report["_text"]
 
 
+@pytest.mark.slow
 def test_in_a_pid_namespace_an_equal_pid_is_not_charged(jm, nvml):
     need_root()
     ours, others = nvml.node(2)
@@ -175,7 +220,6 @@ def test_in_a_pid_namespace_an_equal_pid_is_not_charged(jm, nvml):
     assert "unused" not in gpu
 
 
-@pytest.mark.slow
 def test_in_a_pid_namespace_a_job_keeps_what_is_plainly_its_own(jm, nvml):
     need_root()
     allotted, further = nvml.node(2)

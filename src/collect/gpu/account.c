@@ -29,7 +29,7 @@ struct jm_gpu_account {
     /* The job's processes now, and then those of the call before: a sample is a little old. */
     struct jm_pid_list pids;
     size_t present_count;
-    struct jm_pid_list claimed; /* In a namespace: the job's on a GPU in the sample before. */
+    struct jm_pid_list claimed; /* The job's on a GPU in the sample before. */
     size_t xid_count;
     struct holding holdings[JM_GPUS_MAX]; /* By place in the sample. */
 };
@@ -73,7 +73,7 @@ int jm_gpu_account_allot(struct jm_gpu_account *account, const struct jm_gpu_all
 
 void jm_gpu_account_break(struct jm_gpu_account *account)
 {
-    account->present_count = 0;
+    account->present_count = account->claimed.count = 0;
     memset(account->holdings, 0, sizeof account->holdings);
 }
 
@@ -90,14 +90,14 @@ static int remember_pids(struct jm_gpu_account *account, struct jm_pid_list pids
     return 0;
 }
 
-/* A process that has ended since the sample was taken can no longer show that it is the job's. */
+/* The driver lists a process that has ended until it has cleaned up after it. */
 static void keep_claims(struct jm_gpu_account *account, const struct jm_gpu_sample *sample,
                         unsigned char *claims)
 {
     struct jm_pid_list claimed = {0};
     for (size_t i = 0; i < sample->head.process_count; i++) {
         int32_t pid = sample->processes[i].pid;
-        if (claims[i] == JM_GPU_UNTOLD && jm_pid_is_among(account->claimed, pid) &&
+        if (jm_pid_is_among(account->claimed, pid) &&
             !jm_pid_is_among((struct jm_pid_list){account->pids.items, account->present_count},
                              pid))
             claims[i] = JM_GPU_OURS;
@@ -253,8 +253,7 @@ int jm_gpu_account_add(struct jm_gpu_account *account, const struct jm_gpu_sampl
         return -ENOMEM;
     jm_gpu_claim_processes(sample, account->pids, account->in_namespace, jm_gpu_root(), claims);
     bool allotment_known = jm_gpu_allotment_find(&account->allotment, sample, allotted);
-    if (account->in_namespace)
-        keep_claims(account, sample, claims);
+    keep_claims(account, sample, claims);
     bool doubts_pids =
         account->in_namespace && allotment_known && !is_on_allotted(sample, claims, allotted);
     struct jm_gpu_emitter out = {

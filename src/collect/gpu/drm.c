@@ -18,6 +18,8 @@
 #define AMD 0x1002
 #define INTEL 0x8086
 #define SENSORS_MAX 16
+/* So many first samples each look for clients, or a short job's would never be found. */
+#define EAGER_SAMPLES 10
 
 struct card {
     char *device, *hwmon; /* Folders; the second may be NULL. */
@@ -28,7 +30,7 @@ struct card {
 struct jm_drm {
     const char *root;
     struct card *cards;
-    size_t count;
+    size_t count, sample_count;
     struct jm_drm_clients clients;
 };
 
@@ -220,7 +222,7 @@ void jm_drm_read(struct jm_drm *drm, bool slow, struct jm_gpu_sample *sample)
         *gpu = drm->cards[i].gpu;
         read_card(&drm->cards[i], gpu);
     }
-    if (slow)
+    if (drm->sample_count++ < EAGER_SAMPLES || slow)
         jm_drm_clients_find(&drm->clients, drm->root);
     jm_drm_clients_read(&drm->clients, drm->root, first, sample);
     for (size_t i = first; i < sample->head.gpu_count; i++)
