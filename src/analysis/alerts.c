@@ -272,16 +272,20 @@ static void sample_watch(struct jm_alert_engine *engine, struct jm_alert_watch *
 
 static void sample(struct jm_alert_engine *engine, struct target *target, double now)
 {
-    struct view native = {0}, for_alarms = {0};
+    struct view native = {0}, for_alarms = {0}, built_in = {0};
     target->awake = false;
     for (size_t i = 0; i < target->watch_count; i++) {
         struct jm_alert_watch *watch = &target->watches[i];
+        struct view *view = watch->rule->alarm                        ? &for_alarms
+                            : watch->rule->origin == JM_RULE_BUILT_IN ? &built_in
+                                                                      : &native;
         if (jm_alert_watch_is_due(watch, now))
-            sample_watch(engine, watch, watch->rule->alarm ? &for_alarms : &native, now);
+            sample_watch(engine, watch, view, now);
         target->awake |= !jm_alert_watch_is_settled(watch);
     }
     jm_series_set_free(&native.series);
     jm_series_set_free(&for_alarms.series);
+    jm_series_set_free(&built_in.series);
 }
 
 void jm_alert_engine_tick(struct jm_alert_engine *engine, double now)

@@ -10,8 +10,8 @@
 
 struct jm_alert_views {
     /* Fills `into` with the view that the rule is on; `job` is NULL outside JM_ALERT_JOB. The
-     * result may depend on the rule's `scope` and `alarm` alone. After -EAGAIN it is asked again at
-     * the next tick; any other failure is a sample with no values. */
+     * result may depend on the rule's `scope`, `alarm` and being built in alone. After -EAGAIN it
+     * is asked again at the next tick; any other failure is a sample with no values. */
     int (*read)(void *context, const struct jm_rule *rule, const char *job,
                 struct jm_series_set *into);
     void *context;

@@ -78,8 +78,10 @@ void jm_add_utf8(struct jm_buffer *out, const char *text)
 {
     while (*text) {
         uint32_t code_point;
-        size_t length = jm_utf8_decode(text, &code_point);
-        if (length)
+        size_t length = 0;
+        while (text[length] && (unsigned char)text[length] < 0x80)
+            length++;
+        if (length || (length = jm_utf8_decode(text, &code_point)))
             jm_buffer_append(out, text, length);
         else
             jm_buffer_add(out, "\xef\xbf\xbd");

@@ -147,9 +147,11 @@ int jm_series_set_merge(struct jm_series_set *into, const struct jm_series_set *
 
 void jm_add_label_value(struct jm_buffer *out, const char *value)
 {
-    for (; *value; value++) {
-        if (*value == '\\' || *value == '"' || *value == '\n')
+    while (*value) {
+        size_t plain = strcspn(value, "\\\"\n");
+        if (!plain)
             jm_buffer_add_char(out, '\\');
-        jm_buffer_append(out, *value == '\n' ? "n" : value, 1);
+        jm_buffer_append(out, *value == '\n' ? "n" : value, plain ? plain : 1);
+        value += plain ? plain : 1;
     }
 }

@@ -68,6 +68,8 @@ PROFILED = {
     20: ("pcie_sent_bytes_per_second", 1 / MIB),
     21: ("pcie_received_bytes_per_second", 1 / MIB),
 }
+VALUES = {part[0] for parts in ANSWERS.values() for part in parts if not isinstance(part, int)}
+VALUES |= {name for name, _ in PROFILED.values()}
 LISTS = {"C": "Compute", "G": "Graphics", "M": "MPSCompute"}
 
 

@@ -7,12 +7,10 @@ import gpu_captures
 import pytest
 from gpu_captures import H100, H200_MIG, capture
 from gpu_daemons import QUICK, eventually, listed, shown, state, tenants
-from gpus import ALL_ONES, ALL_ONES_64, ANSWERS, MIB, NOT_SUPPORTED, PROFILED, Gpu, Process
+from gpus import ALL_ONES, ALL_ONES_64, MIB, NOT_SUPPORTED, VALUES, Gpu, Process
 from harness import PROGRAMS, wait_for
 from pytest import approx
 
-READ = {part[0] for parts in ANSWERS.values() for part in parts if not isinstance(part, int)}
-READ |= {name for name, _ in PROFILED.values()}
 ACTIVITY = {
     "engine_active_ratio": 0.9,
     "sm_active_ratio": 0.7,
@@ -35,7 +33,7 @@ INVENTED = ACTIVITY | {
 
 
 def values(daemon, gpu):
-    return {name: value for name, value in shown(daemon, gpu.uuid).items() if name in READ}
+    return {name: value for name, value in shown(daemon, gpu.uuid).items() if name in VALUES}
 
 
 def every_capture():
@@ -84,7 +82,7 @@ def test_nvidias_own_binding_reads_the_same(jm, nvml, serve):
     done = jm.execute(sys.executable, program, env={"LD_LIBRARY_PATH": str(nvml.folder)})
     theirs = json.loads(done.stdout)
     assert theirs.keys() == {gpu.uuid for gpu in nvml.devices}
-    assert theirs[invented.uuid]["values"].keys() == READ | {"energy_joules_total"}
+    assert theirs[invented.uuid]["values"].keys() == VALUES | {"energy_joules_total"}
     assert theirs[invented.uuid]["values"].pop("energy_joules_total") == approx(123456.789)
     for gpu in nvml.devices:
         eventually(lambda gpu=gpu: values(daemon, gpu), approx(theirs[gpu.uuid]["values"]))

@@ -18,11 +18,12 @@ from pathlib import Path
 
 import smi
 from gpu_captures import SOURCES
-from gpus import MIB, ROOT
+from gpus import HARDWARE_THERMAL, MIB, POWER_BRAKE, ROOT, SOFTWARE_THERMAL
 
 HERE = Path(__file__).parent
 NO_GPU = 3
 TORCH_STEPS = 40
+SLOWING = SOFTWARE_THERMAL | HARDWARE_THERMAL | POWER_BRAKE
 
 # How far outside nvidia-smi's readings a value may lie, by a word of its name: so much, plus this
 # share. The two look at different moments, and nvidia-smi rounds. All else must be equal.
@@ -127,6 +128,10 @@ def compare_device(verdicts, series, uuid, readings, extras):
         verdicts.equal("name", labels.get("name"), gpu.name)
         verdicts.equal("driver", labels.get("driver"), gpu.driver)
         verdicts.equal("CUDA", labels.get("cuda"), gpu.cuda)
+        masks = [reading.throttles for reading in readings if reading.throttles is not None]
+        verdicts.like(
+            "slowed", pick(series, "slowed", uuid=uuid), [bool(m & SLOWING) for m in masks]
+        )
     for name in SOURCES:
         ours, theirs = pick(series, name, uuid=uuid), [r.values.get(name) for r in readings]
         # With GPM jobmeter has traffic where nvidia-smi has none; without, it looks in turn.

@@ -83,19 +83,26 @@ void jm_gpus_follow(struct jm_gpus *gpus,
     gpus->take_context = context;
 }
 
-static int add_node(void *context, struct jm_series_set *into)
+int jm_gpus_add_alerting(const struct jm_gpus *gpus, struct jm_series_set *into)
 {
-    struct jm_gpus *gpus = context;
     const struct jm_gpu_sample *sample = jm_gpus_sample(gpus);
     if (!gpus->had_gpus)
         return 0;
     jm_describe(into, JM_SERIES_GPU "driver_down",
                 "1 while the GPU driver is unresponsive or its library fails",
                 jm_gpus_trouble(gpus) != NULL);
-    int rc = jm_gpu_board_add(&gpus->board, sample, jm_unix_seconds(), jm_tenants_find,
+    int rc = jm_gpu_board_add_health(&gpus->board, sample, jm_unix_seconds(), into);
+    return rc == 0 && sample ? jm_series_set_merge(into, &gpus->means.shown) : rc;
+}
+
+static int add_node(void *context, struct jm_series_set *into)
+{
+    struct jm_gpus *gpus = context;
+    const struct jm_gpu_sample *sample = jm_gpus_sample(gpus);
+    int rc = jm_gpus_add_alerting(gpus, into);
+    if (rc == 0 && gpus->had_gpus)
+        rc = jm_gpu_board_add(&gpus->board, sample, jm_unix_seconds(), jm_tenants_find,
                               gpus->tenants, into);
-    if (rc == 0 && sample)
-        rc = jm_series_set_merge(into, &gpus->means.shown);
     return rc == 0 && sample && gpus->dcgm_names
                ? jm_dcgm_add(&gpus->board, sample, gpus->daemon->name, into)
                : rc;

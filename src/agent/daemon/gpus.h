@@ -22,5 +22,7 @@ void jm_gpus_follow(struct jm_gpus *gpus,
 
 /* The built-in alert rules, as an array of what jm_rule_parse() reads; empty without GPUs. */
 struct json_object *jm_gpus_alert_rules(const struct jm_daemon *daemon);
+/* Merges the few series that those on the node read. 0 or -ENOMEM. */
+int jm_gpus_add_alerting(const struct jm_gpus *gpus, struct jm_series_set *into);
 
 #endif

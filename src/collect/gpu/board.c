@@ -154,13 +154,20 @@ static void add_gpu(struct jm_gpu_emitter *out, const struct jm_gpu_board *board
     for (size_t i = 0; i < JM_GPU_FIELD_COUNT; i++)
         (i < JM_GPU_FIRST_COUNTER ? jm_gpu_observe : jm_gpu_count)(out, fields[i].name,
                                                                    fields[i].help, values[i]);
+    if (past && !gpu->lost && isnan(values[JM_GPU_ENERGY]))
+        jm_gpu_count(out, fields[JM_GPU_ENERGY].name, fields[JM_GPU_ENERGY].help,
+                     past->energy_joules);
+}
+
+static void add_health(struct jm_gpu_emitter *out, const struct jm_gpu_board *board,
+                       const struct jm_gpu *gpu)
+{
+    const struct jm_gpu_past *past = jm_gpu_board_past(board, gpu->uuid);
+    const double *values = gpu->values;
     if (gpu->parent < 0)
         jm_gpu_observe(out, "lost", "1 if it is off the bus or needs a reset", gpu->lost);
     if (!past || gpu->lost)
         return;
-    if (isnan(values[JM_GPU_ENERGY]))
-        jm_gpu_count(out, fields[JM_GPU_ENERGY].name, fields[JM_GPU_ENERGY].help,
-                     past->energy_joules);
     jm_gpu_observe(out, "slowed", "1 while heat or the power brake holds the clocks down",
                    throttled_by(gpu, JM_GPU_THROTTLED_BY_HEAT | JM_GPU_THROTTLED_BY_BRAKE));
     if (!isnan(jm_gpu_busy(gpu)))
@@ -232,7 +239,19 @@ int jm_gpu_board_add(const struct jm_gpu_board *board, const struct jm_gpu_sampl
         add_gpu(&out, board, gpu);
         add_processes(&out, sample, i, name_of, context);
     }
-    add_recent_xids(&out, board);
     out.failed |= jm_series_set_merge(into, &board->counted) < 0;
+    return jm_gpu_emitter_finish(&out);
+}
+
+int jm_gpu_board_add_health(const struct jm_gpu_board *board, const struct jm_gpu_sample *sample,
+                            double now, struct jm_series_set *into)
+{
+    struct jm_gpu_emitter out = {.into = into, .prefix = JM_SERIES_GPU, .time = now};
+    char index[16];
+    for (size_t i = 0; sample && i < sample->head.gpu_count; i++) {
+        label_gpu(&out, sample->gpus[i].uuid, sample->gpus[i].index, index);
+        add_health(&out, board, &sample->gpus[i]);
+    }
+    add_recent_xids(&out, board);
     return jm_gpu_emitter_finish(&out);
 }

@@ -48,7 +48,10 @@ struct jm_gpu_tenant {
 };
 typedef struct jm_gpu_tenant jm_gpu_namer(void *context, int32_t pid);
 
-/* Merges its series. `sample` is the last that it took, or NULL if that is too old to show. */
+/* These merge its series: the few that tell of trouble, and all the others. `sample` is the last
+ * that it took, or NULL if that is too old to show. */
+int jm_gpu_board_add_health(const struct jm_gpu_board *board, const struct jm_gpu_sample *sample,
+                            double now, struct jm_series_set *into);
 int jm_gpu_board_add(const struct jm_gpu_board *board, const struct jm_gpu_sample *sample,
                      double now, jm_gpu_namer *name_of, void *context, struct jm_series_set *into);
 

@@ -3,6 +3,7 @@
 
 #include "agent/daemon/alerts/service.h"
 #include "agent/daemon/compat/proxy.h"
+#include "agent/daemon/gpus.h"
 #include "analysis/compat/proxy_names.h"
 #include "base/clock.h"
 
@@ -91,6 +92,8 @@ int jm_alerts_read(void *context, const struct jm_rule *rule, const char *job,
     /* Its totals are too low until its earlier parts are in, and would then leap. */
     if (view && view->running && !view->whole)
         return -EAGAIN;
+    if (rule->origin == JM_RULE_BUILT_IN && rule->scope == JM_ALERT_NODE)
+        return jm_gpus_add_alerting(alerts->daemon->gpus, into);
     return rule->alarm ? jm_alerts_read_alarms(alerts, rule->scope, job, into)
                        : read_view(alerts, rule->scope, job, into);
 }
