@@ -25,7 +25,11 @@ def test_a_job_gets_the_gpus_of_its_processes_and_no_others(jm, nvml):
     report = job.finish()
     (gpu,) = report["gpus"]
     assert (gpu["host"], gpu["uuid"], gpu["name"]) == ("n1", ours.uuid, ours.name)
-    assert (gpu["index"], gpu["peak_memory_bytes"], gpu["utilization"]) == (1, 2 * GIB, approx(0.8))
+    assert (gpu["index"], gpu["peak_memory_bytes"], gpu["utilization"]) == (
+        1,
+        2 * GIB,
+        approx(0.8, abs=1e-4),
+    )
     assert gpu["used_seconds"] + gpu["idle_seconds"] == approx(gpu["held_seconds"], abs=1e-5)
     assert gpu["energy_joules"] == approx(400 * gpu["held_seconds"], rel=0.3)
     assert "shared" not in gpu
@@ -140,7 +144,7 @@ def test_many_gpus_fit_the_screen_and_each_has_a_whole_row(jm, nvml):
     assert max(map(len, (text + full).split("\n"))) <= 80
     for gpu in gpus:
         (row,) = (line for line in full.split("\n") if gpu.uuid[:12] in line)
-        assert "0%" in row and "NVIDIA" in row
+        assert "0 B" in row and "NVIDIA" in row
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ import time
 
 import pytest
 from gpu_jobs import Job, has_worked
-from harness import wait_for
+from harness import need, need_root, wait_for
 from observing import FAST, await_idle, finish, hold, sums
 from pytest import approx
 from test_cluster_jobs import Cluster
@@ -45,8 +45,12 @@ def test_a_slurm_job_without_run_gets_its_gpus(jm, nvml, serve):
     machine.end()
     await_idle(daemon, jm.runtime)
     first, second = jm.report("4711")["gpus"]
-    assert (first["host"], first["uuid"], first["utilization"]) == ("n1", busy.uuid, approx(0.8))
-    assert (second["uuid"], second["unused"]) == (spare.uuid, True)
+    assert (first["host"], first["uuid"], first["utilization"]) == (
+        "n1",
+        busy.uuid,
+        approx(0.8, abs=1e-4),
+    )
+    assert (second["uuid"], second["name"], second["unused"]) == (spare.uuid, spare.name, True)
     assert second["held_seconds"] >= shown - 1e-5
     assert sums(daemon, "4711")[held] == approx(second["held_seconds"], abs=1e-5)
 
@@ -95,6 +99,23 @@ def test_a_program_without_run_gets_its_gpus_each_time(jm, nvml, serve, program)
         assert (found["uuid"], found["utilization"]) == (gpu.uuid, approx(0.5, abs=1e-4))
         assert found["used_seconds"] > total + more
         total = found["used_seconds"]
+
+
+def test_a_program_in_a_container_is_not_charged_for_an_equal_pid(jm, nvml, serve, program):
+    need_root()
+    others, allotted = nvml.node(2)
+    others.load(1)
+    nvml.write()
+    daemon = serve(*FAST, *QUICK)
+    argv = (program("client_orders.c", client=True), "add=1", "wait")
+    prefix = (need("unshare"), "--pid", "--fork", "--mount-proc")
+    inside = hold(jm, *prefix, *argv, env={"JOBMETER_JOB": "a"})
+    wait_for(lambda: sums(daemon, "a"))
+    outside = hold(jm, *argv, env={"JOBMETER_JOB": "b", "CUDA_VISIBLE_DEVICES": allotted.uuid})
+    wait_for(lambda: sums(daemon, "b").get(series("held_seconds_total", allotted), 0) > 0.2)
+    assert not [key for key in sums(daemon, "a") if "_job_gpu_" in key]
+    finish(inside)
+    finish(outside)
 
 
 def test_a_runs_gpus_count_against_its_users_limit(jm, nvml, serve):

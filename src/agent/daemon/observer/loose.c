@@ -154,9 +154,12 @@ static bool update(struct jm_followed *part)
 static void list_pids(const struct jm_followed *part, struct jm_pid_list *pids)
 {
     const struct jm_segments *segments = &((const struct loose *)part->state)->segments;
+    /* A pid of another namespace is some stranger's here. */
+    uint64_t space = jm_process_self().space;
     for (size_t i = 0; i < segments->count; i++) {
         const struct jm_source *source = segments->items[i]->source;
-        if (source && !source->ended && JM_ARRAY_PUSH(pids->items, pids->count))
+        if (source && !source->ended && source->info.process.space == space &&
+            JM_ARRAY_PUSH(pids->items, pids->count))
             pids->items[pids->count - 1] = source->info.process.pid;
     }
 }
