@@ -122,8 +122,9 @@ def test_a_runs_gpus_count_against_its_users_limit(jm, nvml, serve):
     nvml.node(4)
     daemon = serve(*FAST, "--max-user-series", "10")
     job = Job(jm, {"CUDA_VISIBLE_DEVICES": "0,1,2,3"})
-    shown = wait_for(lambda: [key for key in sums(daemon, "job") if "_job_gpu_" in key])
-    assert len(shown) <= 10
+    job.wait_until(bool)
+    # Until the daemon follows it, a job is read from the archive.
+    wait_for(lambda: sum("_job_gpu_" in key for key in sums(daemon, "job")) == 10)
     assert len(job.finish()["gpus"]) == 4
 
 

@@ -89,7 +89,9 @@ static bool admit(struct jm_followed *part, const struct jm_series *series)
 {
     if (!jm_is_job_gpu_series(series))
         return true;
-    double bytes = series->kind != JM_HISTOGRAM && gpus_of(part) ? jm_rise_charge(part, series) : 0;
+    if (series->kind == JM_HISTOGRAM || !gpus_of(part))
+        return false;
+    double bytes = jm_rise_charge(part, series);
     if (bytes > 0) {
         part->gpus->charged_series++;
         part->gpus->charged_bytes += bytes;
