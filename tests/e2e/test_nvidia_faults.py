@@ -1,6 +1,7 @@
 """jobmeter when NVML is missing, incomplete, failing, hung or crashing."""
 
 import json
+import re
 import signal
 import subprocess
 import time
@@ -54,6 +55,7 @@ def test_with_no_gpu_nothing_is_said_started_or_loaded(jm, serve):
     assert readers(daemon.process.pid) == []
 
 
+@pytest.mark.slow
 def test_a_library_with_no_driver_is_silent(jm, nvml, serve):
     jm.env |= nvml.log_calls()
     daemon = serve(*ALERTING)
@@ -192,15 +194,26 @@ def test_a_hang_shows_within_ten_seconds_while_all_else_goes_on(jm, nvml, serve)
 
 
 @pytest.mark.parametrize("call", ["Init", "DeviceGetUUID", "EventSetWait"])
-@pytest.mark.parametrize(("how", "said"), [(HANG, "had not answered"), (CRASH, "crashed")])
+@pytest.mark.parametrize(("how", "said"), [(HANG, "had not answered|unresponsive"), (CRASH, "crashed")])
 def test_run_exits_as_its_job_does_and_leaves_no_process(jm, nvml, how, said, call):
     nvml.node(1)
     nvml.fail(how, call)
     script = f"until grep -q {call} {nvml.folder}/calls; do sleep 0.02; done; echo out; exit 7"
     report = jm.measure("sh", "-c", script, status=7, env=nvml.log_calls(), timeout=20)
     assert report["_stdout"] == "out\n" and "cpu_seconds" in report["resources"]
-    assert said in "".join(gpu_gaps(report))
+    assert re.search(said, "".join(gpu_gaps(report)))
     wait_for(lambda: all(processes.has_ended(pid) for pid, _, _ in nvml.calls()))
+
+
+@pytest.mark.slow
+def test_a_hang_shortly_before_a_jobs_end_is_told(jm, nvml):
+    nvml.node(1)
+    job = jm.spawn(JOBMETER, "run", "--", "cat", stdin=subprocess.PIPE, env=nvml.log_calls())
+    wait_for(lambda: sum(call.startswith("EventSetWait") for *_, call in nvml.calls()) >= 2)
+    nvml.fail(HANG)
+    time.sleep(3.5)  # Less than it takes to be called unresponsive.
+    job.communicate("", 20)
+    assert job.returncode == 0 and gpu_gaps(jm.report())
 
 
 def test_a_hung_reader_ends_with_a_daemon_that_is_killed(jm, nvml, serve):

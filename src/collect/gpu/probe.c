@@ -26,6 +26,9 @@
 #define LATE_NS (5 * JM_NS_PER_SECOND)
 #define GIVE_UP_NS (30 * JM_NS_PER_SECOND)
 
+/* At the end, one that is this late is worth telling of, since that time is missing. */
+#define OVERDUE_NS JM_NS_PER_SECOND
+
 #define REST_MIN_NS JM_NS_PER_SECOND
 #define REST_MAX_NS (300 * JM_NS_PER_SECOND)
 #define REAP_MS 50
@@ -237,7 +240,8 @@ const struct jm_gpu_sample *jm_gpu_probe_next(struct jm_gpu_probe *probe)
         probe->trouble = crashed;
     else if (got == 0 && late_ns > LATE_NS)
         probe->trouble = unresponsive;
-    else if (got == 0 && probe->conclude_ns && !probe->heard && !probe->trouble)
+    else if (got == 0 && probe->conclude_ns && (!probe->heard || late_ns > OVERDUE_NS) &&
+             !probe->trouble)
         probe->trouble = "the GPU driver had not answered when the job ended";
     if (got < 0 || late_ns > GIVE_UP_NS)
         stop_reader(probe, now_ns);

@@ -54,8 +54,9 @@ static void take_rises(struct memory *memory, struct jm_gpu *gpu, double seconds
                                                             : 0;
         memory->counters[i] = now;
     }
-    double *power = &gpu->values[JM_GPU_POWER],
-           *energy = &gpu->rises[JM_GPU_ENERGY - JM_GPU_FIRST_COUNTER];
+    const enum jm_gpu_field counter = JM_GPU_ENERGY;
+    double *power = &gpu->values[JM_GPU_POWER];
+    double *energy = &gpu->rises[counter - JM_GPU_FIRST_COUNTER];
     if (isnan(*energy))
         *energy = (same && !isnan(memory->power) ? (memory->power + *power) / 2 : *power) * seconds;
     else if (isnan(*power) && *energy > 0 && seconds > 0)
