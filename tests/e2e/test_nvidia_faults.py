@@ -194,7 +194,9 @@ def test_a_hang_shows_within_ten_seconds_while_all_else_goes_on(jm, nvml, serve)
 
 
 @pytest.mark.parametrize("call", ["Init", "DeviceGetUUID", "EventSetWait"])
-@pytest.mark.parametrize(("how", "said"), [(HANG, "had not answered|unresponsive"), (CRASH, "crashed")])
+@pytest.mark.parametrize(
+    ("how", "said"), [(HANG, "had not answered|unresponsive"), (CRASH, "crashed")]
+)
 def test_run_exits_as_its_job_does_and_leaves_no_process(jm, nvml, how, said, call):
     nvml.node(1)
     nvml.fail(how, call)
