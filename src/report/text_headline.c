@@ -19,9 +19,11 @@
 static void add_ending(struct jm_buffer *out, struct json_object *job)
 {
     struct jm_figure wall = jm_duration(jm_json_number(job, "wall_seconds"));
-    if (jm_json_number(job, "attempts") == 0)
+    if (jm_json_number(job, "attempts") == 0) {
         jm_buffer_add(out, " has no run on record");
-    else if (jm_says(job, "state", "completed"))
+        return;
+    }
+    if (jm_says(job, "state", "completed"))
         jm_buffer_printf(out, " completed in %s", wall.text);
     else if (jm_says(job, "state", "running"))
         jm_buffer_printf(out, " has been running for %s", wall.text);
