@@ -51,7 +51,8 @@ static void put_path_parameters(struct json_object *item, const char *path)
     struct json_object *parameters = jm_json_put_array(item, "parameters");
     for (const char *at = path; (at = strchr(at, '{')); at++) {
         struct json_object *parameter = jm_json_put_object(parameters, NULL);
-        jm_json_put(parameter, "name", json_object_new_string_len(at + 1, (int)strcspn(at + 1, "}")));
+        jm_json_put(parameter, "name",
+                    json_object_new_string_len(at + 1, (int)strcspn(at + 1, "}")));
         jm_json_put_text(parameter, "in", "path");
         jm_json_put(parameter, "required", json_object_new_boolean(true));
         jm_json_put_text(jm_json_put_object(parameter, "schema"), "type", "string");
@@ -59,11 +60,13 @@ static void put_path_parameters(struct json_object *item, const char *path)
     jm_json_drop_if_empty(item, "parameters");
 }
 
-static bool put_operation(struct json_object *item, const char *method, const struct jm_route *route)
+static bool put_operation(struct json_object *item, const char *method,
+                          const struct jm_route *route)
 {
     struct jm_buffer text = {0};
     jm_buffer_printf(&text, "{%s}", route->openapi ? route->openapi : "");
-    struct json_object *operation = jm_json_put(item, method, json_tokener_parse(jm_buffer_text(&text)));
+    struct json_object *operation =
+        jm_json_put(item, method, json_tokener_parse(jm_buffer_text(&text)));
     jm_buffer_free(&text);
     jm_json_put_text(operation, "summary", route->summary);
     if (route->access == JM_ACCESS_OPEN)

@@ -39,12 +39,12 @@ struct jm_command {
     int (*main)(const struct jm_args *args);
 };
 
-#define JM_COMMANDS(X)                                                                      \
-    X(run)                                                                                  \
-    X(report)                                                                               \
-    X(jobs)                                                                                 \
-    X(compare) X(goodput) X(trace) X(push) X(problems) X(nodes) X(prune) X(doctor) X(serve) \
-        X(import)
+#define JM_COMMANDS(X) \
+    X(run)             \
+    X(report)          \
+    X(jobs)            \
+    X(compare)         \
+    X(goodput) X(trace) X(push) X(problems) X(nodes) X(prune) X(doctor) X(serve) X(import)
 
 #define X(name) extern const struct jm_command jm_command_##name;
 JM_COMMANDS(X)

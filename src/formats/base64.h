@@ -9,7 +9,8 @@
 /* Appends the standard form, with padding. */
 void jm_base64_encode(const void *bytes, size_t size, struct jm_buffer *out);
 
-/* Appends what the standard or the URL-safe form stands for, padded or not. False if it is neither. */
+/* Appends what the standard or the URL-safe form stands for, padded or not. False if it is neither.
+ */
 bool jm_base64_decode(const char *text, size_t length, struct jm_buffer *out);
 
 #endif

@@ -144,7 +144,8 @@ int jm_catalogue_list(struct jm_catalogue *catalogue, const struct jm_job_filter
     struct task *task = malloc(sizeof *task);
     if (!task)
         return -ENOMEM;
-    *task = (struct task){.catalogue = catalogue, .filter = *filter, .done = done, .context = context};
+    *task =
+        (struct task){.catalogue = catalogue, .filter = *filter, .done = done, .context = context};
     const char **texts[JM_COUNT(task->texts)] = {&task->filter.command, &task->filter.user,
                                                  &task->filter.state, &task->filter.after};
     task->deadline = jm_watch_timer(catalogue->daemon->loop, on_list_late, task);
@@ -206,7 +207,8 @@ static void tick(struct jm_daemon *daemon, double now)
     struct task *task = is_retention_due(catalogue) ? malloc(sizeof *task) : NULL;
     if (!task)
         return;
-    *task = (struct task){.catalogue = catalogue, .news.rescan = true, .retention = catalogue->limits};
+    *task =
+        (struct task){.catalogue = catalogue, .news.rescan = true, .retention = catalogue->limits};
     catalogue->grown = false;
     catalogue->retaining = submit(task, retain, on_retained) == 0;
 }

@@ -10,7 +10,7 @@
 #include "base/array.h"
 #include "formats/library.h"
 
-#define FUNCTIONS(X)                  \
+#define FUNCTIONS(X)                          \
     X(pcre2_compile_8)                        \
     X(pcre2_code_free_8)                      \
     X(pcre2_get_error_message_8)              \
@@ -88,7 +88,8 @@ static bool has_role(const struct jm_pattern *pattern, size_t number)
 static int find_groups(struct jm_pattern *pattern, struct jm_error *err)
 {
     for (size_t i = JM_COUNT(NAMES); i-- > 0;) {
-        int number = pcre.pcre2_substring_number_from_name_8(pattern->code, (PCRE2_SPTR)NAMES[i].name);
+        int number =
+            pcre.pcre2_substring_number_from_name_8(pattern->code, (PCRE2_SPTR)NAMES[i].name);
         if (number > 0)
             pattern->numbers[NAMES[i].group] = (size_t)number;
     }

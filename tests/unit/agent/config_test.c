@@ -126,7 +126,8 @@ static void test_aliases_cannot_fill_memory(void **state)
     for (int i = 1; i < 60; i++)
         jm_buffer_printf(&text, "  - &a%d [*a%d, *a%d]\n", i, i - 1, i - 1);
     struct jm_config *config = NULL;
-    assert_int_equal(load(*state, text.data, (struct jm_config_source){0}, NULL, &config), -EBADMSG);
+    assert_int_equal(load(*state, text.data, (struct jm_config_source){0}, NULL, &config),
+                     -EBADMSG);
     assert_contains(err.message, "too many anchors and aliases");
     jm_buffer_free(&text);
 }

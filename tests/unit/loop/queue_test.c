@@ -24,7 +24,8 @@ static int set_up(void **state)
     bench = (struct bench){.loop_thread = pthread_self()};
     *state = &bench;
     sem_init(&bench.gate, 0, 0);
-    return jm_loop_create(&bench.loop, NULL) || jm_queue_create(bench.loop, "test", 3, &bench.queue);
+    return jm_loop_create(&bench.loop, NULL) ||
+           jm_queue_create(bench.loop, "test", 3, &bench.queue);
 }
 
 static int tear_down(void **state)
