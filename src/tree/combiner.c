@@ -27,7 +27,8 @@ TAILQ_HEAD(inputs, input);
 
 struct jm_combiner {
     enum jm_tree_channel channel;
-    int64_t hold_ns;
+    int64_t period_ns;
+    int64_t tick_ns; /* When the next is expected; 0 if never. */
     struct jm_combiner_hooks hooks;
     struct inputs inputs; /* The oldest first. */
     size_t held_bytes;
@@ -45,8 +46,7 @@ int jm_combiner_create(enum jm_tree_channel channel, int64_t period_ns,
 {
     if (!(*out = malloc(sizeof **out)))
         return -ENOMEM;
-    **out = (struct jm_combiner){
-        .channel = channel, .hold_ns = 2 * jm_tree_lead_ns(period_ns), .hooks = hooks};
+    **out = (struct jm_combiner){.channel = channel, .period_ns = period_ns, .hooks = hooks};
     TAILQ_INIT(&(*out)->inputs);
     return 0;
 }
@@ -55,10 +55,12 @@ static void answer(struct jm_combiner *combiner, struct input *input,
                    const struct jm_verdict *verdict)
 {
     void *asker = input->asker;
+    struct jm_verdict its = *verdict;
+    its.sender = input->batch.sender;
     TAILQ_REMOVE(&combiner->inputs, input, link);
     combiner->held_bytes -= size_of(&input->batch);
     free(input);
-    combiner->hooks.answer(combiner->hooks.context, asker, verdict);
+    combiner->hooks.answer(combiner->hooks.context, asker, &its);
 }
 
 static void give_up_until(struct jm_combiner *combiner, int64_t taken_ns)
@@ -101,6 +103,20 @@ int jm_combiner_receive(struct jm_combiner *combiner, int64_t now_ns, struct jm_
     struct jm_batch batch;
     int rc = jm_batch_decode(combiner->channel, message, &batch, err);
     return rc < 0 ? rc : jm_combiner_take(combiner, now_ns, &batch, asker, err);
+}
+
+void jm_combiner_expect_tick(struct jm_combiner *combiner, int64_t tick_ns)
+{
+    combiner->tick_ns = tick_ns;
+}
+
+/* Shortly before a tick it waits to go with the node's own batch, and otherwise only a moment. */
+static int64_t due_ns(const struct jm_combiner *combiner, const struct input *input)
+{
+    int64_t lead_ns = jm_tree_lead_ns(combiner->period_ns),
+            early_ns = combiner->tick_ns - input->taken_ns;
+    return (early_ns > 0 && early_ns < 2 * lead_ns ? combiner->tick_ns : input->taken_ns) +
+           lead_ns / 2;
 }
 
 void jm_combiner_hurry(struct jm_combiner *combiner)
@@ -157,7 +173,7 @@ static void send_one(struct jm_combiner *combiner, struct input *first)
     if (count > 1) {
         uint64_t hops = merge(combiner, first, &stamps, &payload);
         if (!stamps.failed && !payload.failed && stamps.size + payload.size <= MERGED_BYTES_MAX)
-            batch = (struct jm_batch){hops, jm_span_of(&stamps), jm_span_of(&payload)};
+            batch = (struct jm_batch){hops, jm_span_of(&stamps), jm_span_of(&payload), 0};
         else
             FOR_FLIGHT(input, TAILQ_NEXT(first, link), flight)
         input->flight = 0;
@@ -177,15 +193,13 @@ int64_t jm_combiner_advance(struct jm_combiner *combiner, int64_t now_ns, bool c
 {
     give_up_until(combiner, now_ns - JM_TREE_PATIENCE_NS);
     struct input *waiting = can_send ? first_waiting(combiner) : NULL;
-    if (waiting && (combiner->hurried || now_ns >= waiting->taken_ns + combiner->hold_ns))
+    if (waiting && (combiner->hurried || now_ns >= due_ns(combiner, waiting)))
         for (; waiting; waiting = first_waiting(combiner))
             send_one(combiner, waiting);
     combiner->hurried &= !can_send;
     const struct input *oldest = TAILQ_FIRST(&combiner->inputs);
     int64_t next_ns = oldest ? oldest->taken_ns + JM_TREE_PATIENCE_NS : INT64_MAX;
-    return waiting && waiting->taken_ns + combiner->hold_ns < next_ns
-               ? waiting->taken_ns + combiner->hold_ns
-               : next_ns;
+    return waiting && due_ns(combiner, waiting) < next_ns ? due_ns(combiner, waiting) : next_ns;
 }
 
 static int by_origin(const void *left, const void *right)

@@ -19,7 +19,7 @@ struct jm_combiner_hooks {
 
 struct jm_combiner;
 
-/* A batch waits for others for at most a quarter of a period. 0 or -ENOMEM. */
+/* A batch waits for others for a small part of a period. 0 or -ENOMEM. */
 int jm_combiner_create(enum jm_tree_channel channel, int64_t period_ns,
                        struct jm_combiner_hooks hooks, struct jm_combiner **out);
 /* Answers what it still holds as unknown. */
@@ -33,6 +33,9 @@ int jm_combiner_take(struct jm_combiner *combiner, int64_t now_ns, const struct 
 /* Decodes a message, and takes its batch. */
 int jm_combiner_receive(struct jm_combiner *combiner, int64_t now_ns, struct jm_span message,
                         void *asker, struct jm_error *err);
+
+/* Batches that come shortly before that time wait for it. */
+void jm_combiner_expect_tick(struct jm_combiner *combiner, int64_t tick_ns);
 
 /* Has the next jm_combiner_advance() send all that waits. */
 void jm_combiner_hurry(struct jm_combiner *combiner);

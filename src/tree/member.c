@@ -44,7 +44,9 @@ static void send_batch(void *context, uint64_t flight, const struct jm_batch *ba
     struct jm_tree_member *member = lane->member;
     enum jm_tree_channel channel = (enum jm_tree_channel)(lane - member->lanes);
     struct jm_buffer message = {0};
-    jm_batch_encode(batch, &message);
+    struct jm_batch signed_batch = *batch;
+    signed_batch.sender = jm_origin_state(member->origin).id;
+    jm_batch_encode(&signed_batch, &message);
     lane->last_flight = flight;
     member->hooks.post(member->hooks.context, member->parent_address, channel,
                        jm_message_of(&message), flight << CHANNEL_BITS | channel);
@@ -124,7 +126,7 @@ static int submit_own(struct lane *lane, struct jm_stamp stamp, struct jm_span p
 {
     struct jm_buffer stamps = {0};
     jm_stamp_put(&stamps, stamp);
-    struct jm_batch batch = {0, jm_span_of(&stamps), payload};
+    struct jm_batch batch = {.stamps = jm_span_of(&stamps), .payload = payload};
     int rc = stamps.failed
                  ? -ENOMEM
                  : jm_combiner_take(lane->combiner, lane->member->now_ns, &batch, lane, NULL);
@@ -137,8 +139,10 @@ void jm_tree_member_tick(struct jm_tree_member *member, int64_t now_ns)
 {
     member->tick_ns = now_ns;
     member->parcel_due = true;
-    for (int i = 0; i < JM_TREE_BATCH_CHANNELS; i++)
+    for (int i = 0; i < JM_TREE_BATCH_CHANNELS; i++) {
         jm_combiner_hurry(member->lanes[i].combiner);
+        jm_combiner_expect_tick(member->lanes[i].combiner, now_ns + member->period_ns);
+    }
 }
 
 int jm_tree_member_send_notes(struct jm_tree_member *member, int64_t now_ns, struct jm_span notes)

@@ -74,6 +74,7 @@ void jm_batch_encode(const struct jm_batch *batch, struct jm_buffer *out)
     jm_wire_put_count(out, batch->hops);
     jm_wire_put_span(out, batch->stamps);
     jm_wire_put_span(out, batch->payload);
+    jm_wire_put_count(out, batch->sender);
 }
 
 int jm_batch_decode(enum jm_tree_channel channel, struct jm_span message, struct jm_batch *out,
@@ -87,6 +88,7 @@ int jm_batch_decode(enum jm_tree_channel channel, struct jm_span message, struct
     out->hops = jm_wire_count(&wire);
     out->stamps = read_stamps(&wire, &numbered);
     out->payload = jm_wire_span(&wire);
+    out->sender = jm_wire_has_more(&wire) ? jm_wire_count(&wire) : 0;
     if (channel == JM_TREE_NOTES) {
         struct jm_wire notes = jm_wire_open(out->payload);
         while (jm_wire_has_more(&notes))

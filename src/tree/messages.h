@@ -49,6 +49,7 @@ struct jm_batch {
     uint64_t hops;
     struct jm_span stamps;
     struct jm_span payload; /* Sums, or notes: each a span. */
+    uint64_t sender;        /* The origin of the node that made it. */
 };
 
 enum jm_outcome_kind {
@@ -62,6 +63,7 @@ struct jm_verdict {
     struct jm_span refused;   /* Stamps. */
     struct jm_span misplaced; /* Stamps of the origins that are to join again. */
     int64_t period_ns;        /* The parent's. */
+    uint64_t sender;          /* The batch's; it is not sent back. */
     int64_t next_ns;          /* In how long it would best like the next batch. */
 };
 

@@ -5,6 +5,9 @@
 
 #include "tree/combiner.h"
 
+/* Subtrees take turns within a period, so that the whole tree does not arrive at once. */
+#define TURNS 8
+
 /* A verdict that waits for the disk. */
 struct pending {
     uint64_t ticket;
@@ -35,7 +38,8 @@ static void answer_batch(void *context, void *asker, const struct jm_verdict *ve
 {
     const struct jm_root *root = context;
     struct jm_buffer message = {0};
-    jm_verdict_encode(verdict, root->now_ns - root->tick_ns, root->period_ns, &message);
+    int64_t turn_ns = (int64_t)(verdict->sender % TURNS) * (root->period_ns / TURNS);
+    jm_verdict_encode(verdict, root->now_ns - root->tick_ns + turn_ns, root->period_ns, &message);
     reply(root, asker, &message);
 }
 
@@ -151,8 +155,6 @@ void jm_root_tick(struct jm_root *root, int64_t now_ns)
 {
     root->tick_ns = now_ns;
     jm_topology_tick(root->topology, now_ns);
-    for (int i = 0; i < JM_TREE_BATCH_CHANNELS; i++)
-        jm_combiner_hurry(root->combiners[i]);
 }
 
 int64_t jm_root_advance(struct jm_root *root, int64_t now_ns, double time)

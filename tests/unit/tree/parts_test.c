@@ -183,7 +183,7 @@ static void test_damage_is_refused_or_harmless(void **state)
     jm_totals_snapshot(pair->totals, (struct jm_tree_log){keep, &pair->origin_log});
     struct jm_buffer sums = {0}, message = {0}, copy = {0};
     jm_series_set_encode(&pair->part, "job", &sums);
-    jm_batch_encode(&(struct jm_batch){1, {"\1\1", 2}, jm_span_of(&sums)}, &message);
+    jm_batch_encode(&(struct jm_batch){1, {"\1\1", 2}, jm_span_of(&sums), 1}, &message);
 
     uint64_t seed = 1;
     int refusals = 0;
@@ -243,7 +243,7 @@ static void test_notes_travel_together_and_every_batch_is_answered(void **state)
                                         (struct jm_combiner_hooks){on_send, on_answer, &heard},
                                         &combiner),
                      0);
-    struct jm_batch batch = {0, {"\1\0", 2}, {"\1a", 2}};
+    struct jm_batch batch = {0, {"\1\0", 2}, {"\1a", 2}, 1};
     for (int i = 0; i < 2; i++)
         assert_int_equal(jm_combiner_take(combiner, 0, &batch, NULL, NULL), 0);
     int64_t due_ns = jm_combiner_advance(combiner, 0, true);
