@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 #include "cli/reading.h"
 #include "cli/remote.h"
+#include "net/url.h"
 
 static int report_main(const struct jm_args *args)
 {
@@ -13,6 +14,11 @@ static int report_main(const struct jm_args *args)
     if (!report)
         return JM_EXIT_FAILURE;
     struct jm_buffer out = {0};
+    if (!json && jm_cli_url(args)) {
+        jm_add_public_url(&out, jm_cli_url(args));
+        jm_json_put_text(report, "url", jm_buffer_text(&out));
+        jm_buffer_free(&out);
+    }
     if (json)
         jm_json_write(report, &out);
     else

@@ -36,9 +36,11 @@ static void add_pointer(struct json_object *report, struct jm_buffer *out)
         jm_buffer_add_char(&command, ' ');
     }
     jm_buffer_add(&command, "--full");
-    if (jm_json_text(report, "state_dir")) {
-        jm_buffer_add(&command, " --state-dir ");
-        jm_add_shell_word(&command, jm_json_text(report, "state_dir"));
+    const char *url = jm_json_text(report, "url"),
+               *place = url ? url : jm_json_text(report, "state_dir");
+    if (place) {
+        jm_buffer_add(&command, url ? " --url " : " --state-dir ");
+        jm_add_shell_word(&command, place);
     }
     if (usable && *id == '-') {
         jm_buffer_add(&command, " -- ");

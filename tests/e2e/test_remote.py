@@ -27,7 +27,6 @@ def test_a_daemon_gives_what_its_archive_does(jm, serve, elsewhere):
         ("jobs",),
         ("jobs", "--csv"),
         ("jobs", "--json"),
-        ("report",),
         ("report", JOB, "--full"),
         ("compare", "first", JOB),
         ("trace",),
@@ -36,6 +35,9 @@ def test_a_daemon_gives_what_its_archive_does(jm, serve, elsewhere):
     ]:
         asked = jm(*command, "--url", f"localhost:{daemon.port}", env=elsewhere)
         assert asked.stdout == jm(*command).stdout != "", command
+    brief = jm("report", "--url", daemon.url.replace("//", "//me:s3cret@"), env=elsewhere).stdout
+    assert brief.split("More: ")[0] == jm("report").stdout.split("More: ")[0]
+    assert daemon.url in brief.split("More: ")[1]
 
 
 def test_goodput_with_its_interval(jm, serve, elsewhere):
