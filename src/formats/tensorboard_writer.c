@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/varint.h"
 #include "formats/tfrecord.h"
 
 /* Protocol Buffers keys: a field's number, then its wire type in three bits. */
@@ -15,14 +16,6 @@ enum {
     VALUE_SIMPLE = 2 << 3 | 5,
 };
 
-static void add_number(struct jm_buffer *out, char key, uint64_t number)
-{
-    jm_buffer_add_char(out, key);
-    for (; number >= 0x80; number >>= 7)
-        jm_buffer_add_char(out, (char)(number | 0x80));
-    jm_buffer_add_char(out, (char)number);
-}
-
 static void add_fixed(struct jm_buffer *out, char key, uint64_t bits, size_t size)
 {
     jm_buffer_add_char(out, key);
@@ -30,18 +23,15 @@ static void add_fixed(struct jm_buffer *out, char key, uint64_t bits, size_t siz
         jm_buffer_add_char(out, (char)(bits >> 8 * i));
 }
 
-static void add_text(struct jm_buffer *out, char key, const char *text)
+static void add_text(struct jm_buffer *out, unsigned key, const char *text)
 {
-    add_number(out, key, strlen(text));
+    jm_varint_add_field(out, key, strlen(text));
     jm_buffer_add(out, text);
 }
 
 static size_t field_size(size_t content_size)
 {
-    size_t size = 2 + content_size;
-    while (content_size >>= 7)
-        size++;
-    return size;
+    return 1 + jm_varint_size(content_size) + content_size;
 }
 
 static struct jm_buffer begin_event(double wall_time)
@@ -78,9 +68,9 @@ void jm_tensorboard_add_scalar(struct jm_buffer *out, const char *tag, double wa
     size_t value_size = field_size(strlen(tag)) + 1 + sizeof bits;
 
     struct jm_buffer event = begin_event(wall_time);
-    add_number(&event, EVENT_STEP, step);
-    add_number(&event, EVENT_SUMMARY, field_size(value_size));
-    add_number(&event, SUMMARY_VALUE, value_size);
+    jm_varint_add_field(&event, EVENT_STEP, step);
+    jm_varint_add_field(&event, EVENT_SUMMARY, field_size(value_size));
+    jm_varint_add_field(&event, SUMMARY_VALUE, value_size);
     add_text(&event, VALUE_TAG, tag);
     add_fixed(&event, VALUE_SIMPLE, bits, sizeof bits);
     end_event(out, &event);

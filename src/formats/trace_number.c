@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/varint.h"
+
 /* A double starts with an unsigned number whose two low bits choose one of these scales. Its other
  * bits are the distance from the base, in those units, with the sign lowest. */
 static const double scales[] = {1, 1e3, 1e9};
@@ -18,10 +20,7 @@ enum {
 
 unsigned char *jm_trace_put_unsigned(unsigned char *at, uint64_t number)
 {
-    for (; number >= 0x80; number >>= 7)
-        *at++ = (unsigned char)(number | 0x80);
-    *at++ = (unsigned char)number;
-    return at;
+    return at + jm_varint_put(at, number);
 }
 
 uint64_t jm_trace_get_unsigned(struct jm_trace_cursor *cursor)

@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "base/varint.h"
 #include "formats/prometheus/arena.h"
 #include "formats/prometheus/builder.h"
 #include "formats/prometheus/label_list.h"
@@ -156,34 +157,17 @@ static int create(const struct jm_sink_setup *setup, void **state, struct jm_err
     return 0;
 }
 
-static size_t varint_size(uint64_t number)
-{
-    size_t size = 1;
-    while (number >>= 7)
-        size++;
-    return size;
-}
-
-static void add_number(struct jm_buffer *out, unsigned tag, uint64_t number)
-{
-    uint8_t bytes[11] = {(uint8_t)tag};
-    size_t size = 1;
-    for (; number >= 0x80; number >>= 7)
-        bytes[size++] = (uint8_t)(number | 0x80);
-    bytes[size++] = (uint8_t)number;
-    jm_buffer_append(out, bytes, size);
-}
-
 static void add_bytes(struct jm_buffer *out, unsigned tag, const char *bytes, size_t size)
 {
-    add_number(out, tag, size);
+    jm_varint_add_field(out, tag, size);
     jm_buffer_append(out, bytes, size);
 }
 
 static void add_label(struct jm_buffer *out, struct jm_label label)
 {
     size_t name = strlen(label.name), value = strlen(label.value);
-    add_number(out, SERIES_LABEL, 2 + varint_size(name) + name + varint_size(value) + value);
+    jm_varint_add_field(out, SERIES_LABEL,
+                        2 + jm_varint_size(name) + name + jm_varint_size(value) + value);
     add_bytes(out, JM_PB_LABEL_NAME, label.name, name);
     add_bytes(out, JM_PB_LABEL_VALUE, label.value, value);
 }
@@ -196,9 +180,9 @@ static void add_sample(struct jm_buffer *out, const struct jm_sink_series *serie
     uint8_t value[1 + sizeof bits] = {SAMPLE_VALUE};
     for (size_t i = 0; i < sizeof bits; i++)
         value[1 + i] = (uint8_t)(bits >> 8 * i);
-    add_number(out, SERIES_SAMPLE, sizeof value + 1 + varint_size(time_ms));
+    jm_varint_add_field(out, SERIES_SAMPLE, sizeof value + 1 + jm_varint_size(time_ms));
     jm_buffer_append(out, value, sizeof value);
-    add_number(out, SAMPLE_TIME, time_ms);
+    jm_varint_add_field(out, SAMPLE_TIME, time_ms);
 }
 
 /* -EEXIST if the labels in `sink->series` have a sample at that time. */

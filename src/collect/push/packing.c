@@ -4,15 +4,11 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "base/varint.h"
 
 void jm_gw_put_count(struct jm_buffer *out, uint64_t count)
 {
-    unsigned char bytes[10];
-    size_t size = 0;
-    for (; count >= 0x80; count >>= 7)
-        bytes[size++] = (unsigned char)(count | 0x80);
-    bytes[size++] = (unsigned char)count;
-    jm_buffer_append(out, bytes, size);
+    jm_varint_add(out, count);
 }
 
 void jm_gw_put_word(struct jm_buffer *out, uint64_t word)

@@ -3,24 +3,7 @@
 #include <endian.h>
 #include <string.h>
 
-enum {
-    VARINT_BYTES_MAX = 10
-};
-
-static size_t put_varint(char *to, uint64_t value)
-{
-    size_t size = 0;
-    for (; value > 0x7f; value >>= 7)
-        to[size++] = (char)(value | 0x80);
-    to[size++] = (char)value;
-    return size;
-}
-
-static void add_varint(struct jm_buffer *out, unsigned tag, uint64_t value)
-{
-    char bytes[1 + VARINT_BYTES_MAX] = {(char)tag};
-    jm_buffer_append(out, bytes, 1 + put_varint(bytes + 1, value));
-}
+#include "base/varint.h"
 
 static void add_double(struct jm_buffer *out, unsigned tag, double value)
 {
@@ -34,21 +17,21 @@ static void add_double(struct jm_buffer *out, unsigned tag, double value)
 
 static void add_text(struct jm_buffer *out, unsigned tag, const char *text)
 {
-    add_varint(out, tag, strlen(text));
+    jm_varint_add_field(out, tag, strlen(text));
     jm_buffer_add(out, text);
 }
 
 /* Leaves one byte for the length, which is mostly enough. Returns where the content starts. */
 static size_t open_message(struct jm_buffer *out, unsigned tag)
 {
-    add_varint(out, tag, 0);
+    jm_varint_add_field(out, tag, 0);
     return out->size;
 }
 
 static void close_message(struct jm_buffer *out, size_t start)
 {
-    char length[VARINT_BYTES_MAX];
-    size_t size = out->size - start, width = put_varint(length, size);
+    char length[JM_VARINT_BYTES_MAX];
+    size_t size = out->size - start, width = jm_varint_put(length, size);
     if (!jm_buffer_reserve(out, width - 1))
         return;
     if (width > 1)
@@ -67,7 +50,7 @@ static void add_count(struct jm_buffer *out, double count, bool as_float)
     if (as_float)
         add_double(out, JM_PB_FLOAT_COUNT, count);
     else
-        add_varint(out, JM_PB_COUNT, whole_part(count));
+        jm_varint_add_field(out, JM_PB_COUNT, whole_part(count));
 }
 
 /* Readers take all of a histogram's counts as floats, or none. */
@@ -134,7 +117,7 @@ size_t jm_family_open_protobuf(const char *name, const char *help, enum jm_metri
     add_text(out, JM_PB_FAMILY_NAME, name);
     if (help)
         add_text(out, JM_PB_FAMILY_HELP, help);
-    add_varint(out, JM_PB_FAMILY_TYPE, type);
+    jm_varint_add_field(out, JM_PB_FAMILY_TYPE, type);
     return start;
 }
 
