@@ -38,7 +38,8 @@ bool jm_part_is_watched(int part_fd)
     int runtime_fd = openat(part_fd, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (runtime_fd < 0)
         return false;
-    bool present = jm_watcher_is_present(runtime_fd);
+    bool watched = jm_watcher_is_present(runtime_fd) ||
+                   faccessat(runtime_fd, JM_MEMBER_MARK, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
     close(runtime_fd);
-    return present;
+    return watched;
 }

@@ -27,7 +27,7 @@ def await_value(daemon, job, value, series="n_total"):
 
 def await_idle(daemon, runtime):
     """Waits until all that ran has left the runtime folder and the observer."""
-    wait_for(lambda: not list(runtime.iterdir()))
+    wait_for(lambda: {path.name for path in runtime.iterdir()} <= {"member"})
     wait_for(lambda: daemon.metrics()["jobmeter_daemon_observed_parts"] == 0)
 
 

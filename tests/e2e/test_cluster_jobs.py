@@ -42,7 +42,7 @@ class Cluster:
     def settle(self, *nodes):
         """Waits until the members have sent everything, and the root has saved and let go of it."""
         for node in nodes or NODES:
-            wait_for(lambda node=node: not list((self.jm.folder / f"run-{node}").iterdir()))
+            wait_for(lambda node=node: not list(self.jm.folder.glob(f"run-{node}/*-*")))
             member = self.members[node]
             wait_for(lambda member=member: member.metrics()["jobmeter_daemon_relayed_parts"] == 0)
         wait_for(lambda: self.root.metrics().get("jobmeter_daemon_merged_jobs") == 0)
@@ -185,7 +185,7 @@ def test_a_member_that_restarts_still_sends_what_it_owed(jm, apart, program):
     member.request("POST", "/api/v1/jobs/e/events", steps(range(11)), status=200)
     unsent = apart.state("n1") / "nodes" / "n1" / "unsent"
     wait_for(lambda: unsent.exists() and b"posted." in unsent.read_bytes())
-    wait_for(lambda: not list((jm.folder / "run-n1").iterdir()))
+    wait_for(lambda: not list(jm.folder.glob("run-n1/*-*")))
     member.kill()
     member.start()
     apart.root.start()
@@ -209,6 +209,37 @@ def test_what_a_dead_node_had_delivered_stays(jm, cluster, orders):
     cluster.members["n2"].start()
     cluster.settle()
     cluster.assert_total("a", 26)
+
+
+def test_a_job_that_came_and_went_while_its_member_was_dead_arrives(jm, apart, orders):
+    apart.members["n1"].kill()
+    jm.execute(*apart.run("n1", "a", orders, "add=7"))
+    apart.members["n1"].start()
+    apart.settle("n1")
+    apart.assert_total("a", 7)
+
+
+def test_a_daemon_that_has_left_its_tree_is_left_nothing(jm, serve, orders):
+    root = serve(*FAST, "--name", "root")
+    serve(*FAST, "--name", "n1", "--join", root.url).stop()
+    root.stop()
+    serve(*FAST, "--name", "n1").stop()
+    jm("run", "-q", orders, "add=1")
+    assert list(jm.runtime.iterdir()) == []
+
+
+def test_daemons_that_share_a_runtime_folder_count_a_run_once(jm, serve, orders):
+    root = serve(*FAST, "--name", "root")
+    members = [serve(*FAST, "--name", node, "--join", root.url) for node in NODES]
+    job = hold(jm, JOBMETER, "run", "-q", "-j", "a", orders, "add=3", "wait", "add=4")
+    wait_for(lambda: "n_total" in sums(root, "main"))
+    for daemon in root, *members:
+        daemon.kill()
+        daemon.start()
+    assert sum(d.metrics()["jobmeter_daemon_observed_parts"] for d in (root, *members)) == 1
+    finish(job)
+    wait_for(lambda: not list(jm.runtime.glob("*-*")))
+    await_value(root, "main", 7)
 
 
 def test_a_member_that_is_stopped_first_delivers_its_ends(jm, serve, orders):

@@ -160,6 +160,17 @@ static void make_own_folder(const char *path)
         chmod(path, 01777);
 }
 
+/* A user's own folder gets no mark, as that would keep it from going with the last `run`. */
+static void mark_membership(const struct folder *folder, bool is_member)
+{
+    if (folder->fd < 0 || folder->is_users)
+        return;
+    if (is_member)
+        mknodat(folder->fd, JM_MEMBER_MARK, S_IFREG | 0644, 0);
+    else
+        unlinkat(folder->fd, JM_MEMBER_MARK, 0);
+}
+
 int jm_runtime_folders_open(struct jm_observer *observer, struct jm_error *err)
 {
     struct jm_runtime_folders *folders = observer->folders = calloc(1, sizeof *folders);
@@ -181,6 +192,7 @@ int jm_runtime_folders_open(struct jm_observer *observer, struct jm_error *err)
         (!is_chosen && add_folder(folders, SYSTEM_FOLDER, false) < 0) ||
         jm_set_text(&folders->shm_root, shm_root || is_chosen ? shm_root : "/dev/shm") < 0)
         return jm_fail(err, -ENOMEM, "no memory for the observer");
+    mark_membership(&folders->items[0], jm_config_text(config, "join") != NULL);
     find_users_folders(folders);
     return 0;
 }

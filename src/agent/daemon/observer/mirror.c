@@ -39,6 +39,8 @@ static void close_mirror(struct jm_observer *observer, struct jm_mirror *mirror)
 
 static bool remove_folder(struct jm_observer *observer, const struct jm_mirror *mirror)
 {
+    /* First, or another daemon could find it with no taker. */
+    unlinkat(mirror->fd, JM_PART_CHECKPOINT, 0);
     int runtime_fd = jm_runtime_folder_of(observer->folders, mirror->path);
     if (runtime_fd < 0 || jm_part_folder_remove(mirror->fd, runtime_fd, jm_base_name(mirror->path)))
         return true;
@@ -226,6 +228,13 @@ static int attach_to_part(struct jm_observer *observer, struct jm_mirror *mirror
 
 static void attach(struct jm_observer *observer, struct jm_mirror *mirror)
 {
+    const struct jm_daemon *daemon = observer->daemon;
+    if (!jm_mirror_take(mirror, daemon->name, jm_config_text(daemon->config, "join") != NULL)) {
+        if (jm_mirror_is_gone(mirror) ||
+            (jm_mirror_is_forsaken(mirror) && remove_folder(observer, mirror)))
+            close_mirror(observer, mirror);
+        return;
+    }
     struct jm_profile checkpoint;
     jm_profile_init(&checkpoint);
     int rc = jm_mirror_read_profile(mirror, JM_PART_CHECKPOINT, &mirror->checkpoint, &checkpoint);

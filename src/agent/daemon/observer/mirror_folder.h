@@ -47,6 +47,12 @@ void jm_mirror_forget(struct jm_mirror *mirror, struct jm_file_version *version)
 bool jm_mirror_read_destination(const struct jm_mirror *mirror, const char *state_dir,
                                 char name[NAME_MAX + 1], bool *saves_there);
 
+/* Daemons that share a runtime folder would each bring a part to their root, so it is left to the
+ * first that asks. Two of which neither is a member both get it. */
+bool jm_mirror_take(const struct jm_mirror *mirror, const char *name, bool is_member);
+/* Whether it was handed over so long ago that no daemon is coming for it. */
+bool jm_mirror_is_forsaken(const struct jm_mirror *mirror);
+
 /* Raises the part by its segments, and lists its spool files, sorted. Returns whether any process
  * may still count. */
 bool jm_mirror_read_segments(struct jm_mirror *mirror, struct jm_names *spools);
