@@ -202,13 +202,21 @@ static void take_line(struct jm_packer *packer, struct family family, char *line
     known->taken |= offer(packer, known, series);
 }
 
+/* A restart revises a job's goodput and badput. Their fall would count as a reset, and all that
+ * remains as an increase. */
+static bool may_fall(const char *type_text)
+{
+    return jm_starts_with(type_text, "jobmeter_goodput_seconds_total ") ||
+           jm_starts_with(type_text, "jobmeter_badput_seconds_total ");
+}
+
 static struct family read_family(const char *text)
 {
     struct family family = {strcspn(text, " "), JM_METRIC_UNTYPED};
     const char *name = text + family.name_size + (text[family.name_size] != '\0');
     for (enum jm_metric_type type = 0; type <= JM_METRIC_HISTOGRAM; type++)
         if (strcmp(name, jm_metric_type_name(type)) == 0)
-            family.type = type;
+            family.type = may_fall(text) ? JM_METRIC_GAUGE : type;
     return family;
 }
 

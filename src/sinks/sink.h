@@ -49,7 +49,7 @@ struct jm_sink_series {
     const char *name;
     const struct jm_label *labels; /* Sorted by name, each once, none empty. A job's have jobid. */
     size_t label_count;
-    enum jm_metric_type type; /* Of its family. */
+    enum jm_metric_type type; /* Of its family; a gauge if that is a counter which may fall. */
     bool cumulative;          /* A counter, or a bucket, sum or count that only rises. */
     bool gone;                /* It was in the sample before, and has no value now. */
     double value;             /* May be NAN or infinite. */
@@ -86,7 +86,7 @@ struct jm_sink_judgement {
 /* Any function that says so may be NULL. */
 struct jm_series_sink {
     /* "remote-write". It names the queue's folder, the label `sink`, and the settings that every
-     * sink has: NAME-period, NAME-queue-size and NAME-ca-file. */
+     * sink has: NAME-period, NAME-queue-size, NAME-stop-wait and NAME-ca-file. */
     const char *name;
     const struct jm_sink_setting *settings; /* The sink is on if the first has a value. */
     const char *period;                     /* The default: "15s". */

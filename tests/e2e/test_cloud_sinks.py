@@ -43,7 +43,8 @@ def own(daemon, name):
 
 def google_flags(google, *flags):
     key = [] if "--google-token-file" in flags else ["--google-key-file", google.tokens.key_file()]
-    return "--name", "n1", "--google-project", "demo", "--google-endpoint", google.url, *key, *flags
+    place = "--name", "n1", "--google-project", "demo", "--google-endpoint", google.url
+    return *place, "--google-stop-wait", "20s", *key, *flags
 
 
 def test_google_gets_the_goodput_of_a_job(jm, serve, google):
@@ -167,7 +168,8 @@ def test_wrong_settings_end_the_daemon_with_the_cause(jm, google):
 
 
 def dynatrace_flags(to, *flags):
-    return "--name", "n1", "--dynatrace", to.url, "--dynatrace-period", "0.05", *flags
+    times = "--dynatrace-period", "0.05", "--dynatrace-stop-wait", "20s"
+    return "--name", "n1", "--dynatrace", to.url, *times, *flags
 
 
 def test_a_oneagent_gets_the_gpu_series(serve, dynatrace, exporter):

@@ -1,5 +1,6 @@
 """--remote-write, against a strict receiver and both real servers."""
 
+import contextlib
 import math
 import re
 import shutil
@@ -12,6 +13,7 @@ import pytest
 from daemons import Peer
 from harness import JOBMETER, ROOT, wait_for
 from remote_write import STALE, Receiver, decode
+from trees import Tree
 
 UP = "jobmeter_daemon_build_info"
 
@@ -23,9 +25,10 @@ def receiver():
     server.close()
 
 
-def flags(url, *more, period="0.05"):
+def flags(url, *more, period="0.05", wait="20s"):
     own = ("--name", "n1", "--period", "0.05", "--state-dir", "state")
-    return (*own, "--remote-write", url, "--remote-write-period", period, *more)
+    times = ("--remote-write-period", period, "--remote-write-stop-wait", wait)
+    return (*own, "--remote-write", url, *times, *more)
 
 
 def queue_folder(jm):
@@ -109,9 +112,27 @@ def test_a_job_that_came_and_went_between_samples_is_shipped(jm, serve, receiver
     assert receiver.values("loss", jobid="brief") == [4, STALE]
 
 
+def test_a_root_ships_each_jobs_sum_and_its_nodes(jm, receiver):
+    with contextlib.closing(Tree(jm)) as tree:
+        times = ("--remote-write-period", "0.05", "--remote-write-label", "scope=cluster")
+        tree.root = tree.start("root", "--remote-write", receiver.url, *times)
+        for name in ("n1", "n2"):
+            tree.join(name)
+        tree.add(amount=3)
+        receiver.wait_for(6, "n_total", jobid="a", instance="root", scope="cluster")
+        receiver.wait_for(1, "jobmeter_node_up", node="n2")
+        tree.root.kill()
+        tree.add(amount=2)
+        tree.root.start()
+        receiver.wait_for(10, "n_total", jobid="a")
+        [points] = receiver.find("n_total").values()
+        assert [value for _, value in points] == sorted(value for _, value in points)
+        assert drops(tree.root) == {}
+
+
 def test_series_that_cannot_be_told_apart_or_are_too_long_are_counted(serve, receiver):
     daemon = serve(*flags(receiver.url))
-    push(daemon, f'twin 1\ntwin{{instance="n1"}} 2\nlong{{a="{"x" * 5000}"}} 1\nfine 3')
+    push(daemon, f'twin 1\ntwin{{instance="n1"}} 2\nlong{{a="{"x" * 9000}"}} 1\nfine 3')
     receiver.wait_for(3, "fine")
     assert len(set(receiver.values("twin"))) == 1 and not receiver.find("long")
     assert set(drops(daemon)) == {"invalid"}
@@ -123,8 +144,7 @@ def test_a_large_sample_is_split(serve, receiver):
     lines = [f'wide{{i="{i}",pad="{"x" * 3000}"}} 1' for i in range(400)]
     push(daemon, "\n".join(lines + [f'many{{i="{i}"}} {i}' for i in range(2500)]))
     daemon.stop()
-    daemon.start()
-    wait_for(lambda: receiver.values("wide").count(STALE) == 400)
+    assert receiver.values("wide").count(STALE) == 400
     assert set(receiver.values("many")) >= set(range(2500))
 
 
@@ -201,13 +221,13 @@ def test_a_full_queue_drops_the_oldest(jm, serve, receiver):
     assert int(queued(jm)[1].name.split("-")[0]) > 2
 
 
-@pytest.mark.slow
 def test_a_receiver_that_hangs_does_not_hold_up_shutdown(jm, serve, receiver):
     release = threading.Event()
     receiver.answer = lambda samples: release.wait() and 503
-    daemon = serve(*flags(receiver.url))
+    daemon = serve(*flags(receiver.url, wait="0"))
     push(daemon, "last 5")
     daemon.stop()
+    assert "keeping the samples" not in daemon.log
     receiver.answer = lambda samples: 204
     release.set()
     daemon.start()

@@ -8,8 +8,6 @@
 #include "base/array.h"
 #include "base/clock.h"
 
-/* What is not sent by then waits on disk for the next start. */
-#define LEAVE_NS (3 * JM_NS_PER_SECOND)
 #define LEAVE_POLL_NS (5 * JM_NS_PER_MS)
 
 struct jm_shipping {
@@ -17,7 +15,6 @@ struct jm_shipping {
     struct jm_shipper **shippers;
     size_t count;
     struct jm_watch *leave_timer;
-    int64_t leave_deadline_ns;
 };
 
 static void on_job_leaving(void *context, const char *job_id, double idle_seconds)
@@ -33,7 +30,7 @@ static void on_leave_timer(void *context)
     bool busy = false;
     for (size_t i = 0; i < shipping->count; i++)
         busy |= jm_shipper_is_busy(shipping->shippers[i]);
-    if (busy && jm_monotonic_ns() < shipping->leave_deadline_ns)
+    if (busy)
         jm_timer_set(shipping->leave_timer, LEAVE_POLL_NS);
     else
         jm_loop_stop(shipping->loop);
@@ -77,7 +74,6 @@ static void flush(struct jm_daemon *daemon)
         return;
     for (size_t i = 0; i < shipping->count; i++)
         jm_shipper_take_leave(shipping->shippers[i]);
-    shipping->leave_deadline_ns = jm_monotonic_ns() + LEAVE_NS;
     jm_timer_set(shipping->leave_timer, LEAVE_POLL_NS);
     jm_loop_run(daemon->loop);
     jm_timer_set(shipping->leave_timer, -1);

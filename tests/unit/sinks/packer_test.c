@@ -78,6 +78,25 @@ static void test_only_what_rises_is_cumulative(void **state)
           "s 2;s_count +nan from 999;g 4;|");
 }
 
+#define GOODPUT "jobmeter_goodput_seconds_total"
+#define BADPUT "jobmeter_badput_seconds_total"
+#define REVISED(name, value) "# TYPE " name " counter\n" name " " #value "\n"
+
+static void test_a_rollback_of_goodput_is_no_reset(void **state)
+{
+    check(state, REVISED(GOODPUT, 100) REVISED(BADPUT, 9), 1000, GOODPUT " 100;" BADPUT " 9;|");
+    check(state, REVISED(GOODPUT, 80) REVISED(BADPUT, 8), 2000, GOODPUT " 80;" BADPUT " 8;|");
+}
+
+static void test_a_series_that_is_too_long_is_counted(void **state)
+{
+    struct jm_buffer page = {0};
+    jm_buffer_printf(&page, "p{b=\"%4000s\"} 1\nq{b=\"%5000s\"} 2\nr{b=\"%9000s\"} 3\ns 4\n", "",
+                     "", "");
+    assert_int_equal(check(state, page.data, 1000, "p 1;s 4;|"), 2);
+    jm_buffer_free(&page);
+}
+
 static void test_what_was_shipped_goes_once(void **state)
 {
     assert_int_equal(
@@ -106,6 +125,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(test_increases_follow_new_series_and_resets),
         TEST(test_only_what_rises_is_cumulative),
+        TEST(test_a_rollback_of_goodput_is_no_reset),
+        TEST(test_a_series_that_is_too_long_is_counted),
         TEST(test_what_was_shipped_goes_once),
         TEST(test_requests_are_bounded_in_points),
         TEST(test_requests_are_bounded_in_bytes),

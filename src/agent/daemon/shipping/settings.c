@@ -19,12 +19,15 @@ const struct jm_series_sink *const jm_all_sinks[] = {
 enum {
     PERIOD,
     QUEUE_SIZE,
+    STOP_WAIT,
     CA_FILE
 };
 static const struct jm_setting common[] = {
     [PERIOD] = {"period", JM_SETTING_DURATION, .help = "how often to ship there", .max = 3600},
     [QUEUE_SIZE] = {"queue-size", JM_SETTING_BYTES, .fallback = "256MB",
                     .help = "the most to keep on disk while it is away", .min = 1000},
+    [STOP_WAIT] = {"stop-wait", JM_SETTING_DURATION, .fallback = "3s",
+                   .help = "how long to go on sending there at shutdown", .max = 3600},
     [CA_FILE] = {"ca-file", JM_SETTING_TEXT, "FILE", .help = "the authorities to trust for it"},
 };
 
@@ -89,6 +92,7 @@ struct jm_sink_options jm_sink_options_of(const struct jm_config *config,
     options.period_seconds = jm_config_number(config, common_key(key, sink, PERIOD));
     options.queue_bytes =
         (size_t)fmin(jm_config_number(config, common_key(key, sink, QUEUE_SIZE)), 1e15);
+    options.stop_wait_seconds = jm_config_number(config, common_key(key, sink, STOP_WAIT));
     options.ca_file = jm_config_text(config, common_key(key, sink, CA_FILE));
     return options;
 }

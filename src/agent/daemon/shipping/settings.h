@@ -13,7 +13,7 @@ const struct jm_setting *jm_sink_settings(void);
 struct jm_sink_setup jm_sink_setup_of(const struct jm_daemon *daemon);
 
 struct jm_sink_options {
-    double period_seconds;
+    double period_seconds, stop_wait_seconds;
     size_t queue_bytes;
     const char *ca_file; /* Or NULL. */
 };

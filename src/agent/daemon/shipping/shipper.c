@@ -31,6 +31,7 @@ struct jm_shipper {
     struct jm_watch *timer;
     char *ca_file;
     int64_t period_ns, next_ns, sampled_ns;
+    int64_t stop_wait_ns, deadline_ns; /* What is not sent by then waits on disk. */
     size_t packing;
     bool halted;
     /* Jobs that left memory since the last sample, in order. Their ids are allocated. */
@@ -168,12 +169,15 @@ void jm_shipper_take_leave(struct jm_shipper *shipper)
 {
     jm_timer_set(shipper->timer, -1);
     take_sample(shipper, true);
+    shipper->deadline_ns = jm_monotonic_ns() + shipper->stop_wait_ns;
     jm_sink_queue_save(shipper->queue);
     jm_sender_hurry(shipper->sender);
 }
 
 bool jm_shipper_is_busy(const struct jm_shipper *shipper)
 {
+    if (jm_monotonic_ns() >= shipper->deadline_ns)
+        return false;
     return shipper->packing > 0 || (jm_sink_queue_size(shipper->queue).requests > 0 &&
                                     !jm_sender_is_pausing(shipper->sender));
 }
@@ -270,6 +274,7 @@ int jm_shipper_create(struct jm_daemon *daemon, const struct jm_series_sink *sin
     if (connect_parts(shipper, options) < 0)
         return jm_fail(err, -ENOMEM, "no memory");
     shipper->period_ns = llround(options.period_seconds * 1e9);
+    shipper->stop_wait_ns = llround(options.stop_wait_seconds * 1e9);
     int64_t delay_ns = shipper->period_ns < FIRST_SAMPLE_NS ? shipper->period_ns : FIRST_SAMPLE_NS;
     shipper->next_ns = jm_monotonic_ns() + delay_ns;
     jm_timer_set(shipper->timer, delay_ns);
