@@ -83,6 +83,20 @@ def test_an_id_used_again_counts_on_whatever_the_archive_has_of_it(jm, tree, ord
 
 
 @pytest.mark.slow
+def test_ranks_that_come_long_after_one_another_count_once(jm, tree, orders):
+    root = tree.grow(1)
+    node = tree.members["n1"]
+    step = node.env | {"SLURM_JOB_ID": "7", "SLURM_STEP_ID": "0", "SLURM_STEP_NUM_TASKS": "2"}
+    for rank in "10":
+        jm("run", "-q", orders, "add=5", env=step | {"SLURM_PROCID": rank})
+        tree.added += 5
+        tree.await_exact()
+        await_forgotten(node)
+    assert sums(root, "7") == pytest.approx(sums(node, "7"))
+    assert root.get("/api/v1/jobs/7").json()["counters"]["n_total"] == 10
+
+
+@pytest.mark.slow
 def test_a_run_that_is_recovered_much_later_counts_once(jm, tree, orders):
     tree.grow(1)
     node = tree.members["n1"]

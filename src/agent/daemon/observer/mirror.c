@@ -26,6 +26,7 @@ struct run_part {
     struct jm_mirror *mirror; /* NULL while a restored part has yet to find its folder. */
     struct jm_mirror_events events;
     bool has_read_last;
+    struct jm_series_set counted; /* By its earlier runs, until its job's id is settled. */
 };
 
 static void close_mirror(struct jm_observer *observer, struct jm_mirror *mirror)
@@ -147,7 +148,13 @@ static bool is_done(struct jm_followed *part)
 
 static void resume(struct jm_followed *part, void *loaded)
 {
-    ((struct run_part *)part->state)->events.stored = loaded;
+    struct run_part *run = part->state;
+    run->events.stored = loaded;
+    /* The tree may have forgotten the part, and would take all of its totals for new. */
+    if (run->counted.count > 0)
+        jm_views_tell_resumed(part->observer->daemon->views, part->profile.identity.job_id,
+                              part->name, &run->counted);
+    jm_series_set_free(&run->counted);
 }
 
 static int restore(struct jm_followed *part)
@@ -160,6 +167,7 @@ static void free_run(struct jm_followed *part)
 {
     struct run_part *run = part->state;
     jm_mirror_events_free(&run->events);
+    jm_series_set_free(&run->counted);
     if (!run->mirror)
         return;
     jm_mirror_drop_segments(run->mirror);
@@ -188,6 +196,8 @@ static void take_earlier(struct jm_followed *part, struct jm_mirror *mirror)
     if (jm_mirror_read_profile(mirror, JM_PART_EARLIER, &version, &earlier) == 0) {
         jm_rise_series(part, &earlier.tally.series, JM_RISE_COUNTED);
         jm_rise_usage(part, &earlier.usage, JM_RISE_COUNTED);
+        if (!part->profile.identity.job_id)
+            jm_views_add_profile(&part->profile, &((struct run_part *)part->state)->counted);
     }
     jm_mirror_forget(mirror, &version);
     jm_profile_free(&earlier);
