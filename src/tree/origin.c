@@ -248,20 +248,9 @@ int jm_origin_resume(struct jm_origin *origin, const char *job_id, const char *p
 static int forget(struct jm_origin *origin, const char *key)
 {
     struct jm_buffer record = {0};
-    if (!jm_sums_find(&origin->seen, key))
-        return 0;
     jm_tree_record_start(&record, FORGOTTEN);
     jm_wire_put_text(&record, key);
     return commit(origin, &record);
-}
-
-int jm_origin_forget(struct jm_origin *origin, const char *job_id, const char *part)
-{
-    struct jm_buffer key = {0};
-    jm_buffer_printf(&key, "%s/%s", part, job_id);
-    int rc = key.failed ? -ENOMEM : forget(origin, key.data);
-    jm_buffer_free(&key);
-    return rc;
 }
 
 int jm_origin_sweep(struct jm_origin *origin,

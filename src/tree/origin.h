@@ -32,9 +32,8 @@ int jm_origin_observe(struct jm_origin *origin, const char *job_id, const char *
 /* The part starts anew from these totals, which have been counted before. */
 int jm_origin_resume(struct jm_origin *origin, const char *job_id, const char *part,
                      const struct jm_series_set *totals);
-/* The part will not come back; if it did, all of its totals would count again. */
-int jm_origin_forget(struct jm_origin *origin, const char *job_id, const char *part);
-/* Forgets the parts for which `keep` says no: those whose end a crash hid. */
+/* Forgets the parts for which `keep` says no. If one comes back and is not resumed, all of its
+ * totals count again. */
 int jm_origin_sweep(struct jm_origin *origin,
                     bool (*keep)(void *context, const char *job_id, const char *part),
                     void *context);

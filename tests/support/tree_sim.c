@@ -419,6 +419,12 @@ void sim_cut(struct sim *sim, size_t node, bool cut)
     sim->nodes[node].cut = cut;
 }
 
+static bool is_another_part(void *ended, const char *job_id, const char *part)
+{
+    (void)job_id;
+    return strcmp(part, ended) != 0;
+}
+
 void sim_short_job(struct sim *sim, size_t index, double amount)
 {
     struct node *node = &sim->nodes[index];
@@ -430,7 +436,7 @@ void sim_short_job(struct sim *sim, size_t index, double amount)
     counter->total = amount;
     if (node->origin && jm_origin_observe(node->origin, node->job, part, &totals) == 0) {
         node->short_amount += amount;
-        jm_origin_forget(node->origin, node->job, part);
+        jm_origin_sweep(node->origin, is_another_part, part);
     }
     jm_series_set_free(&totals);
 }

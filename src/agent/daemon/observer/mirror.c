@@ -240,6 +240,8 @@ static void attach(struct jm_observer *observer, struct jm_mirror *mirror)
 {
     const struct jm_daemon *daemon = observer->daemon;
     if (!jm_mirror_take(mirror, daemon->name, jm_config_text(daemon->config, "join") != NULL)) {
+        jm_log_rarely("leaving a job to another daemon that saw it first; give each daemon its own "
+                      "JOBMETER_RUNTIME_DIR");
         if (jm_mirror_is_gone(mirror) ||
             (jm_mirror_is_forsaken(mirror) && remove_folder(observer, mirror)))
             close_mirror(observer, mirror);
