@@ -187,15 +187,24 @@ def test_a_root_that_lost_its_files_gets_the_running_jobs_whole(tree):
     tree.await_exact()
 
 
-def test_a_member_that_lost_its_files_is_taken_back(tree):
+def test_a_member_that_lost_its_files_is_taken_back_and_repeats_no_run(jm, tree, orders):
     tree.grow(1)
+    node = tree.members["n1"]
+    steps = ("add=3", "wait", "add=10")
+    job = hold(jm, JOBMETER, "run", "-q", "-j", "b", orders, *steps, env=node.env)
+    tree.added = 3
     tree.add()
     tree.await_exact()
-    node = tree.members["n1"]
     node.kill()
-    shutil.rmtree(node.state)
+    shutil.rmtree(node.state / "nodes")
     node.start()
     tree.add()
+    tree.await_exact()
+    wait_for(lambda: node.metrics()["jobmeter_daemon_tree_parts"] == 2)
+    node.kill()
+    finish(job)
+    tree.added += 10
+    node.start()
     tree.await_exact()
 
 

@@ -12,6 +12,7 @@
 #include "agent/daemon/observer/mirror_folder.h"
 #include "agent/daemon/observer/rise.h"
 #include "agent/daemon/observer/slurm.h"
+#include "agent/daemon/observer/taker.h"
 #include "agent/roster.h"
 #include "base/array.h"
 #include "base/text.h"
@@ -26,7 +27,7 @@ struct run_part {
     struct jm_mirror *mirror; /* NULL while a restored part has yet to find its folder. */
     struct jm_mirror_events events;
     bool has_read_last;
-    struct jm_series_set counted; /* By its earlier runs, until its job's id is settled. */
+    struct jm_series_set counted; /* What the tree has had of it, and is yet to be told. */
 };
 
 static void close_mirror(struct jm_observer *observer, struct jm_mirror *mirror)
@@ -105,6 +106,25 @@ static bool is_abandoned(const struct jm_mirror *mirror)
     return true;
 }
 
+static void tell_counted(struct jm_followed *part)
+{
+    struct run_part *run = part->state;
+    if (run->counted.count > 0)
+        jm_views_tell_resumed(part->observer->daemon->views, part->profile.identity.job_id,
+                              part->name, &run->counted);
+    jm_series_set_free(&run->counted);
+}
+
+/* The root may have any of the totals so far, and twice is worse than never. */
+static void inherit(struct jm_followed *part)
+{
+    struct run_part *run = part->state;
+    jm_views_add_profile(&part->profile, &run->counted);
+    tell_counted(part);
+    jm_retake_part_folder(part->observer->daemon, run->mirror->fd);
+    run->mirror->is_inherited = false;
+}
+
 static bool update(struct jm_followed *part)
 {
     struct run_part *run = part->state;
@@ -121,6 +141,8 @@ static bool update(struct jm_followed *part)
     }
     struct jm_names spools = {0};
     bool is_live = jm_mirror_read_segments(mirror, &spools);
+    if (mirror->is_inherited)
+        inherit(part);
     bool has_all_events = jm_mirror_events_copy(&run->events, mirror, &spools);
     jm_names_free(&spools);
     if (!is_left || is_live || !has_all_events)
@@ -151,10 +173,7 @@ static void resume(struct jm_followed *part, void *loaded)
     struct run_part *run = part->state;
     run->events.stored = loaded;
     /* The tree may have forgotten the part, and would take all of its totals for new. */
-    if (run->counted.count > 0)
-        jm_views_tell_resumed(part->observer->daemon->views, part->profile.identity.job_id,
-                              part->name, &run->counted);
-    jm_series_set_free(&run->counted);
+    tell_counted(part);
 }
 
 static int restore(struct jm_followed *part)
@@ -238,8 +257,9 @@ static int attach_to_part(struct jm_observer *observer, struct jm_mirror *mirror
 
 static void attach(struct jm_observer *observer, struct jm_mirror *mirror)
 {
-    const struct jm_daemon *daemon = observer->daemon;
-    if (!jm_mirror_take(mirror, daemon->name, jm_config_text(daemon->config, "join") != NULL)) {
+    enum jm_taking taking = jm_take_part_folder(observer->daemon, mirror->fd);
+    mirror->is_inherited = taking == JM_TAKEN_AND_LOST;
+    if (taking == JM_TAKEN_BY_ANOTHER) {
         jm_log_rarely("leaving a job to another daemon that saw it first; give each daemon its own "
                       "JOBMETER_RUNTIME_DIR");
         if (jm_mirror_is_gone(mirror) ||

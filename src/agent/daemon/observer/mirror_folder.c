@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -18,9 +17,6 @@
 
 #define MAX_ENTRIES 65536
 #define MAX_SPOOLS 1024
-/* A link, since that is made at once with its text: 1 for a member or else 0, and a daemon's name.
- */
-#define TAKER "taker"
 
 bool jm_mirror_is_handed_over(const struct jm_mirror *mirror)
 {
@@ -102,16 +98,6 @@ bool jm_mirror_read_destination(const struct jm_mirror *mirror, const char *stat
     /* By its spelling alone: to look a user's path up might hang. */
     *saves_there = strcmp(text + strlen(text) + 1, state_dir) == 0;
     return true;
-}
-
-bool jm_mirror_take(const struct jm_mirror *mirror, const char *name, bool is_member)
-{
-    char own[PATH_MAX], first[PATH_MAX] = "";
-    snprintf(own, sizeof own, "%d%s", is_member, name);
-    if (symlinkat(own, mirror->fd, TAKER) == 0 ||
-        readlinkat(mirror->fd, TAKER, first, sizeof first - 1) <= 0)
-        return true;
-    return strcmp(first + 1, name) == 0 || (!is_member && first[0] == '0');
 }
 
 bool jm_mirror_is_forsaken(const struct jm_mirror *mirror)

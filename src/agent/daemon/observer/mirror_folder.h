@@ -21,6 +21,7 @@ struct jm_mirror {
     struct jm_account *account;
     struct jm_followed *part; /* NULL until it has a checkpoint, and its part no other folder. */
     bool is_newer;            /* Its checkpoint has a format that this jobmeter does not read. */
+    bool is_inherited; /* This member may have delivered some of it, and then lost its files. */
     struct jm_file_version checkpoint;
     int64_t checkpoint_ns; /* When the daemon saw it change. */
 
@@ -47,9 +48,6 @@ void jm_mirror_forget(struct jm_mirror *mirror, struct jm_file_version *version)
 bool jm_mirror_read_destination(const struct jm_mirror *mirror, const char *state_dir,
                                 char name[NAME_MAX + 1], bool *saves_there);
 
-/* Daemons that share a runtime folder would each bring a part to their root, so it is left to the
- * first that asks. Two of which neither is a member both get it. */
-bool jm_mirror_take(const struct jm_mirror *mirror, const char *name, bool is_member);
 /* Whether it was handed over so long ago that no daemon is coming for it. */
 bool jm_mirror_is_forsaken(const struct jm_mirror *mirror);
 
