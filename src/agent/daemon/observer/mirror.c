@@ -13,6 +13,7 @@
 #include "agent/daemon/observer/mirror_folder.h"
 #include "agent/daemon/observer/rise.h"
 #include "agent/daemon/observer/slurm.h"
+#include "agent/daemon/observer/taker.h"
 #include "agent/roster.h"
 #include "base/array.h"
 #include "base/text.h"
@@ -27,6 +28,7 @@ struct run_part {
     struct jm_mirror *mirror; /* NULL while a restored part has yet to find its folder. */
     struct jm_mirror_events events;
     bool has_read_last;
+    struct jm_series_set counted; /* What the tree has had of it, and is yet to be told. */
 };
 
 static void close_mirror(struct jm_observer *observer, struct jm_mirror *mirror)
@@ -40,6 +42,8 @@ static void close_mirror(struct jm_observer *observer, struct jm_mirror *mirror)
 
 static bool remove_folder(struct jm_observer *observer, const struct jm_mirror *mirror)
 {
+    /* First, or another daemon could find it with no taker. */
+    unlinkat(mirror->fd, JM_PART_CHECKPOINT, 0);
     int runtime_fd = jm_runtime_folder_of(observer->folders, mirror->path);
     if (runtime_fd < 0 || jm_part_folder_remove(mirror->fd, runtime_fd, jm_base_name(mirror->path)))
         return true;
@@ -104,6 +108,25 @@ static bool is_abandoned(const struct jm_mirror *mirror)
     return true;
 }
 
+static void tell_counted(struct jm_followed *part)
+{
+    struct run_part *run = part->state;
+    if (run->counted.count > 0)
+        jm_views_tell_resumed(part->observer->daemon->views, part->profile.identity.job_id,
+                              part->name, &run->counted);
+    jm_series_set_free(&run->counted);
+}
+
+/* The root may have any of the totals so far, and twice is worse than never. */
+static void inherit(struct jm_followed *part)
+{
+    struct run_part *run = part->state;
+    jm_views_add_profile(&part->profile, &run->counted);
+    tell_counted(part);
+    jm_retake_part_folder(part->observer->daemon, run->mirror->fd);
+    run->mirror->is_inherited = false;
+}
+
 static bool update(struct jm_followed *part)
 {
     struct run_part *run = part->state;
@@ -120,6 +143,8 @@ static bool update(struct jm_followed *part)
     }
     struct jm_names spools = {0};
     bool is_live = jm_mirror_read_segments(mirror, &spools);
+    if (mirror->is_inherited)
+        inherit(part);
     bool has_all_events = jm_mirror_events_copy(&run->events, mirror, &spools);
     jm_names_free(&spools);
     if (!is_left || is_live || !has_all_events)
@@ -147,7 +172,10 @@ static bool is_done(struct jm_followed *part)
 
 static void resume(struct jm_followed *part, void *loaded)
 {
-    ((struct run_part *)part->state)->events.stored = loaded;
+    struct run_part *run = part->state;
+    run->events.stored = loaded;
+    /* The tree may have forgotten the part, and would take all of its totals for new. */
+    tell_counted(part);
 }
 
 static int restore(struct jm_followed *part)
@@ -160,6 +188,7 @@ static void free_run(struct jm_followed *part)
 {
     struct run_part *run = part->state;
     jm_mirror_events_free(&run->events);
+    jm_series_set_free(&run->counted);
     if (!run->mirror)
         return;
     jm_mirror_drop_segments(run->mirror);
@@ -188,6 +217,8 @@ static void take_earlier(struct jm_followed *part, struct jm_mirror *mirror)
     if (jm_mirror_read_profile(mirror, JM_PART_EARLIER, &version, &earlier) == 0) {
         jm_rise_series(part, &earlier.tally.series, JM_RISE_COUNTED);
         jm_rise_usage(part, &earlier.usage, JM_RISE_COUNTED);
+        if (!part->profile.identity.job_id)
+            jm_views_add_profile(&part->profile, &((struct run_part *)part->state)->counted);
     }
     jm_mirror_forget(mirror, &version);
     jm_profile_free(&earlier);
@@ -228,6 +259,16 @@ static int attach_to_part(struct jm_observer *observer, struct jm_mirror *mirror
 
 static void attach(struct jm_observer *observer, struct jm_mirror *mirror)
 {
+    enum jm_taking taking = jm_take_part_folder(observer->daemon, mirror->fd);
+    mirror->is_inherited = taking == JM_TAKEN_AND_LOST;
+    if (taking == JM_TAKEN_BY_ANOTHER) {
+        jm_log_rarely("leaving a job to another daemon that saw it first; give each daemon its own "
+                      "JOBMETER_RUNTIME_DIR");
+        if (jm_mirror_is_gone(mirror) ||
+            (jm_mirror_is_forsaken(mirror) && remove_folder(observer, mirror)))
+            close_mirror(observer, mirror);
+        return;
+    }
     struct jm_profile checkpoint;
     jm_profile_init(&checkpoint);
     int rc = jm_mirror_read_profile(mirror, JM_PART_CHECKPOINT, &mirror->checkpoint, &checkpoint);

@@ -100,6 +100,13 @@ bool jm_mirror_read_destination(const struct jm_mirror *mirror, const char *stat
     return true;
 }
 
+bool jm_mirror_is_forsaken(const struct jm_mirror *mirror)
+{
+    struct stat status;
+    return jm_mirror_is_handed_over(mirror) && fstat(mirror->fd, &status) == 0 &&
+           jm_unix_seconds() - (double)status.st_mtime > JM_HANDOVER_SECONDS;
+}
+
 static void list_segment(struct jm_mirror *mirror, const char *name)
 {
     struct jm_read_segment *segment = jm_map_get(&mirror->segments_by_name, name, strlen(name));
