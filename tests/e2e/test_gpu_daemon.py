@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from gpus import CRASH, LOST, MIB, POWER_BRAKE, POWER_CAP, SOFTWARE_THERMAL
+from gpus import CRASH, LOST, MIB, POWER_BRAKE, POWER_CAP, SOFTWARE_THERMAL, Gpu
 from harness import need, wait_for
 from pytest import approx
 
@@ -51,6 +51,15 @@ def test_the_extensions_seven_series(nvml, watch):
         group: 800,
     }
     wait_for(lambda: {k: v for k, v in daemon.metrics().items() if k[:4] == "gpu_"} == expected)
+
+
+def test_compute_instances_that_share_memory_count_it_once(nvml, watch):
+    (gpu,) = nvml.node(1)
+    memory = {"memory_total_bytes": 100 * MIB, "memory_reserved_bytes": 0, "memory_used_bytes": 0}
+    gpu.values = {}
+    gpu.instances = [Gpu("MIG 1c.2g", dict(memory), instance=number) for number in (1, 1, 2)]
+    nvml.write()
+    assert watch().metrics()["gpu_mem_total"] == 200
 
 
 def test_dcgm_names_are_a_setting_and_native_ones_pass_promtool(jm, nvml, watch):

@@ -8,6 +8,8 @@ import pytest
 from harness import JOBMETER, missing, need, need_root
 from pytest import approx
 
+pytestmark = pytest.mark.alone
+
 MIB = 1 << 20
 Step = namedtuple("Step", "wall cpu wait")
 
@@ -23,8 +25,6 @@ os._exit(0)
 # Two threads compute on one core among a hundred that sleep, and print their CPU time and wait.
 THREADS = """
 import hashlib, os, threading, time
-
-pytestmark = pytest.mark.alone
 os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 def spin():
     while time.thread_time() < 1.2:

@@ -82,9 +82,7 @@ int jm_dcgm_add(const struct jm_gpu_board *board, const struct jm_gpu_sample *sa
         snprintf(index, sizeof index, "%d", whole->index);
         snprintf(device, sizeof device, "nvidia%d", whole->minor < 0 ? whole->index : whole->minor);
         snprintf(instance, sizeof instance, "%d", gpu->instance);
-        /* Compute instances of one GPU instance have the same figures, and here the same labels. */
-        if (gpu != whole && gpu->instance >= 0 && gpu[-1].parent == gpu->parent &&
-            gpu[-1].instance == gpu->instance)
+        if (jm_gpu_repeats_instance(gpu))
             continue;
         jm_gpu_label(&out, "gpu", index);
         jm_gpu_label(&out, "UUID", whole->uuid);

@@ -45,7 +45,7 @@ static void gather_gpus(struct jm_gpu_emitter *out, const struct jm_gpu_sample *
         /* A partitioned GPU may tell its memory only through its instances. */
         bool in_parent =
             gpu->parent >= 0 && !isnan(jm_gpu_whole(sample, gpu)->values[JM_GPU_MEMORY_USED]);
-        if (in_parent || !jm_gpu_is_of_main_kind(sample, gpu) ||
+        if (in_parent || jm_gpu_repeats_instance(gpu) || !jm_gpu_is_of_main_kind(sample, gpu) ||
             isnan(values[JM_GPU_MEMORY_USED] + values[JM_GPU_MEMORY_TOTAL]))
             continue;
         total = jm_add_known(total, values[JM_GPU_MEMORY_TOTAL]);

@@ -145,6 +145,13 @@ static inline bool jm_gpu_is_of_main_kind(const struct jm_gpu_sample *sample,
     return gpu->vendor == JM_GPU_NVIDIA || sample->gpus[0].vendor != JM_GPU_NVIDIA;
 }
 
+/* Whether it is a further compute instance of the GPU instance before it, with the same figures. */
+static inline bool jm_gpu_repeats_instance(const struct jm_gpu *gpu)
+{
+    return gpu->parent >= 0 && gpu->instance >= 0 && gpu[-1].parent == gpu->parent &&
+           gpu[-1].instance == gpu->instance;
+}
+
 /* A MIG instance's GPU, or the GPU itself. */
 static inline const struct jm_gpu *jm_gpu_whole(const struct jm_gpu_sample *sample,
                                                 const struct jm_gpu *gpu)
