@@ -49,6 +49,12 @@ def ml_python():
     return str(path) if path.exists() else missing(".venv-ml (made by scripts/setup)")
 
 
+def peer(program="python"):
+    """A program of the environment that has Extra-P and FTIO."""
+    path = ROOT / ".venv-peers" / "bin" / program
+    return str(path) if path.exists() else missing(".venv-peers (made by scripts/setup)")
+
+
 def need_root():
     if os.geteuid() != 0:
         pytest.skip("needs root")
