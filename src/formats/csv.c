@@ -1,4 +1,4 @@
-#include "formats/table.h"
+#include "formats/csv.h"
 
 #include <errno.h>
 #include <math.h>
@@ -23,16 +23,16 @@ struct cursor {
 
 struct row {
     struct jm_buffer text; /* The cells, each ended by a NUL. */
-    size_t starts[JM_TABLE_MAX_COLUMNS];
+    size_t starts[JM_CSV_MAX_COLUMNS];
     size_t count; /* Up to the last cell that is not empty. */
     size_t line;
 };
 
-struct jm_table {
+struct jm_csv {
     struct cursor cursor, first;
     struct row header, row, ahead;
     size_t columns;
-    char marks[JM_TABLE_MAX_COLUMNS]; /* Each column's decimal mark, once it was needed. */
+    char marks[JM_CSV_MAX_COLUMNS]; /* Each column's decimal mark, once it was needed. */
 };
 
 static const char *cell(const struct row *row, size_t column)
@@ -99,11 +99,11 @@ static int read_row(struct cursor *cursor, struct row *row, struct jm_error *err
             int rc = read_cell(cursor, row, err);
             if (rc < 0)
                 return rc;
-            if (column < JM_TABLE_MAX_COLUMNS)
+            if (column < JM_CSV_MAX_COLUMNS)
                 row->starts[column] = start;
-            if (row->text.size > start + 1 && column >= JM_TABLE_MAX_COLUMNS)
+            if (row->text.size > start + 1 && column >= JM_CSV_MAX_COLUMNS)
                 return jm_fail(err, -E2BIG, "line %zu has more than the limit of %d columns",
-                               row->line, JM_TABLE_MAX_COLUMNS);
+                               row->line, JM_CSV_MAX_COLUMNS);
             if (row->text.size > start + 1)
                 row->count = column + 1;
             more = *cursor->at && *cursor->at != '\n';
@@ -124,13 +124,13 @@ static size_t count_numbers(const struct row *row)
 }
 
 /* The separator is the one that sets the most numbers free in rows of one width. Returns that. */
-static size_t choose_separator(struct jm_table *table)
+static size_t choose_separator(struct jm_csv *table)
 {
     size_t best_score = 0, best_width = 1;
     table->cursor.separator = ',';
     for (const char *separator = "\t;,| "; *separator; separator++) {
         struct cursor cursor = {table->cursor.at, 1, *separator};
-        size_t numbers[JM_TABLE_MAX_COLUMNS + 1] = {0}, width = 2;
+        size_t numbers[JM_CSV_MAX_COLUMNS + 1] = {0}, width = 2;
         for (int i = 0; i < LAYOUT_ROWS && read_row(&cursor, &table->row, NULL) > 0; i++) {
             size_t count = table->row.count, found = count > 1 ? count_numbers(&table->row) : 0;
             numbers[count] += found;
@@ -147,7 +147,7 @@ static size_t choose_separator(struct jm_table *table)
 }
 
 /* The header is the last row of words above the first full row that has a number. */
-static int find_header(struct jm_table *table, size_t width, struct jm_error *err)
+static int find_header(struct jm_csv *table, size_t width, struct jm_error *err)
 {
     struct cursor cursor = table->cursor, before = cursor, header = {0};
     bool numbers = false;
@@ -176,9 +176,9 @@ static int find_header(struct jm_table *table, size_t width, struct jm_error *er
     return rc < 0 ? rc : 0;
 }
 
-int jm_table_open(const char *text, struct jm_table **out, struct jm_error *err)
+int jm_csv_open(const char *text, struct jm_csv **out, struct jm_error *err)
 {
-    struct jm_table *table = calloc(1, sizeof *table);
+    struct jm_csv *table = calloc(1, sizeof *table);
     if (!table)
         return jm_fail(err, -ENOMEM, "no memory for a table");
     table->cursor = (struct cursor){text, 1, ','};
@@ -187,12 +187,12 @@ int jm_table_open(const char *text, struct jm_table **out, struct jm_error *err)
         table->cursor.at = strchrnul(text, '\n');
     int rc = find_header(table, choose_separator(table), err);
     if (rc < 0)
-        jm_table_close(table);
+        jm_csv_close(table);
     *out = rc < 0 ? NULL : table;
     return rc;
 }
 
-void jm_table_close(struct jm_table *table)
+void jm_csv_close(struct jm_csv *table)
 {
     if (!table)
         return;
@@ -202,17 +202,17 @@ void jm_table_close(struct jm_table *table)
     free(table);
 }
 
-size_t jm_table_columns(const struct jm_table *table)
+size_t jm_csv_columns(const struct jm_csv *table)
 {
     return table->columns;
 }
 
-const char *jm_table_name(const struct jm_table *table, size_t column)
+const char *jm_csv_name(const struct jm_csv *table, size_t column)
 {
     return table->header.count ? cell(&table->header, column) : NULL;
 }
 
-static bool repeats_header(const struct jm_table *table)
+static bool repeats_header(const struct jm_csv *table)
 {
     for (size_t i = 0; i < table->header.count; i++)
         if (strcmp(cell(&table->header, i), cell(&table->row, i)) != 0)
@@ -220,7 +220,7 @@ static bool repeats_header(const struct jm_table *table)
     return table->header.count > 0;
 }
 
-int jm_table_next(struct jm_table *table, struct jm_error *err)
+int jm_csv_next(struct jm_csv *table, struct jm_error *err)
 {
     int rc;
     do
@@ -233,18 +233,18 @@ int jm_table_next(struct jm_table *table, struct jm_error *err)
     return rc;
 }
 
-size_t jm_table_line(const struct jm_table *table)
+size_t jm_csv_line(const struct jm_csv *table)
 {
     return table->row.line;
 }
 
-const char *jm_table_text(const struct jm_table *table, size_t column)
+const char *jm_csv_text(const struct jm_csv *table, size_t column)
 {
     return cell(&table->row, column);
 }
 
 /* What the column's own cells show, else what the others do, else '?'. */
-static char find_mark(struct jm_table *table, size_t column)
+static char find_mark(struct jm_csv *table, size_t column)
 {
     struct cursor cursor = table->first;
     char elsewhere = '?';
@@ -262,16 +262,16 @@ static char find_mark(struct jm_table *table, size_t column)
     return elsewhere;
 }
 
-int jm_table_number(struct jm_table *table, size_t column, double *out, struct jm_error *err)
+int jm_csv_number(struct jm_csv *table, size_t column, double *out, struct jm_error *err)
 {
-    const char *text = jm_table_text(table, column);
+    const char *text = jm_csv_text(table, column);
     struct jm_typed_number number;
     if (!*text)
-        return jm_table_fail(table, column, err, "the cell is empty");
+        return jm_csv_fail(table, column, err, "the cell is empty");
     if (!jm_typed_number(text, &number))
-        return jm_table_fail(table, column, err, "'%.40s' is not a number", text);
+        return jm_csv_fail(table, column, err, "'%.40s' is not a number", text);
     if (!isfinite(number.value))
-        return jm_table_fail(table, column, err, "'%.40s' is not a finite number", text);
+        return jm_csv_fail(table, column, err, "'%.40s' is not a finite number", text);
     *out = number.value;
     if (!number.ambiguous)
         return 0;
@@ -280,13 +280,13 @@ int jm_table_number(struct jm_table *table, size_t column, double *out, struct j
     if (table->marks[column] != '?' && table->marks[column] != number.mark)
         *out = number.grouped;
     if (table->marks[column] == '?' && number.mark == ',' && table->cursor.separator != ';')
-        return jm_table_fail(table, column, err, "'%s' may be %g or %g. Write one of those", text,
-                             number.value, number.grouped);
+        return jm_csv_fail(table, column, err, "'%s' may be %g or %g. Write one of those", text,
+                           number.value, number.grouped);
     return 0;
 }
 
-int jm_table_fail(const struct jm_table *table, size_t column, struct jm_error *err,
-                  const char *format, ...)
+int jm_csv_fail(const struct jm_csv *table, size_t column, struct jm_error *err, const char *format,
+                ...)
 {
     char why[sizeof err->message];
     va_list arguments;

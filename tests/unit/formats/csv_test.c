@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "formats/csv.h"
 #include "formats/plain_text.h"
-#include "formats/table.h"
 #include "formats/typed_number.h"
 
 /* The table's names and numbers on one line, or the error. */
@@ -13,22 +13,22 @@ static const char *read_bytes(const char *bytes, size_t size)
 {
     static struct jm_error err;
     struct jm_buffer text = {0}, out = {0};
-    struct jm_table *table = NULL;
+    struct jm_csv *table = NULL;
     int rc = jm_plain_text(bytes, size, 1 << 20, &text, &err);
     if (rc == 0)
-        rc = jm_table_open(jm_buffer_text(&text), &table, &err);
-    for (size_t i = 0; rc == 0 && i < jm_table_columns(table) && jm_table_name(table, i); i++)
-        jm_buffer_printf(&out, "%s ", jm_table_name(table, i));
-    while (rc >= 0 && (rc = jm_table_next(table, &err)) > 0) {
+        rc = jm_csv_open(jm_buffer_text(&text), &table, &err);
+    for (size_t i = 0; rc == 0 && i < jm_csv_columns(table) && jm_csv_name(table, i); i++)
+        jm_buffer_printf(&out, "%s ", jm_csv_name(table, i));
+    while (rc >= 0 && (rc = jm_csv_next(table, &err)) > 0) {
         double value = 0;
-        for (size_t i = 0; rc >= 0 && i < jm_table_columns(table); i++) {
-            rc = jm_table_number(table, i, &value, &err);
+        for (size_t i = 0; rc >= 0 && i < jm_csv_columns(table); i++) {
+            rc = jm_csv_number(table, i, &value, &err);
             jm_buffer_printf(&out, "%g ", value);
         }
     }
     if (rc == 0)
         jm_error_set(&err, "%s", jm_buffer_text(&out));
-    jm_table_close(table);
+    jm_csv_close(table);
     jm_buffer_free(&text);
     jm_buffer_free(&out);
     return err.message;
