@@ -254,6 +254,9 @@ static bool add_mpi(struct jm_job *job, struct jm_job_launch *launch, const stru
 static bool fill_part(struct jm_job *job, struct jm_job_part *part,
                       const struct jm_profile *profile, enum jm_part_state state)
 {
+    static const enum jm_rank_detail detail[] = {[JM_JOB_OUTLINE] = JM_RANKS_SUM,
+                                                 [JM_JOB_TOTALS] = JM_RANKS_EACH,
+                                                 [JM_JOB_RANKS] = JM_RANKS_FUNCTIONS};
     const struct jm_identity *identity = &profile->identity;
     if (!keep(job, &part->host, identity->node))
         return false;
@@ -270,7 +273,7 @@ static bool fill_part(struct jm_job *job, struct jm_job_part *part,
                                          positive(profile->node_memory_bytes), NAN};
     if (!profile->imported &&
         jm_part_ranks_find(profile, state, part->host, part->end_time - part->start_time,
-                           job->depth == JM_JOB_RANKS, &part->ranks) < 0)
+                           detail[job->depth], &part->ranks) < 0)
         return false;
     return job->depth == JM_JOB_OUTLINE || (add_node_series(job, part, &profile->node) &&
                                             add_mpi(job, part->launch, &profile->tally));

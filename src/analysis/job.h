@@ -9,8 +9,8 @@
 
 enum jm_job_depth {
     JM_JOB_OUTLINE, /* Leaves out series and MPI functions. */
-    JM_JOB_TOTALS,
-    JM_JOB_RANKS, /* Keeps each rank. */
+    JM_JOB_TOTALS,  /* Keeps each rank, but not its MPI functions. */
+    JM_JOB_RANKS,
 };
 
 struct jm_capacity {

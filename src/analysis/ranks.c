@@ -11,7 +11,7 @@ struct part {
     enum jm_part_state state;
     const char *host;
     double seconds;
-    bool keep_each;
+    enum jm_rank_detail detail;
     struct jm_split outer; /* What went on while no rank was alive. */
 };
 
@@ -115,7 +115,7 @@ static int add_rank(const struct part *part, const struct jm_rank *rank, struct 
     if (mpi && mpi->place.size > one.size)
         one.size = mpi->place.size;
     jm_rank_sum_merge(&out->sum, &one);
-    if (!part->keep_each)
+    if (part->detail == JM_RANKS_SUM)
         return 0;
     struct jm_rank_total *total = JM_ARRAY_PUSH(out->each, out->each_count);
     if (!total)
@@ -127,7 +127,9 @@ static int add_rank(const struct part *part, const struct jm_rank *rank, struct 
                                     .mpi_seconds = mpi ? mpi->time.mpi_seconds : 0,
                                     .peak_rss_bytes = rank->peak_rss_bytes,
                                     .outcome = outcome_at(part, rank->place)};
-    return mpi ? jm_functions_add(&total->functions, mpi->calls, mpi->call_count, 1) : 0;
+    if (!mpi || part->detail != JM_RANKS_FUNCTIONS)
+        return 0;
+    return jm_functions_add(&total->functions, mpi->calls, mpi->call_count, 1);
 }
 
 static int add_untracked(const struct part *part, struct jm_place place, struct jm_part_ranks *out)
@@ -157,15 +159,12 @@ static bool is_first_run_at_its_place(const struct jm_profile *profile, size_t i
 }
 
 int jm_part_ranks_find(const struct jm_profile *profile, enum jm_part_state state, const char *host,
-                       double seconds, bool keep_each, struct jm_part_ranks *out)
+                       double seconds, enum jm_rank_detail detail, struct jm_part_ranks *out)
 {
     *out = (struct jm_part_ranks){0};
     int32_t launcher = innermost_launcher(profile);
-    struct part part = {.profile = profile,
-                        .state = state,
-                        .host = host,
-                        .seconds = seconds,
-                        .keep_each = keep_each};
+    struct part part = {
+        .profile = profile, .state = state, .host = host, .seconds = seconds, .detail = detail};
     part.outer = split_outer(&part, launcher);
     int rc = 0;
     for (size_t i = 0; i < profile->rank_count && rc == 0; i++)

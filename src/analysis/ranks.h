@@ -41,10 +41,16 @@ struct jm_part_ranks {
     size_t each_count;
 };
 
+enum jm_rank_detail {
+    JM_RANKS_SUM,
+    JM_RANKS_EACH,
+    JM_RANKS_FUNCTIONS, /* Each, with its MPI functions. */
+};
+
 /* Finds the ranks of the innermost launcher in a part that lasted `seconds`. Each one's time sums
  * to at most that. Returns 0 or -ENOMEM; free `out` either way. */
 int jm_part_ranks_find(const struct jm_profile *profile, enum jm_part_state state, const char *host,
-                       double seconds, bool keep_each, struct jm_part_ranks *out);
+                       double seconds, enum jm_rank_detail detail, struct jm_part_ranks *out);
 void jm_part_ranks_free(struct jm_part_ranks *ranks);
 
 #endif

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "job/paths.h"
+#include "report/findings.h"
 #include "report/report.h"
 #include "report/training.h"
 #include "report/value.h"
@@ -119,6 +120,7 @@ static int end_reading(struct reading *reading, int rc, struct jm_error *err)
 {
     jm_job_free(&reading->job);
     json_object_put(reading->training.goodput);
+    jm_job_ledger_destroy(reading->training.ledger);
     json_object_put(reading->damage);
     if (jm_json_status() < 0 || rc == -ENOMEM)
         return jm_fail(err, -ENOMEM, "no memory for the report");
@@ -145,7 +147,7 @@ static void put_job(struct json_object *value, const struct reading *reading)
         jm_put_logged_end(value, &reading->training);
 }
 
-static void put_report(struct json_object *report, const struct reading *reading)
+static int put_report(struct json_object *report, const struct reading *reading)
 {
     const struct jm_job *job = &reading->job;
     jm_json_put_number(report, "format", JM_REPORT_FORMAT);
@@ -156,13 +158,13 @@ static void put_report(struct json_object *report, const struct reading *reading
     jm_put_step_times(report, &job->series);
     jm_put_series(report, &job->series);
     jm_put_training(report, &reading->training);
-    jm_json_put_array(report, "findings");
-    struct json_object *unchecked = jm_json_put_array(report, "unchecked");
-    jm_put_gaps(unchecked, job);
+    int rc = jm_put_causes(report, reading->source, job, &reading->training, reading->now);
+    struct json_object *unchecked = jm_json_get(report, "unchecked");
     for (size_t i = 0; i < jm_json_length(reading->damage); i++)
         jm_json_put(unchecked, NULL, json_object_get(jm_json_at(reading->damage, i)));
     jm_json_drop_if_empty(report, "unchecked");
     put_whereabouts(report, reading);
+    return rc;
 }
 
 int jm_report_build(const struct jm_report_source *source, enum jm_report_detail detail, double now,
@@ -177,7 +179,7 @@ int jm_report_build(const struct jm_report_source *source, enum jm_report_detail
         if (reading.archived && !source->own_profile)
             jm_trace_check(source->state_dir, source->job_id, on_damage, &reading);
         report = json_object_new_object();
-        put_report(report, &reading);
+        rc = put_report(report, &reading);
     }
     if ((rc = end_reading(&reading, rc, err)) < 0)
         json_object_put(report);

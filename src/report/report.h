@@ -11,7 +11,7 @@
 #include "metrics/profile.h"
 
 enum jm_report_detail {
-    JM_REPORT_BRIEF, /* Enough for the one-screen text, in memory that does not grow with ranks. */
+    JM_REPORT_BRIEF, /* Enough for the one-screen text, and without a member for each rank. */
     JM_REPORT_WHOLE,
 };
 

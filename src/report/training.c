@@ -54,7 +54,10 @@ static int summarize(struct subject job, struct jm_ledger *ledger, struct jm_led
     bool running = goodput.running || is_still_posting(job, &goodput);
     if (!running && goodput.eta_seconds > 0)
         goodput.eta_seconds = NAN;
-    *out = (struct jm_training){json_object_new_object(), running};
+    *out = (struct jm_training){.goodput = json_object_new_object(),
+                                .running = running,
+                                .summary = goodput,
+                                .facts = state->facts};
     jm_put_goodput(out->goodput, &goodput, &state->facts);
     return 0;
 }
@@ -73,14 +76,15 @@ int jm_training_read(const char *state_dir, const char *job_id, double now,
     int rc = jm_job_ledger_refresh(job, now, on_damage, &limit, &state, &why);
     if (rc < 0 && rc != -ENODATA && rc != -ENOENT)
         damage(context, "the event logs", why.message);
-    if (rc == 0)
-        rc = summarize((struct subject){state_dir, job_id, now}, jm_job_ledger_get(job),
-                       JM_WHOLE_JOB, &state, out);
     if (rc == 0) {
         struct jm_goodput_export options = {.now = state.now, .facts = state.facts};
         rc = jm_goodput_series(jm_job_ledger_get(job), &options, series);
     }
-    jm_job_ledger_destroy(job);
+    /* A summary lasts until the next call on its ledger. */
+    if (rc == 0)
+        rc = summarize((struct subject){state_dir, job_id, now}, jm_job_ledger_get(job),
+                       JM_WHOLE_JOB, &state, out);
+    out->ledger = job;
     return rc == -ENOMEM ? rc : 0;
 }
 

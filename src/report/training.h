@@ -5,11 +5,16 @@
 #include "analysis/job.h"
 #include "analysis/ledger.h"
 #include "formats/json.h"
+#include "store/job_ledger.h"
 
 /* All zeroes is a job with no events. */
 struct jm_training {
     struct json_object *goodput; /* Release it with json_object_put(). */
     bool running;
+    /* Set by jm_training_read() alone: release it with jm_job_ledger_destroy(). */
+    struct jm_job_ledger *ledger;
+    struct jm_goodput summary; /* Its arrays belong to `ledger`. */
+    struct jm_log_facts facts;
 };
 
 /* Reads the job's ledger, and adds its series to `series`. The first few damaged lines go to

@@ -200,7 +200,8 @@ void jm_put_measurements(struct json_object *report, const struct jm_job *job)
     jm_json_put_text(report, "io_method", io_method_name(job->io_method));
     put_mpi(report, job);
     put_spread(report, job);
-    put_ranks(report, job);
-    if (job->depth == JM_JOB_RANKS)
+    if (job->depth == JM_JOB_RANKS) {
+        put_ranks(report, job);
         put_hosts(report, job);
+    }
 }

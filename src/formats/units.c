@@ -1,4 +1,4 @@
-#include "report/units.h"
+#include "formats/units.h"
 
 #include <math.h>
 #include <stdarg.h>
