@@ -1,8 +1,12 @@
-/* One job's report and goodput. */
+/* One job's report, view and goodput, and two jobs compared. */
 #include <errno.h>
+#include <string.h>
 
+#include "agent/daemon/catalogue/kept_view.h"
+#include "api/query.h"
 #include "api/reading.h"
 #include "base/clock.h"
+#include "report/compare.h"
 #include "report/goodput.h"
 #include "report/training.h"
 
@@ -21,6 +25,48 @@ static void get_report(struct jm_request *request)
                            &(struct jm_archive_route){.answer = answer_report}, NULL, 0);
 }
 
+static int answer_view(const struct jm_job_reading *reading, const void *arguments,
+                       struct jm_buffer *body, struct jm_error *err)
+{
+    (void)arguments;
+    return jm_answer_failure(reading,
+                             jm_kept_view_get(reading->node_dir, reading->report, body, err), err);
+}
+
+static void get_view(struct jm_request *request)
+{
+    jm_answer_from_archive(request, request->params[0],
+                           &(struct jm_archive_route){.answer = answer_view}, NULL, 0);
+}
+
+static int answer_comparison(const struct jm_job_reading *reading, const void *other_id,
+                             struct jm_buffer *body, struct jm_error *err)
+{
+    struct jm_report_source source = {.state_dir = reading->state_dir, .job_id = other_id};
+    struct json_object *a = NULL, *b = NULL, *comparison = NULL;
+    double now = jm_unix_seconds();
+    int rc = jm_answer_failure(
+        reading, jm_report_build(reading->report, JM_REPORT_BRIEF, now, &a, err), err);
+    if (rc == 0)
+        rc = jm_answer_failure(&(struct jm_job_reading){.job_id = other_id},
+                               jm_report_build(&source, JM_REPORT_BRIEF, now, &b, err), err);
+    if (rc == 0)
+        rc = jm_compare_build(a, b, &comparison);
+    json_object_put(a);
+    json_object_put(b);
+    return rc < 0 ? rc : jm_answer_json(comparison, body, err);
+}
+
+static void get_comparison(struct jm_request *request)
+{
+    const char *a = jm_query_text(request, "a"), *b = jm_query_text(request, "b");
+    if (!a || !b)
+        jm_reply_error(request, 400, "give two job ids, as in ?a=7301&b=7305");
+    else
+        jm_answer_from_archive(request, a, &(struct jm_archive_route){.answer = answer_comparison},
+                               b, strlen(b) + 1);
+}
+
 static int answer_goodput(const struct jm_job_reading *reading, const void *arguments,
                           struct jm_buffer *body, struct jm_error *err)
 {
@@ -32,11 +78,9 @@ static int answer_goodput(const struct jm_job_reading *reading, const void *argu
                   : jm_answer_json(training.goodput, body, err);
 }
 
-/* A form sends the fields that were left blank. */
 static const char *parameter_of(const void *request, const char *name)
 {
-    const char *value = jm_request_query(request, name);
-    return value && value[0] ? value : NULL;
+    return jm_query_text(request, name);
 }
 
 static void get_goodput(struct jm_request *request)
@@ -69,6 +113,18 @@ const struct jm_route jm_routes_job[] = {
      "\"responses\":{"
      JM_OPENAPI_REPLY(200, "As jobmeter report --json prints it", JM_OPENAPI_JSON(REPORT_SCHEMA)) ","
      JM_OPENAPI_ARCHIVE_ERRORS "}"},
+    {JM_GET, "/api/v1/jobs/{id}/view", JM_ACCESS_READ, get_view,
+     "A job's report at a bounded size, with what its charts need",
+     "\"responses\":{"
+     JM_OPENAPI_REPLY(200, "The report and more", JM_OPENAPI_JSON(REPORT_SCHEMA)) ","
+     JM_OPENAPI_ARCHIVE_ERRORS "}"},
+    {JM_GET, "/api/v1/compare", JM_ACCESS_READ, get_comparison, "Two jobs side by side",
+     "\"parameters\":[" JM_OPENAPI_QUERY("a", "string", "A job's id") ","
+     JM_OPENAPI_QUERY("b", "string", "The other's") "],"
+     "\"responses\":{"
+     JM_OPENAPI_REPLY(200, "As jobmeter compare --json prints it",
+                      JM_OPENAPI_JSON("{\"type\":\"object\"}")) ","
+     JM_OPENAPI_ERROR(400, "An id is missing") "," JM_OPENAPI_ARCHIVE_ERRORS "}"},
     {JM_GET, "/api/v1/jobs/{id}/goodput", JM_ACCESS_READ, get_goodput,
      "A training job's goodput, in all or over an interval",
      "\"parameters\":["

@@ -30,7 +30,8 @@ static const char frame[] =
                 MEMBER("end_time", "number") "," MEMBER("attempts", "integer") ","
                 MEMBER("size", "integer") "," TEXTS("hosts") "," TEXTS("missing_hosts") ","
                 MEMBER("partition", "string") "," MEMBER("cluster", "string") ","
-                MEMBER("run_dir", "string") "}}}}}";
+                MEMBER("goodput_percent", "number") "," MEMBER("lost_seconds", "number") ","
+                MEMBER("top_finding", "object") "," MEMBER("run_dir", "string") "}}}}}";
 /* clang-format on */
 
 static const struct {

@@ -3,15 +3,45 @@
 #include <string.h>
 
 #include "agent/daemon/tree/nodes.h"
+#include "api/query.h"
 #include "api/reading.h"
 #include "base/text.h"
+#include "formats/quantity.h"
+#include "formats/timestamp.h"
+#include "metrics/trace_zoom.h"
 #include "report/trace.h"
 #include "store/trace_read.h"
 
 struct question {
     bool is_daemons; /* It is about main or the node. */
+    struct jm_trace_zoom zoom;
     char metric[JM_TRACE_NAME_MAX];
 };
+
+#define POINTS_MAX 10000
+
+/* Answers the request if a parameter is wrong. */
+static bool read_zoom(struct jm_request *request, struct jm_trace_zoom *zoom)
+{
+    struct jm_error err, why;
+    double points = -1;
+    const char *rate = jm_query_text(request, "rate");
+    int rc = jm_query_number(request, "from", jm_timestamp_parse, &zoom->from, &err);
+    if (rc == 0)
+        rc = jm_query_number(request, "to", jm_timestamp_parse, &zoom->to, &err);
+    if (rc == 0)
+        rc = jm_query_number(request, "points", jm_count_parse, &points, &err);
+    if (rc == 0 && rate && jm_switch_parse(rate, &zoom->rate, &why) < 0)
+        rc = jm_fail(&err, -EINVAL, "rate: %s", why.message);
+    if (rc == 0 && points >= 0 && (points < 2 || points > POINTS_MAX))
+        rc = jm_fail(&err, -EINVAL, "points: give 2 to %d", POINTS_MAX);
+    if (rc == 0 && zoom->to != 0 && zoom->to < zoom->from)
+        rc = jm_fail(&err, -EINVAL, "to: it is before `from`");
+    if (rc < 0)
+        jm_reply_error(request, 400, "%s", err.message);
+    zoom->max_points = rc == 0 && points > 0 ? (size_t)points : 0;
+    return rc == 0;
+}
 
 static struct jm_trace_source source_of(const struct jm_job_reading *reading,
                                         const struct question *question)
@@ -49,6 +79,7 @@ static int answer_curve(const struct jm_job_reading *reading, const void *argume
         return jm_fail(err, rc, "there is no trace of %.200s for %s\"%.200s\"", question->metric,
                        question->is_daemons ? "" : "job ", reading->job_id);
     if (rc == 0) {
+        jm_trace_curve_zoom(&curve, question->zoom);
         jm_trace_curve_json(body, &curve);
         jm_trace_curve_free(&curve);
     }
@@ -65,6 +96,8 @@ static void ask(struct jm_request *request, const char *job_id, bool is_daemons)
             jm_reply_error(request, 400, "give ?metric=NAME, with a name that .../series lists");
             return;
         }
+        if (!read_zoom(request, &question.zoom))
+            return;
         jm_copy_text(question.metric, sizeof question.metric, metric);
         route.answer = answer_curve;
     }
@@ -88,11 +121,12 @@ static int write_member_names(struct jm_tree *tree, const char *name, struct jm_
 }
 
 static int write_member_curve(struct jm_tree *tree, const char *name, const char *metric,
-                              struct jm_buffer *body)
+                              struct jm_trace_zoom zoom, struct jm_buffer *body)
 {
     struct jm_trace_curve curve;
     int rc = jm_nodes_read_trace(tree, name, metric ? metric : "", &curve);
     if (rc == 0) {
+        jm_trace_curve_zoom(&curve, zoom);
         jm_trace_curve_json(body, &curve);
         jm_trace_curve_free(&curve);
     }
@@ -103,9 +137,12 @@ static void get_of_member(struct jm_request *request, const char *name)
 {
     struct jm_tree *tree = ((const struct jm_daemon *)request->context)->tree;
     const char *metric = jm_request_query(request, "metric");
+    struct jm_trace_zoom zoom = {0};
+    if (!read_zoom(request, &zoom))
+        return;
     struct jm_buffer body = {0};
     int rc = jm_ends_with(request->route->pattern, "/trace")
-                 ? write_member_curve(tree, name, metric, &body)
+                 ? write_member_curve(tree, name, metric, zoom, &body)
                  : write_member_names(tree, name, &body);
     body.failed |= rc < 0;
     if (rc == -ENOENT)
@@ -140,7 +177,7 @@ static void get_of_node(struct jm_request *request)
         "{\"type\":\"object\",\"required\":[\"kind\",\"period_seconds\",\"points\"]," \
         "\"properties\":{" KIND ",\"period_seconds\":{\"type\":\"number\"}," \
         "\"points\":" PAIRS ",\"min\":" PAIRS ",\"max\":" PAIRS "}}")) "," \
-    JM_OPENAPI_ERROR(400, "No metric was named") "," \
+    JM_OPENAPI_ERROR(400, "No metric was named, or a parameter is wrong") "," \
     JM_OPENAPI_ARCHIVE_ERRORS "}"
 
 #define NAMES_RESPONSES \
@@ -153,7 +190,11 @@ static void get_of_node(struct jm_request *request)
 
 #define METRIC \
     "{\"name\":\"metric\",\"in\":\"query\",\"required\":true,\"schema\":{\"type\":\"string\"}," \
-    "\"description\":\"A series, or a name without labels for the sum of all that have it\"}"
+    "\"description\":\"A series, or a name without labels for the sum of all that have it\"}," \
+    JM_OPENAPI_QUERY("from", "string", "The interval's start: RFC 3339 or Unix seconds") "," \
+    JM_OPENAPI_QUERY("to", "string", "Its end") "," \
+    JM_OPENAPI_QUERY("rate", "boolean", "Give a counter's increase per second") "," \
+    JM_OPENAPI_QUERY("points", "integer", "Thin out to about this many, keeping peaks")
 #define LITERAL \
     JM_OPENAPI_QUERY("literal", "string", "If present, main is the job of that id, not the sum")
 

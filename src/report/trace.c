@@ -26,15 +26,20 @@ void jm_trace_names_sort(struct jm_series_set *set)
         qsort(set->items, set->count, sizeof(struct jm_series *), by_key);
 }
 
-void jm_trace_names_json(struct jm_buffer *out, const struct jm_series_set *set)
+void jm_trace_names_put(struct json_object *value, const struct jm_series_set *set)
 {
-    struct json_object *value = json_object_new_object();
     struct json_object *list = jm_json_put_array(value, "series");
     for (size_t i = 0; i < set->count; i++) {
         struct json_object *item = jm_json_put_object(list, NULL);
         jm_json_put_text(item, "name", set->items[i]->key);
         jm_json_put_text(item, "kind", jm_trace_kind_name(set->items[i]->kind == JM_GAUGE));
     }
+}
+
+void jm_trace_names_json(struct jm_buffer *out, const struct jm_series_set *set)
+{
+    struct json_object *value = json_object_new_object();
+    jm_trace_names_put(value, set);
     jm_json_write(value, out);
     out->failed |= jm_json_status() < 0;
     json_object_put(value);

@@ -32,7 +32,9 @@ def test_past_runs_are_listed_by_command_user_state_and_time(jm, serve):
     between = time.time()
     jm("run", "-j", "new", "--", "false", status=1)
     daemon = serve()
-    assert daemon.get("/api/v1/jobs").json() == json.loads(jm("jobs", "--json").stdout)
+    assert (
+        daemon.get("/api/v1/jobs").json()["jobs"] == json.loads(jm("jobs", "--json").stdout)["jobs"]
+    )
     assert listed(daemon, command="", user=getpass.getuser()) == ["new", "old"]
     assert listed(daemon, command="0%_") == ["old"]
     assert listed(daemon, command="e%o") == []
@@ -48,7 +50,20 @@ def test_past_runs_are_listed_by_command_user_state_and_time(jm, serve):
     ]
 
 
-@pytest.mark.parametrize("query", ["from=soon", "limit=0", "limit=x", "state=lost", "after=x"])
+@pytest.mark.parametrize(
+    "query",
+    [
+        "from=soon",
+        "limit=0",
+        "limit=x",
+        "state=lost",
+        "after=x",
+        "sort=x",
+        "order=up",
+        "offset=-1",
+        "after=1.5_&sort=lost",
+    ],
+)
 def test_a_wrong_parameter_is_named(serve, query):
     error = serve().get(f"/api/v1/jobs?{query}", status=400).json()["error"]
     assert error.startswith(query.split("=")[0])

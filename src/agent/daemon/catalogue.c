@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "agent/daemon/catalogue/errand.h"
 #include "agent/daemon/catalogue/retention.h"
 #include "agent/daemon/views.h"
 #include "base/array.h"
@@ -23,7 +24,9 @@
 struct jm_catalogue {
     struct jm_daemon *daemon;
     struct jm_feed feed;
-    struct jm_queue *queue;
+    struct jm_queue *queue, *errands;
+    bool on_errand; /* One is out, or may be coming back with a task. */
+    bool stopping;
     struct jm_job_index *index; /* Only for the queue's tasks. */
     struct jm_job_news saved;   /* Since the last task was made. */
     struct jm_retention limits;
@@ -41,8 +44,12 @@ struct task {
     struct jm_retention retention;
     int64_t cost_ns;
 
+    bool takes_errand;
+    struct jm_errand *errand;
+
+    jm_listing *listing;
     struct jm_job_filter filter;
-    char *texts[4]; /* The filter's. */
+    char *texts[6]; /* The filter's. */
     struct json_object *page;
     jm_listed *done; /* NULL once it has been called. */
     void *context;
@@ -92,6 +99,7 @@ static void destroy_task(struct task *task)
     for (size_t i = 0; i < JM_COUNT(task->texts); i++)
         free(task->texts[i]);
     json_object_put(task->page);
+    jm_errand_destroy(task->errand);
     jm_watch_destroy(task->deadline);
     free(task);
 }
@@ -112,22 +120,73 @@ static int submit(struct task *task, jm_callback *work, jm_callback *done)
     return rc;
 }
 
+static void send_errand(struct task *task);
+
+static void hand_in_errand(void *context)
+{
+    struct task *task = context;
+    struct jm_job_index *index = task->catalogue->index;
+    task->code = jm_errand_hand_in(index, task->errand, &task->err);
+    jm_errand_destroy(task->errand);
+    task->errand = task->code == 0 ? jm_errand_take(index) : NULL;
+}
+
+static void on_handed_in(void *context)
+{
+    send_errand(context);
+}
+
+static void run_errand(void *context)
+{
+    jm_errand_run(((struct task *)context)->errand);
+}
+
+static void end_errands(struct task *task)
+{
+    task->catalogue->on_errand = false;
+    destroy_task(task);
+}
+
+static void on_errand_run(void *context)
+{
+    struct task *task = context;
+    if (task->catalogue->stopping ||
+        jm_queue_submit(task->catalogue->queue, hand_in_errand, on_handed_in, task) < 0)
+        end_errands(task);
+}
+
+/* Takes the task over. Errands follow one another until none is due, and only a request starts
+ * them again: a daemon that nobody asks does none. */
+static void send_errand(struct task *task)
+{
+    struct jm_catalogue *catalogue = task->catalogue;
+    if (!task->errand || catalogue->stopping ||
+        jm_queue_submit(catalogue->errands, run_errand, on_errand_run, task) < 0)
+        end_errands(task);
+}
+
 static void list_jobs(void *context)
 {
     struct task *task = context;
     struct jm_job_index *index = task->catalogue->index;
     if ((task->code = jm_job_index_update(index, &task->news, &task->err)) == 0)
-        task->code = jm_job_index_list(index, &task->filter, &task->page, &task->err);
+        task->code = task->listing(index, &task->filter, &task->page, &task->err);
+    if (task->code == 0 && task->takes_errand)
+        task->errand = jm_errand_take(index);
 }
 
 static void on_listed(void *context)
 {
     struct task *task = context;
+    jm_timer_set(task->deadline, -1);
     if (task->done) {
         task->done(task->context, task->code, task->page, task->err.message);
         task->page = NULL;
     }
-    destroy_task(task);
+    if (task->takes_errand)
+        send_errand(task);
+    else
+        destroy_task(task);
 }
 
 static void on_list_late(void *context)
@@ -138,16 +197,21 @@ static void on_list_late(void *context)
     task->done = NULL;
 }
 
-int jm_catalogue_list(struct jm_catalogue *catalogue, const struct jm_job_filter *filter,
-                      jm_listed *done, void *context)
+int jm_catalogue_list(struct jm_catalogue *catalogue, jm_listing *listing,
+                      const struct jm_job_filter *filter, jm_listed *done, void *context)
 {
     struct task *task = malloc(sizeof *task);
     if (!task)
         return -ENOMEM;
-    *task =
-        (struct task){.catalogue = catalogue, .filter = *filter, .done = done, .context = context};
-    const char **texts[JM_COUNT(task->texts)] = {&task->filter.command, &task->filter.user,
-                                                 &task->filter.state, &task->filter.after};
+    *task = (struct task){.catalogue = catalogue,
+                          .takes_errand = !catalogue->on_errand,
+                          .listing = listing,
+                          .filter = *filter,
+                          .done = done,
+                          .context = context};
+    const char **texts[JM_COUNT(task->texts)] = {&task->filter.search,  &task->filter.exact_command,
+                                                 &task->filter.command, &task->filter.user,
+                                                 &task->filter.state,   &task->filter.after};
     task->deadline = jm_watch_timer(catalogue->daemon->loop, on_list_late, task);
     bool made = task->deadline;
     for (size_t i = 0; i < JM_COUNT(texts) && made; i++) {
@@ -159,7 +223,9 @@ int jm_catalogue_list(struct jm_catalogue *catalogue, const struct jm_job_filter
         return -ENOMEM;
     }
     jm_timer_set(task->deadline, LIST_PATIENCE_NS);
-    return submit(task, list_jobs, on_listed);
+    int rc = submit(task, list_jobs, on_listed);
+    catalogue->on_errand |= rc == 0;
+    return rc;
 }
 
 static void retain(void *context)
@@ -245,6 +311,7 @@ static int start(struct jm_daemon *daemon, struct jm_error *err)
     int rc = jm_job_index_create(daemon->state_dir, daemon->node_dir, &catalogue->index);
     if (rc < 0 ||
         (rc = jm_queue_create(daemon->loop, "catalogue", TASKS_MAX, &catalogue->queue)) < 0 ||
+        (rc = jm_queue_create(daemon->loop, "verdicts", 1, &catalogue->errands)) < 0 ||
         (rc = jm_views_add_feed(daemon->views, &catalogue->feed)) < 0)
         return rc;
     return reload(daemon, err);
@@ -260,12 +327,18 @@ static void describe(struct jm_daemon *daemon, struct jm_series_set *into)
                 daemon->catalogue->removed_jobs);
 }
 
+static bool may_stop(struct jm_daemon *daemon)
+{
+    daemon->catalogue->stopping = true;
+    return true;
+}
+
 static bool stop(struct jm_daemon *daemon)
 {
     struct jm_catalogue *catalogue = daemon->catalogue;
     if (!catalogue)
         return true;
-    if (!jm_queue_destroy(catalogue->queue))
+    if (!jm_queue_destroy(catalogue->errands) || !jm_queue_destroy(catalogue->queue))
         return false;
     jm_job_index_destroy(catalogue->index);
     clear_news(&catalogue->saved);
@@ -285,5 +358,6 @@ const struct jm_service jm_service_catalogue = {
     .reload = reload,
     .tick = tick,
     .describe = describe,
+    .may_stop = may_stop,
     .stop = stop,
 };

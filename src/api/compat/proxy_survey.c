@@ -115,7 +115,8 @@ static jm_listed on_page;
 static void ask_for_page(struct survey *survey, const char *after)
 {
     struct jm_job_filter filter = {.after = after, .limit = JM_PAGE_JOBS_MAX};
-    if ((survey->code = jm_catalogue_list(survey->daemon->catalogue, &filter, on_page, survey)) < 0)
+    if ((survey->code = jm_catalogue_list(survey->daemon->catalogue, jm_list_jobs, &filter, on_page,
+                                          survey)) < 0)
         finish(survey);
 }
 

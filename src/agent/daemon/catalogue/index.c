@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/daemon/catalogue/kept_view.h"
+#include "agent/daemon/catalogue/table.h"
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/file.h"
@@ -13,25 +15,34 @@
 #include "loop/log.h"
 #include "report/report.h"
 #include "store/archive_prune.h"
-#include "store/database.h"
 
 #define QUICK_SCAN_NS (100 * JM_NS_PER_MS)
 #define SCAN_REST_FACTOR 10
 #define SCAN_REST_MAX_NS (60 * JM_NS_PER_SECOND)
 
+/* The indexes hold what searches and sums read, so that those leave the wide rows alone. */
 static const char *const schema[] = {
     "CREATE TABLE jobs (id TEXT PRIMARY KEY, command TEXT, user TEXT, state TEXT, start_time REAL,"
-    " last_start_time REAL, last_time REAL, written_time REAL, bytes REAL, json TEXT);"
-    "CREATE INDEX jobs_by_start ON jobs (last_start_time DESC, id);"
-    "CREATE INDEX jobs_by_age ON jobs (last_time)",
+    " last_start_time REAL, last_time REAL, written_time REAL, bytes REAL, duration REAL,"
+    " unjudged INTEGER DEFAULT 1, rest_until REAL DEFAULT 0, goodput REAL, lost REAL, shown TEXT,"
+    " summed TEXT, json TEXT);"
+    "CREATE INDEX jobs_by_start ON jobs (last_start_time DESC, id, command, user, state);"
+    "CREATE INDEX jobs_by_state ON jobs (state, last_start_time DESC, id, written_time);"
+    "CREATE INDEX jobs_by_command ON jobs (command, last_start_time DESC, id, state, duration);"
+    "CREATE INDEX jobs_by_age ON jobs (last_time, state, duration, lost, goodput);"
+    "CREATE INDEX jobs_by_duration ON jobs (duration);"
+    "CREATE INDEX jobs_by_goodput ON jobs (goodput);"
+    "CREATE INDEX jobs_by_lost ON jobs (lost);"
+    "CREATE INDEX jobs_by_brevity ON jobs (duration IS NULL, duration);"
+    "CREATE INDEX jobs_by_badput ON jobs (goodput IS NULL, goodput);"
+    "CREATE INDEX jobs_by_health ON jobs (lost IS NULL, lost);"
+    "CREATE INDEX jobs_unjudged ON jobs (last_start_time DESC) WHERE unjudged",
 };
 
-struct jm_job_index {
-    const char *state_dir;
-    struct jm_database *database;
-    bool open; /* An empty archive needs no database. */
-    int64_t next_scan_ns;
-};
+#define INSERT_JOB                                                                                \
+    "INSERT INTO jobs (id, command, user, state, start_time, last_start_time, last_time,"         \
+    " written_time, bytes, duration, json) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)" \
+    " ON CONFLICT (id) DO "
 
 int jm_job_index_create(const char *state_dir, const char *node_dir, struct jm_job_index **out)
 {
@@ -40,6 +51,7 @@ int jm_job_index_create(const char *state_dir, const char *node_dir, struct jm_j
     if (rc < 0 || !(*out = calloc(1, sizeof **out)))
         return rc < 0 ? rc : -ENOMEM;
     (*out)->state_dir = state_dir;
+    (*out)->node_dir = node_dir;
     return jm_database_create(path, &(*out)->database);
 }
 
@@ -76,17 +88,23 @@ static int put_row(struct jm_job_index *index, const char *id, struct json_objec
     double end_time = jm_json_number(job, "end_time");
     const char *json = json_object_to_json_string_ext(job, JSON_C_TO_STRING_PLAIN);
     struct jm_query query = {
-        .sql = entry ? "INSERT OR REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-                     : "INSERT OR IGNORE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        .types = "ttttdddddt",
+        .sql = entry ? INSERT_JOB
+                   "UPDATE SET command = ?2, user = ?3, state = ?4, start_time = ?5,"
+                   " last_start_time = ?6, last_time = ?7, written_time = ?8, bytes = ?9,"
+                   " duration = ?10, json = ?11, unjudged = 1"
+                     : INSERT_JOB "NOTHING",
+        .types = "ttttddddddt",
     };
     int rc = !json || jm_json_status() < 0
                  ? jm_fail(err, -ENOMEM, "no memory for the list of jobs")
                  : jm_database_run(index->database, err, query, id, jm_json_text(job, "command"),
                                    jm_json_text(job, "user"), jm_json_text(job, "state"),
                                    jm_json_number(job, "start_time"), jm_job_last_start(job),
-                                   isnan(end_time) ? written_time : end_time, written_time,
-                                   (double)bytes, json);
+                                   !isnan(end_time) ? end_time
+                                   : entry          ? written_time
+                                                    : jm_unix_seconds(),
+                                   written_time, (double)bytes, jm_json_number(job, "wall_seconds"),
+                                   json);
     json_object_put(job);
     return rc;
 }
@@ -139,6 +157,20 @@ static int compare_row(void *context, const struct jm_row *row)
     return jm_buffer_status(&comparison->gone);
 }
 
+/* The job may have been saved since the scan. */
+static int forget_if_gone(struct jm_job_index *index, const char *id, struct jm_error *err)
+{
+    struct jm_archive_entry *entry;
+    size_t count;
+    jm_archive_find(index->state_dir, id, &entry, &count);
+    jm_archive_list_free(entry, count);
+    if (count > 0)
+        return 0;
+    jm_kept_view_forget(index->node_dir, id);
+    struct jm_query forget = {.sql = "DELETE FROM jobs WHERE id = ?", .types = "t"};
+    return jm_database_run(index->database, err, forget, id);
+}
+
 static int follow_archive(struct jm_job_index *index, struct jm_archive_entry *entries,
                           size_t count, struct jm_error *err)
 {
@@ -153,10 +185,9 @@ static int follow_archive(struct jm_job_index *index, struct jm_archive_entry *e
         compare_row, &comparison};
     if (rc == 0)
         rc = jm_database_run(index->database, err, rows);
-    struct jm_query forget = {.sql = "DELETE FROM jobs WHERE id = ?", .types = "t"};
     for (size_t at = 0; at < comparison.gone.size && rc >= 0;
          at += strlen(comparison.gone.data + at) + 1)
-        rc = jm_database_run(index->database, err, forget, comparison.gone.data + at);
+        rc = forget_if_gone(index, comparison.gone.data + at, err);
     for (size_t i = 0; i < count && rc >= 0; i++)
         if (jm_map_get(&comparison.unread, entries[i].job_id, strlen(entries[i].job_id)))
             rc = read_entry(index, &entries[i], err);
@@ -165,98 +196,68 @@ static int follow_archive(struct jm_job_index *index, struct jm_archive_entry *e
     return rc == -ENOMEM ? jm_fail(err, rc, "no memory for the list of jobs") : rc;
 }
 
-static int update(struct jm_job_index *index, const struct jm_job_news *news, bool scan,
+int jm_job_index_begin(struct jm_job_index *index, struct jm_error *err)
+{
+    int rc = index->open ? 0 : open_table(index, err);
+    return rc < 0 ? rc : run(index, "BEGIN", err);
+}
+
+int jm_job_index_end(struct jm_job_index *index, int code, struct jm_error *err)
+{
+    if (code < 0 || (code = run(index, "COMMIT", err)) < 0)
+        run(index, "ROLLBACK", NULL);
+    return code < 0 ? code : 0;
+}
+
+void jm_archive_scan_make(const char *state_dir, struct jm_archive_scan *out)
+{
+    int64_t start_ns = jm_monotonic_ns();
+    out->code = jm_archive_list(state_dir, &out->entries, &out->count, &out->error);
+    out->cost_ns = jm_monotonic_ns() - start_ns;
+}
+
+int jm_job_index_take_scan(struct jm_job_index *index, const struct jm_archive_scan *scan,
+                           struct jm_error *err)
+{
+    int rc = scan->code < 0 ? jm_fail(err, scan->code, "%s", scan->error.message) : 0;
+    if (rc == 0 && (index->open || scan->count > 0) && (rc = jm_job_index_begin(index, err)) >= 0)
+        rc = jm_job_index_end(index, follow_archive(index, scan->entries, scan->count, err), err);
+    int64_t rest_ns = SCAN_REST_FACTOR * scan->cost_ns;
+    index->next_scan_ns =
+        rc < 0 || !index->open || scan->cost_ns < QUICK_SCAN_NS
+            ? 0
+            : jm_monotonic_ns() + (rest_ns < SCAN_REST_MAX_NS ? rest_ns : SCAN_REST_MAX_NS);
+    return rc;
+}
+
+static int update(struct jm_job_index *index, const struct jm_job_news *news, bool scans,
                   struct jm_error *err)
 {
-    struct jm_archive_entry *entries = NULL;
-    size_t count = 0;
-    int rc = scan ? jm_archive_list(index->state_dir, &entries, &count, err) : 0;
-    if (rc == 0 && !index->open && count + news->count > 0)
-        rc = open_table(index, err);
-    if (rc >= 0 && index->open && (rc = run(index, "BEGIN", err)) >= 0) {
-        rc = scan ? follow_archive(index, entries, count, err) : 0;
-        for (size_t i = 0; i < news->count && rc >= 0; i++)
-            if (news->jobs[i].saved ? !scan : news->jobs[i].running)
-                rc = take_known_job(index, &news->jobs[i], err);
-        if (rc < 0 || (rc = run(index, "COMMIT", err)) < 0)
-            run(index, "ROLLBACK", NULL);
+    int rc = 0;
+    if (scans) {
+        struct jm_archive_scan scan;
+        jm_archive_scan_make(index->state_dir, &scan);
+        rc = jm_job_index_take_scan(index, &scan, err);
+        jm_archive_list_free(scan.entries, scan.count);
     }
-    jm_archive_list_free(entries, count);
-    return rc < 0 ? rc : 0;
+    if (rc < 0 || news->count == 0 || (rc = jm_job_index_begin(index, err)) < 0)
+        return rc;
+    for (size_t i = 0; i < news->count && rc >= 0; i++)
+        if (news->jobs[i].saved ? !scans : news->jobs[i].running)
+            rc = take_known_job(index, &news->jobs[i], err);
+    return jm_job_index_end(index, rc, err);
 }
 
 int jm_job_index_update(struct jm_job_index *index, const struct jm_job_news *news,
                         struct jm_error *err)
 {
-    int64_t start_ns = jm_monotonic_ns();
-    bool scan = news->rescan || start_ns >= index->next_scan_ns;
-    int rc = update(index, news, scan, err);
+    int rc = update(index, news, news->rescan || index->next_scan_ns == 0, err);
     if (rc == -EBADMSG || rc == -ENOTSUP) {
         jm_log("%s; rebuilding it from the archive", err->message);
         jm_database_delete(index->database);
         index->open = false;
-        rc = update(index, news, scan = true, err);
+        rc = update(index, news, true, err);
     }
-    int64_t end_ns = jm_monotonic_ns(), rest_ns = SCAN_REST_FACTOR * (end_ns - start_ns);
-    if (rc < 0 || (scan && end_ns - start_ns < QUICK_SCAN_NS))
-        index->next_scan_ns = 0;
-    else if (scan)
-        index->next_scan_ns = end_ns + (rest_ns < SCAN_REST_MAX_NS ? rest_ns : SCAN_REST_MAX_NS);
-    return rc;
-}
-
-struct page {
-    struct json_object *value, *jobs;
-    size_t limit;
-    struct jm_buffer next;
-};
-
-static int add_to_page(void *context, const struct jm_row *row)
-{
-    struct page *page = context;
-    if (jm_json_length(page->jobs) == page->limit) {
-        jm_json_put_text(page->value, "next", jm_buffer_text(&page->next));
-        return 0;
-    }
-    const char *json = jm_row_text(row, 0), *place = jm_row_text(row, 2);
-    if (!json || !place || !jm_json_put(page->jobs, NULL, json_tokener_parse(json)))
-        return -ENOMEM;
-    jm_buffer_truncate(&page->next, 0);
-    jm_buffer_printf(&page->next, "%.17g_%s", jm_row_number(row, 1), place);
-    return jm_buffer_status(&page->next);
-}
-
-int jm_job_index_list(struct jm_job_index *index, const struct jm_job_filter *filter,
-                      struct json_object **out, struct jm_error *err)
-{
-    /* A place is a start time and an id in hex, so it needs no escaping in a URL. */
-    char *id = "_";
-    double start_time = filter->after ? strtod(filter->after, &id) : INFINITY;
-    if (*id++ != '_' || isnan(start_time))
-        return jm_fail(err, -EINVAL, "after: \"%.64s\" is not the `next` of a page", filter->after);
-    struct page page = {.value = json_object_new_object(), .limit = filter->limit};
-    page.jobs = jm_json_put_array(page.value, "jobs");
-    if (page.limit == 0 || page.limit > JM_PAGE_JOBS_MAX)
-        page.limit = JM_PAGE_JOBS_MAX;
-    struct jm_query query = {
-        "SELECT json, last_start_time, hex(id) FROM jobs"
-        " WHERE last_start_time <= ?1 AND (last_start_time < ?1 OR hex(id) > ?2)"
-        " AND (?3 IS NULL OR instr(command, ?3)) AND (?4 IS NULL OR user = ?4)"
-        " AND (?5 IS NULL OR state = ?5 OR (?5 = 'finished' AND state IS NOT 'running'))"
-        " AND (?6 = 0 OR state = 'running' OR last_time >= ?6) AND (?7 = 0 OR start_time <= ?7)"
-        " ORDER BY last_start_time DESC, id LIMIT ?8 + 1",
-        "dttttddd", add_to_page, &page};
-    int rc = index->open ? jm_database_run(index->database, err, query, start_time, id,
-                                           filter->command, filter->user, filter->state,
-                                           filter->from, filter->to, (double)page.limit)
-                         : 0;
-    jm_buffer_free(&page.next);
-    if (jm_json_status() < 0 || rc == -ENOMEM)
-        rc = jm_fail(err, -ENOMEM, "no memory for the list of jobs");
-    if (rc < 0)
-        json_object_put(page.value);
-    else
-        *out = page.value;
     return rc;
 }
 
