@@ -20,9 +20,9 @@ static void save_large_job(const char *state_dir)
             double compute = rank == SLOW_RANK ? 90 : 50;
             made_rank(&part, rank, HOSTS * RANKS_PER_HOST, compute, 95 - compute);
             snprintf(name, sizeof name, "cells_updated_total{rank=\"%d\"}", rank);
-            made_series(&part.metrics, JM_COUNTER, name, rank);
+            made_series(&part.node, JM_COUNTER, name, rank);
         }
-        made_series(&part.metrics, JM_COUNTER, "zones_total", 1);
+        made_series(&part.node, JM_COUNTER, "zones_total", 1);
         save_part(state_dir, MADE_JOB, &part);
     }
 }
