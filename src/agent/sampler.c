@@ -15,6 +15,8 @@
 #include "collect/coverage.h"
 #include "collect/node.h"
 #include "collect/queue_time.h"
+#include "collect/rank_ends.h"
+#include "job/env.h"
 #include "store/trace_store.h"
 
 #define PERIOD_NS JM_NS_PER_SECOND
@@ -33,6 +35,8 @@ struct jm_sampler {
     struct jm_gpu_watch *gpus;
     struct jm_coverage *coverage;
     struct jm_queue_question queue;
+    struct jm_rank_ends *rank_ends;
+    bool asked_why; /* Of the scheduler, on a request to end. */
     struct jm_series_set usage; /* The profile's usage, for the trace. */
     struct jm_buffer trace;
     int64_t start_ns;
@@ -44,6 +48,7 @@ struct jm_sampler {
 static void on_program(void *context, int32_t pid, const char *name, struct jm_place place)
 {
     struct jm_sampler *sampler = context;
+    jm_rank_ends_meet(sampler->rank_ends, pid, name, place, &sampler->keeper.profile);
     jm_coverage_check_process(sampler->coverage, pid, name, place, &sampler->keeper.profile);
 }
 
@@ -56,6 +61,8 @@ static int begin_part(struct jm_sampler *sampler)
     if (rc == 0 && sampler->keeper.folder->fd < 0)
         rc = jm_profile_add_gap(profile, "MPI calls and the job's own metrics",
                                 "no runtime folder could be used", "jobmeter doctor");
+    jm_set_deadline(&profile->stop, (double)jm_env_number(environ, "SLURM_JOB_START_TIME"),
+                    (double)jm_env_number(environ, "SLURM_JOB_END_TIME"));
     if (rc == 0)
         jm_queue_ask(&sampler->queue, &sampler->plan->known.identity, environ);
     return rc;
@@ -68,6 +75,7 @@ int jm_sampler_create(const struct jm_plan *plan, const struct jm_part_folder *f
     if (!sampler)
         return -ENOMEM;
     sampler->plan = plan;
+    sampler->rank_ends = jm_rank_ends_create(plan->clock);
     struct jm_profile *profile = &sampler->keeper.profile;
     int rc =
         jm_keeper_open(&sampler->keeper, folder, archiver, plan->clock,
@@ -96,6 +104,7 @@ void jm_sampler_destroy(struct jm_sampler *sampler)
     if (!sampler)
         return;
     jm_queue_drop(&sampler->queue);
+    jm_rank_ends_destroy(sampler->rank_ends);
     jm_node_destroy(sampler->node);
     jm_gpu_watch_destroy(sampler->gpus);
     jm_coverage_destroy(sampler->coverage);
@@ -144,7 +153,38 @@ static void look(struct jm_sampler *sampler, const struct jm_run *own, bool chec
 {
     jm_queue_listen(&sampler->queue, false, &sampler->keeper.profile);
     jm_roster_enter(&sampler->keeper.profile, own, &sampler->plan->known);
+    jm_rank_ends_notice(sampler->rank_ends);
     jm_keeper_update(&sampler->keeper, jm_monotonic_ns(), check_runs);
+    sampler->keeper.has_unsaved_end |= jm_rank_ends_book(sampler->rank_ends, &sampler->keeper.profile);
+}
+
+/* Waits for up to a second. Returns whether the scheduler gave a reason. */
+static bool ask_why(struct jm_sampler *sampler)
+{
+    struct jm_profile *profile = &sampler->keeper.profile;
+    struct jm_queue_question question = {0};
+    if (profile->stop.reason != JM_STOP_NONE)
+        return false;
+    jm_queue_ask_end(&question, &sampler->plan->known.identity, environ);
+    jm_queue_listen(&question, true, profile);
+    return profile->stop.reason != JM_STOP_NONE;
+}
+
+/* A batch script dies of the same signal, and all that it leaves behind is then killed. */
+static void save_request_to_end(struct jm_sampler *sampler, const struct jm_run *own)
+{
+    sampler->asked_why = true;
+    look(sampler, own, false);
+    jm_keeper_save(&sampler->keeper, &sampler->trace, false);
+    if (ask_why(sampler)) {
+        sampler->keeper.has_unsaved_end = true;
+        jm_keeper_save(&sampler->keeper, &sampler->trace, false);
+    }
+}
+
+int jm_sampler_fd(const struct jm_sampler *sampler)
+{
+    return sampler ? jm_rank_ends_fd(sampler->rank_ends) : -1;
 }
 
 static void tick(struct jm_sampler *sampler, const struct jm_run *own)
@@ -163,6 +203,11 @@ static void tick(struct jm_sampler *sampler, const struct jm_run *own)
         jm_keeper_save(keeper, &sampler->trace, false);
 }
 
+void jm_sampler_notice(struct jm_sampler *sampler)
+{
+    jm_rank_ends_notice(sampler->rank_ends);
+}
+
 static int64_t next_early_look_ns(const struct jm_sampler *sampler)
 {
     if (sampler->early_looks >= JM_COUNT(early_looks_ms))
@@ -177,6 +222,8 @@ static int64_t earliest(int64_t a, int64_t b)
 
 int64_t jm_sampler_advance(struct jm_sampler *sampler, const struct jm_run *own)
 {
+    if (own->asked.signal && !sampler->asked_why)
+        save_request_to_end(sampler, own);
     int64_t now_ns = jm_monotonic_ns();
     struct jm_tracker *tracker = sampler->keeper.tracker;
     if (now_ns >= sampler->next_tick_ns) {
@@ -217,6 +264,9 @@ struct jm_profile *jm_sampler_finish(struct jm_sampler *sampler, const struct jm
         jm_profile_add_gap(profile, JM_GAP_MPI_CALLS, "turned off by -e none", NULL);
     capture_trace(sampler);
     jm_queue_listen(&sampler->queue, true, profile);
+    /* The job may have ended of a signal before its `run` had that one too. */
+    if ((own->status || own->asked.signal) && !sampler->asked_why)
+        ask_why(sampler);
     jm_keeper_save(&sampler->keeper, &sampler->trace, true);
     return profile;
 }

@@ -22,4 +22,9 @@ int64_t jm_sampler_advance(struct jm_sampler *sampler, const struct jm_run *own)
 /* Takes a last sample and waits for it to be saved. The result lasts as long as the sampler. */
 struct jm_profile *jm_sampler_finish(struct jm_sampler *sampler, const struct jm_run *own);
 
+/* -1, or a descriptor on which to wait too. Call jm_sampler_notice() once it is readable. Accepts
+ * NULL. */
+int jm_sampler_fd(const struct jm_sampler *sampler);
+void jm_sampler_notice(struct jm_sampler *sampler);
+
 #endif

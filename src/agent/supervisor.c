@@ -1,7 +1,9 @@
 #include "agent/supervisor.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,6 +14,7 @@
 #include "agent/relay.h"
 #include "agent/spawn.h"
 #include "agent/wrappers.h"
+#include "base/file.h"
 #include "collect/coverage/program.h"
 #include "job/env.h"
 #include "job/paths.h"
@@ -90,6 +93,22 @@ static void check_children(struct supervisor *self)
     }
 }
 
+static void note_request_to_end(struct supervisor *self, struct jm_signal_seen seen)
+{
+    struct jm_stop_request *asked = &self->run.asked;
+    if (asked->signal || (seen.signal != SIGTERM && seen.signal != SIGINT &&
+                          seen.signal != SIGHUP && seen.signal != SIGQUIT))
+        return;
+    *asked = (struct jm_stop_request){.signal = seen.signal,
+                                      .time = jm_steady_seconds(self->plan->clock, seen.at_ns)};
+    char name[32];
+    snprintf(name, sizeof name, "%u/comm", seen.sender);
+    if (self->run.supervisor.pid == getpid() &&
+        jm_read_text("/proc", name, asked->sender, sizeof asked->sender, NULL) > 0)
+        asked->sender[strcspn(asked->sender, "\n")] = '\0';
+    self->liaison.run_changed = true;
+}
+
 static void take_signals(struct supervisor *self)
 {
     for (struct jm_signal_seen seen; jm_signal_next(self->signals, &seen);) {
@@ -100,6 +119,7 @@ static void take_signals(struct supervisor *self)
             self->stop_request = seen;
         if (seen.signal == SIGCONT)
             self->stop_request.signal = 0;
+        note_request_to_end(self, seen);
         jm_relay_receive(self->relay, seen);
     }
 }

@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "formats/squeue.h"
 #include "job/env.h"
 
 #define PATIENCE_NS (60 * JM_NS_PER_SECOND)
@@ -36,9 +37,12 @@ static char **squeue_environment(char *const *env)
     return copy;
 }
 
-static _Noreturn void become_squeue(const char *job_id, char *const *env, int output)
+static _Noreturn void become_squeue(const char *job_id, bool about_end, char *const *env,
+                                    int output)
 {
-    const char *const words[] = {"squeue", "-h", "-t", "all", "-o", "%A %V %S", "-j", job_id, NULL};
+    const char *flag = about_end ? "-O" : "-o";
+    const char *fields = about_end ? JM_SQUEUE_END_FIELDS : "%A %V %S %e";
+    const char *const words[] = {"squeue", "-h", "-t", "all", flag, fields, "-j", job_id, NULL};
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
@@ -54,25 +58,61 @@ static _Noreturn void become_squeue(const char *job_id, char *const *env, int ou
     _exit(1);
 }
 
-void jm_queue_ask(struct jm_queue_question *question, const struct jm_identity *identity,
-                  char *const *env)
+static void ask(struct jm_queue_question *question, const struct jm_identity *identity,
+                bool about_end, char *const *env)
 {
     if (!identity->scheduler || strcmp(identity->scheduler, "slurm") != 0 || identity->inherited ||
-        jm_env_number(env, "SLURM_NODEID") > 0)
+        jm_env_number(env, "SLURM_NODEID") > (about_end ? 1 : 0))
         return;
     int ends[2];
     char **own_env = squeue_environment(env);
     if (own_env && pipe2(ends, O_CLOEXEC) == 0) {
         pid_t pid = fork();
         if (pid == 0)
-            become_squeue(identity->scheduler_id, own_env, ends[1]);
+            become_squeue(identity->scheduler_id, about_end, own_env, ends[1]);
         close(ends[1]);
         if (pid > 0)
-            *question = (struct jm_queue_question){pid, ends[0], .asked_ns = jm_monotonic_ns()};
+            *question = (struct jm_queue_question){pid, ends[0], .asked_ns = jm_monotonic_ns(), .about_end = about_end};
         else
             close(ends[0]);
     }
     free(own_env);
+}
+
+void jm_queue_ask(struct jm_queue_question *question, const struct jm_identity *identity,
+                  char *const *env)
+{
+    ask(question, identity, false, env);
+}
+
+void jm_queue_ask_end(struct jm_queue_question *question, const struct jm_identity *identity,
+                      char *const *env)
+{
+    ask(question, identity, true, env);
+    long count = jm_env_number(env, "SLURM_RESTART_COUNT");
+    question->restart_count = count > 0 ? count : 0;
+}
+
+static void take_end(const struct jm_queue_question *question, struct jm_profile *profile)
+{
+    struct jm_stop *stop = &profile->stop;
+    enum jm_stop_reason reason =
+        jm_squeue_stop_reason(jm_buffer_text(&question->answer),
+                              (struct jm_squeue_attempt){profile->identity.scheduler_id,
+                                                         question->restart_count, profile->grant_time});
+    if (reason > stop->reason) {
+        stop->reason = reason;
+        stop->time = profile->beat_time;
+        jm_copy_text(stop->by, sizeof stop->by, "Slurm");
+    }
+}
+
+void jm_set_deadline(struct jm_stop *stop, double grant_time, double deadline_time)
+{
+    if (grant_time > 0 && deadline_time > grant_time) {
+        stop->deadline_time = deadline_time;
+        stop->limit_seconds = deadline_time - grant_time;
+    }
 }
 
 static void take_answer(const char *text, struct jm_profile *profile)
@@ -84,7 +124,9 @@ static void take_answer(const char *text, struct jm_profile *profile)
         char *at;
         long long submitted = strtoll(line + strlen(id), &at, 10);
         long long granted = strtoll(at, &at, 10);
-        if (at == end && submitted > 0 && granted >= submitted) {
+        if ((at == end || *at == ' ') && submitted > 0 && granted >= submitted) {
+            if (at != end)
+                jm_set_deadline(&profile->stop, (double)granted, (double)strtoll(at, NULL, 10));
             profile->submit_time = (double)submitted;
             profile->grant_time = (double)granted;
         }
@@ -105,7 +147,10 @@ void jm_queue_listen(struct jm_queue_question *question, bool last, struct jm_pr
         if (!over)
             jm_buffer_append(&question->answer, bytes, (size_t)size);
     }
-    take_answer(jm_buffer_text(&question->answer), profile);
+    if (question->about_end)
+        take_end(question, profile);
+    else
+        take_answer(jm_buffer_text(&question->answer), profile);
     if (over || last || jm_monotonic_ns() - question->asked_ns > PATIENCE_NS)
         jm_queue_drop(question);
 }

@@ -46,6 +46,7 @@ union item {
     struct jm_run run;
     struct jm_rank rank;
     struct jm_rank_mpi mpi;
+    struct jm_casualty casualty;
     struct jm_call call;
     struct jm_param param;
     struct jm_gap gap;

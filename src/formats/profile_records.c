@@ -17,6 +17,19 @@ static const char *const run_ends[] = {
     NULL,
 };
 
+static const char *const stop_reasons[] = {
+    [JM_STOP_NONE] = "",
+    [JM_STOP_CANCELLED] = "cancelled",
+    [JM_STOP_REQUEUED] = "requeued",
+    [JM_STOP_TIME_LIMIT] = "time_limit",
+    [JM_STOP_PREEMPTED] = "preempted",
+    [JM_STOP_EVICTED] = "evicted",
+    [JM_STOP_OUT_OF_MEMORY] = "out_of_memory",
+    [JM_STOP_NODE_FAILED] = "node_failed",
+    [JM_STOP_NODE_LOST] = "node_lost",
+    NULL,
+};
+
 static const char *const io_methods[] = {
     [JM_IO_UNSEEN] = "",
     [JM_IO_STATES] = "states",
@@ -70,6 +83,12 @@ static const struct jm_field part_values[] = {
     FIELD("allotted_gpus", identity.allotted_gpus, AMOUNT),
     SAME(usable_cpus, DOUBLE),
     SAME(node_memory_bytes, DOUBLE),
+    WORD("stop", stop.reason, stop_reasons),
+    FIELD("stop_time", stop.time, AMOUNT),
+    FIELD("stop_by", stop.by, CHARS),
+    FIELD("stop_detail", stop.detail, CHARS),
+    FIELD("limit_seconds", stop.limit_seconds, AMOUNT),
+    FIELD("deadline_time", stop.deadline_time, AMOUNT),
     {0},
 };
 
@@ -103,6 +122,9 @@ static const struct jm_field run_values[] = {
     SAME(end_time, DOUBLE),
     WORD("end", end, run_ends),
     SAME(status, INT),
+    FIELD("asked_signal", asked.signal, INDEX),
+    FIELD("asked_time", asked.time, AMOUNT),
+    FIELD("asked_by", asked.sender, CHARS),
     JM_USAGE_FIELDS(USAGE) JM_USAGE_FIELDS(REAPED) SAME(reaped_peak_rss_bytes, DOUBLE),
     {0},
 };
@@ -139,6 +161,25 @@ static const struct jm_field mpi_values[] = {
     FIELD("file_seconds", time.file_seconds, DOUBLE),
     FIELD("file_cpu_seconds", time.file_cpu_seconds, DOUBLE),
     SAME(last_call, CHARS),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct jm_casualty
+static const struct jm_field casualty_keys[] = {SAME(pid, INT), {0}};
+
+static const struct jm_field casualty_values[] = {
+    SAME(name, CHARS),
+    PLACE,
+    FIELD("size", place.size, INDEX),
+    SAME(time, AMOUNT),
+    SAME(signal, INDEX),
+    SAME(exit_code, INDEX),
+    SAME(watched, INDEX),
+    SAME(followers, INDEX),
+    SAME(next_time, AMOUNT),
+    SAME(next_signal, INDEX),
+    SAME(restart_time, AMOUNT),
     {0},
 };
 #undef OWNER
@@ -200,6 +241,7 @@ const struct jm_record_type jm_profile_records[] = {
     {ONE(usage), .twice = true},
     {ARRAY(rank, ranks, rank_count), .twice = true},
     [MPI_RECORD] = {ARRAY(mpi, tally.ranks, tally.rank_count), .twice = true},
+    {ARRAY(casualty, casualties, casualty_count)},
     {ARRAY(param, params, param_count)},
     {ARRAY(gap, gaps, gap_count)},
     {SERIES(counter, counter, JM_COUNTER, tally.series)},

@@ -45,6 +45,7 @@ void jm_profile_free(struct jm_profile *profile)
     }
     free(profile->params);
     free(profile->runs);
+    free(profile->casualties);
     free(profile->ranks);
     jm_tally_free(&profile->tally);
     jm_series_set_free(&profile->node);

@@ -11,6 +11,7 @@
 #include "job/process.h"
 #include "job/usage.h"
 #include "metrics/series.h"
+#include "metrics/stop.h"
 #include "metrics/tally.h"
 
 #define JM_SERIES_RSS "jobmeter_rss_bytes"
@@ -38,6 +39,7 @@ struct jm_run {
     double end_time; /* NAN while it is going. */
     enum jm_run_end end;
     int status;
+    struct jm_stop_request asked;
     /* Exact, from wait4: the processes that the supervisor has reaped, with all that they had. */
     struct jm_usage reaped;
     double reaped_peak_rss_bytes; /* The largest single process among them. */
@@ -120,6 +122,9 @@ struct jm_profile {
 
     struct jm_run *runs;
     size_t run_count;
+    struct jm_stop stop;
+    struct jm_casualty *casualties; /* By time. */
+    size_t casualty_count;
 
     /* From the process tracker. */
     struct jm_usage usage; /* All of the part's processes, each once. */

@@ -1,0 +1,223 @@
+#include "collect/rank_ends.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "analysis/casualties.h"
+#include "base/array.h"
+#include "base/file.h"
+#include "base/text.h"
+
+/* Each takes a descriptor. */
+#define MAX_WATCHED 1024
+#define EXIT_CODE_FIELD 52
+
+/* The kernel's struct pidfd_info, which older headers lack. */
+struct pid_info {
+    uint64_t mask, cgroup;
+    uint32_t ids[11];
+    int32_t exit_code;
+};
+#define PID_INFO_EXIT 8
+#define GET_PID_INFO _IOWR(0xFF, 11, struct pid_info)
+
+struct watched {
+    int fd;
+    int status; /* As from wait(), or JM_STATUS_UNKNOWN. */
+    double start_time;
+    struct jm_casualty end; /* Its time is 0 while it lives. */
+};
+
+struct jm_rank_ends {
+    struct jm_steady_clock clock;
+    int epoll;
+    struct watched *ranks; /* Those that live, or are not yet booked. */
+    size_t count;
+    struct jm_place *places; /* Of all that were watched. */
+    size_t place_count;
+    double last_end_time;
+};
+
+struct jm_rank_ends *jm_rank_ends_create(struct jm_steady_clock clock)
+{
+    struct jm_rank_ends *ends = calloc(1, sizeof *ends);
+    if (ends)
+        *ends = (struct jm_rank_ends){.clock = clock, .epoll = -1};
+    return ends;
+}
+
+void jm_rank_ends_destroy(struct jm_rank_ends *ends)
+{
+    if (!ends)
+        return;
+    for (size_t i = 0; i < ends->count; i++)
+        close(ends->ranks[i].fd);
+    if (ends->epoll >= 0)
+        close(ends->epoll);
+    free(ends->ranks);
+    free(ends->places);
+    free(ends);
+}
+
+int jm_rank_ends_fd(const struct jm_rank_ends *ends)
+{
+    return ends ? ends->epoll : -1;
+}
+
+static int status_once_reaped(int fd)
+{
+    struct pid_info info = {.mask = PID_INFO_EXIT};
+    return ioctl(fd, GET_PID_INFO, &info) == 0 && (info.mask & PID_INFO_EXIT) ? info.exit_code
+                                                                              : JM_STATUS_UNKNOWN;
+}
+
+static int status_of_zombie(int32_t pid)
+{
+    char name[32], text[1024];
+    snprintf(name, sizeof name, "%d/stat", pid);
+    /* A process name may contain ')', so search from the right. */
+    const char *at =
+        jm_read_text("/proc", name, text, sizeof text, NULL) > 0 ? strrchr(text, ')') : NULL;
+    if (!at || !jm_starts_with(at, ") Z "))
+        return JM_STATUS_UNKNOWN;
+    for (int field = 2; at && field < EXIT_CODE_FIELD; field++)
+        at = strchr(at + 1, ' ');
+    return at ? (int)strtol(at, NULL, 10) : JM_STATUS_UNKNOWN;
+}
+
+void jm_rank_ends_notice(struct jm_rank_ends *ends)
+{
+    /* The kernel lists them in the order in which they ended. */
+    struct epoll_event event;
+    while (ends && ends->epoll >= 0 && epoll_wait(ends->epoll, &event, 1, 0) == 1) {
+        epoll_ctl(ends->epoll, EPOLL_CTL_DEL, event.data.fd, NULL);
+        double now = jm_steady_now(ends->clock), next = ends->last_end_time + 1e-6;
+        ends->last_end_time = now > next ? now : next;
+        for (struct watched *rank = ends->ranks; rank < ends->ranks + ends->count; rank++) {
+            if (rank->fd == event.data.fd) {
+                rank->end.time = ends->last_end_time;
+                rank->status = status_of_zombie(rank->end.pid);
+            }
+        }
+    }
+}
+
+static bool has_own_run(const struct jm_profile *profile, struct jm_place place)
+{
+    for (size_t i = 0; i < profile->run_count; i++)
+        if (jm_place_equal(profile->runs[i].place, place))
+            return true;
+    return false;
+}
+
+static void note_place(struct jm_rank_ends *ends, struct jm_place place)
+{
+    for (size_t i = 0; i < ends->place_count; i++)
+        if (jm_place_equal(ends->places[i], place))
+            return;
+    if (JM_ARRAY_PUSH(ends->places, ends->place_count))
+        ends->places[ends->place_count - 1] = place;
+}
+
+static void watch(struct jm_rank_ends *ends, int32_t pid, const char *name, struct jm_place place)
+{
+    if (ends->epoll < 0)
+        ends->epoll = epoll_create1(EPOLL_CLOEXEC);
+    int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (fd < 0)
+        return;
+    struct epoll_event event = {.events = EPOLLIN, .data.fd = fd};
+    struct watched *rank = epoll_ctl(ends->epoll, EPOLL_CTL_ADD, fd, &event) == 0
+                               ? JM_ARRAY_PUSH(ends->ranks, ends->count)
+                               : NULL;
+    if (!rank) {
+        close(fd);
+        return;
+    }
+    *rank = (struct watched){
+        fd, JM_STATUS_UNKNOWN, jm_steady_now(ends->clock), {.pid = pid, .place = place}};
+    jm_copy_text(rank->end.name, sizeof rank->end.name, name);
+    note_place(ends, place);
+}
+
+void jm_rank_ends_meet(struct jm_rank_ends *ends, int32_t pid, const char *name,
+                       struct jm_place place, const struct jm_profile *profile)
+{
+    if (!ends || place.launcher == JM_LAUNCHER_NONE)
+        return;
+    for (struct watched *rank = ends->ranks; rank < ends->ranks + ends->count; rank++) {
+        if (rank->end.pid == pid) {
+            jm_copy_text(rank->end.name, sizeof rank->end.name, name);
+            return;
+        }
+        if (rank->end.time == 0 && jm_place_equal(rank->end.place, place))
+            return;
+    }
+    if (ends->count < MAX_WATCHED && !has_own_run(profile, place))
+        watch(ends, pid, name, place);
+}
+
+/* All that can be said of a rank whose status is not known. */
+static bool left_mpi_open(const struct jm_profile *profile, struct jm_place place)
+{
+    for (size_t i = 0; i < profile->tally.rank_count; i++) {
+        const struct jm_rank_mpi *rank = &profile->tally.ranks[i];
+        if (!jm_place_equal(rank->place, place))
+            continue;
+        for (size_t j = 0; j < rank->call_count; j++)
+            if (strcmp(rank->calls[j].name, "MPI_Finalize") == 0)
+                return false;
+        return rank->call_count > 0;
+    }
+    return false;
+}
+
+static bool book(const struct jm_rank_ends *ends, struct watched *rank, struct jm_profile *profile)
+{
+    int status = status_once_reaped(rank->fd);
+    if (status == JM_STATUS_UNKNOWN)
+        status = rank->status;
+    if (status == 0 || (status == JM_STATUS_UNKNOWN && !left_mpi_open(profile, rank->end.place)))
+        return false;
+    if (status != JM_STATUS_UNKNOWN) {
+        rank->end.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+        rank->end.exit_code = WIFSIGNALED(status) ? 0 : WEXITSTATUS(status);
+    }
+    for (size_t i = 0; i < ends->place_count; i++)
+        rank->end.watched += ends->places[i].launcher == rank->end.place.launcher;
+    jm_casualties_add(profile, &rank->end, rank->start_time);
+    return true;
+}
+
+static int by_end(const void *left, const void *right)
+{
+    const struct watched *a = left, *b = right;
+    return (a->end.time > b->end.time) - (a->end.time < b->end.time);
+}
+
+bool jm_rank_ends_book(struct jm_rank_ends *ends, struct jm_profile *profile)
+{
+    if (!ends || ends->count == 0)
+        return false;
+    qsort(ends->ranks, ends->count, sizeof *ends->ranks, by_end);
+    bool any = false;
+    size_t living = 0;
+    for (struct watched *rank = ends->ranks; rank < ends->ranks + ends->count; rank++) {
+        if (rank->end.time == 0) {
+            living++;
+            continue;
+        }
+        any |= book(ends, rank, profile);
+        close(rank->fd);
+    }
+    for (size_t i = 0; i < ends->count; i++)
+        jm_casualties_note_start(profile, ends->ranks[i].start_time);
+    ends->count = living;
+    return any;
+}
