@@ -70,14 +70,16 @@ static void post_run(struct recorder *self)
 /* Takes what the supervisor has to say, waiting for it until the deadline. */
 static void listen_until(struct recorder *self, int64_t deadline_ns)
 {
-    struct pollfd sources[] = {{self->channel, POLLIN, 0}, {jm_sampler_fd(self->sampler), POLLIN, 0}};
+    struct pollfd sources[] = {{self->channel, POLLIN, 0},
+                               {jm_sampler_fd(self->sampler), POLLIN, 0}};
     if (poll(sources, 2, jm_ms_until(deadline_ns)) <= 0)
         return;
     if (sources[1].revents)
         jm_sampler_notice(self->sampler);
     struct jm_message message;
     int rc = 0;
-    while (self->run.end == JM_RUN_GOING && (rc = jm_channel_receive(self->channel, &message)) == 0) {
+    while (self->run.end == JM_RUN_GOING &&
+           (rc = jm_channel_receive(self->channel, &message)) == 0) {
         if (message.type == JM_MESSAGE_RUN && message.size == sizeof self->run) {
             memcpy(&self->run, message.body, sizeof self->run);
             self->run.nested = self->nested;

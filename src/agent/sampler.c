@@ -36,7 +36,7 @@ struct jm_sampler {
     struct jm_coverage *coverage;
     struct jm_queue_question queue;
     struct jm_rank_ends *rank_ends;
-    bool asked_why; /* Of the scheduler, on a request to end. */
+    bool asked_why;             /* Of the scheduler, on a request to end. */
     struct jm_series_set usage; /* The profile's usage, for the trace. */
     struct jm_buffer trace;
     int64_t start_ns;
@@ -155,7 +155,8 @@ static void look(struct jm_sampler *sampler, const struct jm_run *own, bool chec
     jm_roster_enter(&sampler->keeper.profile, own, &sampler->plan->known);
     jm_rank_ends_notice(sampler->rank_ends);
     jm_keeper_update(&sampler->keeper, jm_monotonic_ns(), check_runs);
-    sampler->keeper.has_unsaved_end |= jm_rank_ends_book(sampler->rank_ends, &sampler->keeper.profile);
+    sampler->keeper.has_unsaved_end |=
+        jm_rank_ends_book(sampler->rank_ends, &sampler->keeper.profile);
 }
 
 /* Waits for up to a second. Returns whether the scheduler gave a reason. */

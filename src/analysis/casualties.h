@@ -4,11 +4,11 @@
 
 #include "metrics/profile.h"
 
-/* Failures come by time. `start_time` is when the rank was first seen. */
+/* Failures come by time. `start_time` is when the rank was started again, or 0. */
 void jm_casualties_add(struct jm_profile *profile, const struct jm_casualty *failure,
                        double start_time);
 
-/* A rank was first seen then. If that was after the last failure, the ranks were started again. */
+/* A rank was started again then, which matters if that was after the last failure. */
 void jm_casualties_note_start(struct jm_profile *profile, double start_time);
 
 /* Whether launchers and schedulers end ranks with this signal. */

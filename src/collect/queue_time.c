@@ -72,7 +72,8 @@ static void ask(struct jm_queue_question *question, const struct jm_identity *id
             become_squeue(identity->scheduler_id, about_end, own_env, ends[1]);
         close(ends[1]);
         if (pid > 0)
-            *question = (struct jm_queue_question){pid, ends[0], .asked_ns = jm_monotonic_ns(), .about_end = about_end};
+            *question = (struct jm_queue_question){pid, ends[0], .asked_ns = jm_monotonic_ns(),
+                                                   .about_end = about_end};
         else
             close(ends[0]);
     }
@@ -96,10 +97,10 @@ void jm_queue_ask_end(struct jm_queue_question *question, const struct jm_identi
 static void take_end(const struct jm_queue_question *question, struct jm_profile *profile)
 {
     struct jm_stop *stop = &profile->stop;
-    enum jm_stop_reason reason =
-        jm_squeue_stop_reason(jm_buffer_text(&question->answer),
-                              (struct jm_squeue_attempt){profile->identity.scheduler_id,
-                                                         question->restart_count, profile->grant_time});
+    enum jm_stop_reason reason = jm_squeue_stop_reason(
+        jm_buffer_text(&question->answer),
+        (struct jm_squeue_attempt){profile->identity.scheduler_id, question->restart_count,
+                                   profile->grant_time});
     if (reason > stop->reason) {
         stop->reason = reason;
         stop->time = profile->beat_time;

@@ -29,8 +29,8 @@ struct pid_info {
 
 struct watched {
     int fd;
-    int status; /* As from wait(), or JM_STATUS_UNKNOWN. */
-    double start_time;
+    int status;             /* As from wait(), or JM_STATUS_UNKNOWN. */
+    double start_time;      /* 0 for the first to hold its place. */
     struct jm_casualty end; /* Its time is 0 while it lives. */
 };
 
@@ -116,13 +116,15 @@ static bool has_own_run(const struct jm_profile *profile, struct jm_place place)
     return false;
 }
 
-static void note_place(struct jm_rank_ends *ends, struct jm_place place)
+/* Returns whether it was known. */
+static bool note_place(struct jm_rank_ends *ends, struct jm_place place)
 {
     for (size_t i = 0; i < ends->place_count; i++)
         if (jm_place_equal(ends->places[i], place))
-            return;
+            return true;
     if (JM_ARRAY_PUSH(ends->places, ends->place_count))
         ends->places[ends->place_count - 1] = place;
+    return false;
 }
 
 static void watch(struct jm_rank_ends *ends, int32_t pid, const char *name, struct jm_place place)
@@ -140,10 +142,9 @@ static void watch(struct jm_rank_ends *ends, int32_t pid, const char *name, stru
         close(fd);
         return;
     }
-    *rank = (struct watched){
-        fd, JM_STATUS_UNKNOWN, jm_steady_now(ends->clock), {.pid = pid, .place = place}};
+    double start_time = note_place(ends, place) ? jm_steady_now(ends->clock) : 0;
+    *rank = (struct watched){fd, JM_STATUS_UNKNOWN, start_time, {.pid = pid, .place = place}};
     jm_copy_text(rank->end.name, sizeof rank->end.name, name);
-    note_place(ends, place);
 }
 
 void jm_rank_ends_meet(struct jm_rank_ends *ends, int32_t pid, const char *name,
