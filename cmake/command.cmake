@@ -8,6 +8,8 @@ jobmeter_sanitize(jobmeter)
 file(RELATIVE_PATH wrapper_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/jobmeter)
 add_compile_definitions(JM_VERSION="${PROJECT_VERSION}" JM_WRAPPER_DIR="${wrapper_dir}")
 
+# A copy for another machine or image may carry its libraries there.
+set_target_properties(jobmeter PROPERTIES INSTALL_RPATH $ORIGIN/${wrapper_dir}/carried)
 install(TARGETS jobmeter)
 
 configure_file(src/agent/apptainer.sh apptainer.sh COPYONLY)

@@ -22,6 +22,7 @@ static const struct {
     /* A batch script has SLURM_PROCID too, but no step. */
     {JM_LAUNCHER_SLURM, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_NUM_TASKS"},
     {JM_LAUNCHER_SLURM, "SLURM_PROCID", "SLURM_NTASKS", "SLURM_STEP_ID"},
+    {JM_LAUNCHER_PODS, "RANK", "PET_NNODES", "JOBMETER_KUBERNETES_JOB"},
 };
 
 struct jm_place jm_place_from_env(char *const *env)

@@ -9,6 +9,7 @@
  * store these numbers, so they never change; the gaps leave room for more. */
 enum jm_launcher {
     JM_LAUNCHER_NONE = 0,
+    JM_LAUNCHER_PODS = 5, /* Kubeflow numbers the pods of a PyTorchJob. */
     JM_LAUNCHER_SLURM = 10,
     JM_LAUNCHER_FLUX = 20,
     JM_LAUNCHER_PMI = 30, /* MPICH's Hydra, Intel MPI, MVAPICH. */

@@ -15,13 +15,16 @@ struct scheduler {
     const char *name, *id, *partition, *cluster, *cpus, *gpus;
 };
 
-/* Flux is last: inside another scheduler's job, its own jobs are steps of that one. */
+/* Flux follows Slurm, PBS and LSF: inside another scheduler's job, its own jobs are steps of that
+ * one. */
 static const struct scheduler schedulers[] = {
     {"slurm", "SLURM_JOB_ID", "SLURM_JOB_PARTITION", "SLURM_CLUSTER_NAME", "SLURM_CPUS_ON_NODE",
      "SLURM_GPUS_ON_NODE"},
     {"pbs", "PBS_JOBID", "PBS_QUEUE", NULL, "NCPUS", NULL},
     {"lsf", "LSB_JOBID", "LSB_QUEUE", NULL, NULL, NULL},
     {"flux", "FLUX_JOB_ID", NULL, NULL, NULL, NULL},
+    /* A pod is not told its job; deploy/kubernetes sets this and the count of restarts. */
+    {"kubernetes", "JOBMETER_KUBERNETES_JOB", NULL, NULL, NULL, NULL},
 };
 
 static const char *text_of(char *const *env, const char *variable)
@@ -87,6 +90,8 @@ int jm_scheduler_find(char *const *env, struct jm_identity *identity, struct jm_
 
 int jm_scheduler_restarts(char *const *env)
 {
+    if (amount_of(env, "JOBMETER_KUBERNETES_RESTARTS") > 0)
+        return (int)amount_of(env, "JOBMETER_KUBERNETES_RESTARTS");
     /* LSF only says that there was one. */
     return jm_env_text(env, "LSB_RESTART") ? 1 : (int)amount_of(env, "SLURM_RESTART_COUNT");
 }

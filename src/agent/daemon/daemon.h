@@ -21,6 +21,7 @@
     X(catalogue)       \
     X(node_view)       \
     X(gpus)            \
+    X(pods)            \
     X(observer)        \
     X(pushes)          \
     X(scrapes)         \

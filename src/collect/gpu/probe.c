@@ -20,6 +20,7 @@
 #include "collect/gpu/drm.h"
 #include "collect/gpu/nvml.h"
 #include "collect/gpu/reader.h"
+#include "collect/node/collector.h"
 
 /* Both count from when a sample was due. A slow start takes seconds, so it is only named at first.
  */
@@ -66,6 +67,8 @@ bool jm_gpus_may_be_present(void)
 {
     static const char *const signs[] = {"/dev/nvidiactl", "/proc/driver/nvidia", "/dev/dxg"};
     const char *chosen = getenv(JM_NVML_VARIABLE);
+    if (jm_is_excluded(&(struct jm_sampler){.exclude = getenv(JM_EXCLUDE_VARIABLE)}, "gpu"))
+        return false;
     if (chosen && *chosen && (!strchr(chosen, '/') || access(chosen, F_OK) == 0))
         return true;
     for (size_t i = 0; i < JM_COUNT(signs); i++)
