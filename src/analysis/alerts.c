@@ -202,7 +202,7 @@ void jm_alert_engine_adopt(struct jm_alert_engine *engine, double now)
     struct jm_problems *problems = engine->book.problems;
     for (size_t i = 0; i < problems->count; i++) {
         struct jm_problem *problem = problems->items[i];
-        if (problem->closing || problem->watched)
+        if (problem->closing || problem->watched || jm_json_get(problem->value, "probe"))
             continue;
         struct target *target = target_of(engine, problem);
         for (size_t w = 0; target && w < target->watch_count && !problem->watched; w++)

@@ -19,6 +19,7 @@
     X(gpus)               \
     X(problems)           \
     X(rules)              \
+    X(probes)             \
     X(openapi)            \
     X(pushgateway)        \
     X(proxy_values)       \

@@ -63,6 +63,8 @@ static void list_problems(struct jm_request *request)
     "\"properties\":{"                                                                        \
         NUMBER("id") TEXT("name") NUMBER("start_time") NUMBER("end_time") TEXT("end_reason")  \
         TEXT("severity") TEXT("node") TEXT("scope") TEXT("job") TEXT("series")                \
+        TEXT("probe") TEXT("url") NUMBER("baseline_seconds") NUMBER("threshold_seconds")      \
+        "\"chain\":{\"type\":\"array\",\"items\":{\"type\":\"object\"}},"                    \
         TEXT("condition") NUMBER("value") TEXT("summary")                                     \
         "\"state\":{\"type\":\"string\",\"enum\":[\"open\",\"closed\"]},"                     \
         "\"findings\":{\"type\":\"array\",\"items\":{\"type\":\"object\"}}}}"

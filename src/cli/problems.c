@@ -57,7 +57,7 @@ static int problems_main(const struct jm_args *args)
 const struct jm_command jm_command_problems = {
     .name = "problems",
     .usage = "[--all | --json]",
-    .summary = "List the problems that daemons' alert rules have raised",
+    .summary = "List the problems that daemons' alert rules and probes have raised",
     .flags =
         (const struct jm_flag[]){
             {"all", 0, NULL, "print every closed problem, not just the newest ten"},

@@ -4,6 +4,9 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/array.h"
+#include "base/text.h"
+#include "metrics/key.h"
 #include "report/words.h"
 
 #define INDENT 4
@@ -29,6 +32,12 @@ static void add_times(struct jm_buffer *text, struct json_object *problem, doubl
         jm_buffer_add(text, ", until the job ended");
     else if (jm_says(problem, "end_reason", "series_gone"))
         jm_buffer_add(text, ", until its series was gone");
+    else if (jm_says(problem, "end_reason", "superseded"))
+        jm_buffer_add(text, ", until it began to fail");
+    else if (jm_says(problem, "end_reason", "new_baseline"))
+        jm_buffer_add(text, ", until that became its baseline");
+    else if (jm_says(problem, "end_reason", "probe_removed"))
+        jm_buffer_add(text, ", until the probe was removed");
     else if (jm_says(problem, "end_reason", "rule_removed"))
         jm_buffer_add(text, ", until its rule was changed or removed");
 }
@@ -45,6 +54,63 @@ static void add_reading(struct jm_buffer *text, struct json_object *problem)
         jm_buffer_printf(text, " for %s", series);
 }
 
+/* The built-in rules on GPUs watch series whose labels say more than their values. */
+static bool add_gpu_reading(struct jm_buffer *text, struct json_object *problem)
+{
+    const char *series = jm_json_text_or(problem, "series", "");
+    const char *condition = jm_json_text_or(problem, "condition", "");
+    bool is_xid = jm_starts_with(series, "jobmeter_gpu_xid_recent{");
+    bool is_flag = jm_starts_with(series, "jobmeter_gpu_") && jm_ends_with(condition, " > 0") &&
+                   jm_json_number(problem, "value") == 1 &&
+                   jm_starts_with(jm_json_text_or(problem, "name", ""), "Gpu");
+    struct jm_buffer label = {0};
+    bool fits = (is_xid || is_flag) && jm_key_label(series, "gpu", &label);
+    if (fits)
+        jm_buffer_printf(text, "GPU %s", jm_buffer_text(&label));
+    static const char *const parts[][2] = {{"uuid", " (%s)"},
+                                           {"xid", " had Xid %s"},
+                                           {"meaning", ": %s"},
+                                           {"advice", ". What to do: %s."}};
+    for (size_t i = 0; fits && i < JM_COUNT(parts); i++) {
+        const char *form = parts[i][1], *gap = strstr(form, "%s");
+        if (jm_key_label(series, parts[i][0], &label))
+            jm_buffer_printf(text, "%.*s%s%s", (int)(gap - form), form, jm_buffer_text(&label),
+                             gap + 2);
+    }
+    jm_buffer_free(&label);
+    return fits;
+}
+
+static void add_diagnosis(struct jm_buffer *out, struct json_object *problem)
+{
+    struct jm_buffer text = {0};
+    struct json_object *chain = jm_json_get(problem, "chain");
+    for (size_t i = 1; i < jm_json_length(chain); i++) {
+        jm_buffer_add(&text, jm_json_text_or(jm_json_at(chain, i), "text", ""));
+        jm_add_wrapped(out, "    ->", INDENT + 3, &text, 0);
+    }
+    struct json_object *findings = jm_json_get(problem, "findings");
+    for (size_t i = 0; i < jm_json_length(findings); i++) {
+        struct json_object *finding = jm_json_at(findings, i);
+        /* The chain is the evidence for the first. */
+        jm_buffer_printf(&text, "%s (%s): ", i ? "Also" : "Cause",
+                         jm_json_text_or(finding, "cause", "unknown"));
+        jm_buffer_printf(&text, "%s%s %s", jm_json_text_or(finding, i ? "evidence" : "title", ""),
+                         i ? "" : ".", jm_json_text_or(finding, "advice", ""));
+        jm_add_wrapped(out, "", INDENT, &text, 0);
+    }
+    if (jm_json_length(findings) == 0)
+        jm_buffer_add(&text, "No cause was found in the GPUs or CPUs behind it.");
+    jm_add_wrapped(out, "", INDENT, &text, 0);
+    struct json_object *gaps = jm_json_get(problem, "unchecked");
+    for (size_t i = 0; i < jm_json_length(gaps); i++) {
+        jm_buffer_printf(&text, "Not checked: %s, as %s.",
+                         jm_json_text_or(jm_json_at(gaps, i), "what", ""),
+                         jm_json_text_or(jm_json_at(gaps, i), "why", ""));
+        jm_add_wrapped(out, "", INDENT, &text, 0);
+    }
+}
+
 static void add_problem(struct jm_buffer *out, struct json_object *problem, double now)
 {
     struct jm_buffer text = {0};
@@ -54,7 +120,10 @@ static void add_problem(struct jm_buffer *out, struct json_object *problem, doub
     jm_add_wrapped(out, "", INDENT / 2, &text, 0);
     jm_buffer_add(&text, jm_json_text_or(problem, "summary", ""));
     jm_add_wrapped(out, "", INDENT, &text, 0);
-    add_reading(&text, problem);
+    if (jm_json_get(problem, "probe"))
+        add_diagnosis(out, problem);
+    else if (!add_gpu_reading(&text, problem))
+        add_reading(&text, problem);
     jm_add_wrapped(out, "", INDENT, &text, 0);
     add_times(&text, problem, now);
     jm_add_wrapped(out, "", INDENT, &text, 0);

@@ -26,8 +26,8 @@ static void add_alert(struct json_object *alerts, struct json_object *problem, d
 {
     /* The labels are an alert's identity, so readings go into annotations. */
     static const char *const labels[][2] = {
-        {"alertname", "name"}, {"severity", "severity"}, {"node", "node"},
-        {"scope", "scope"},    {"jobid", "job"},         {"series", "series"},
+        {"alertname", "name"}, {"severity", "severity"}, {"node", "node"},   {"scope", "scope"},
+        {"jobid", "job"},      {"series", "series"},     {"probe", "probe"},
     };
     static const char *const annotations[] = {"summary", "condition", "value", "end_reason"};
     struct json_object *alert = jm_json_put_object(alerts, NULL);
@@ -39,6 +39,10 @@ static void add_alert(struct json_object *alerts, struct json_object *problem, d
     for (size_t i = 0; i < JM_COUNT(annotations); i++)
         jm_json_put_text(into, annotations[i],
                          json_object_get_string(jm_json_get(problem, annotations[i])));
+    struct json_object *finding = jm_json_at(jm_json_get(problem, "findings"), 0);
+    jm_json_put_text(into, "cause", jm_json_text(finding, "cause"));
+    jm_json_put_text(into, "description", jm_json_text(finding, "evidence"));
+    jm_json_put_text(into, "advice", jm_json_text(finding, "advice"));
     jm_json_put_time(alert, "startsAt", jm_json_number(problem, "start_time"));
     jm_json_put_time(alert, "endsAt", end_time);
 }

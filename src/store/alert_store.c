@@ -141,8 +141,10 @@ int jm_alert_batch_add(struct jm_alert_batch *batch, const struct jm_problems *p
     batch->refreshes_copy |= problems->last_event > saved_event;
     for (size_t i = 0; i < problems->count; i++) {
         const struct jm_problem *problem = problems->items[i];
-        if (!batch->whole && jm_problem_last_event(problem) <= saved_event)
+        bool revised = problem->revised && !problem->closing;
+        if (!batch->whole && !revised && jm_problem_last_event(problem) <= saved_event)
             continue;
+        batch->refreshes_copy |= revised;
         const char *text = json_object_to_json_string_ext(problem->value, JSON_C_TO_STRING_PLAIN);
         struct jm_problem_row *row = text ? JM_ARRAY_PUSH(batch->rows, batch->row_count) : NULL;
         if (!row)

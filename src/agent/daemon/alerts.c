@@ -43,6 +43,11 @@ const struct jm_problems *jm_alerts_problems(const struct jm_alerts *alerts)
     return &alerts->problems;
 }
 
+struct jm_problems *jm_alerts_problems_to_change(struct jm_alerts *alerts)
+{
+    return &alerts->problems;
+}
+
 void jm_alerts_when_saved(struct jm_alerts *alerts, jm_alerts_done *done, void *context)
 {
     jm_alert_saver_wait(alerts->saver, READER_PATIENCE_NS, done, context);

@@ -9,6 +9,10 @@
 const struct jm_alert_engine *jm_alerts_engine(const struct jm_alerts *alerts);
 const struct jm_problems *jm_alerts_problems(const struct jm_alerts *alerts);
 
+/* For a service that opens and closes problems of its own. They are saved and sent like the rest.
+ */
+struct jm_problems *jm_alerts_problems_to_change(struct jm_alerts *alerts);
+
 /* Called once, maybe before the function returns. `why` is set if `code` is negative. */
 typedef void jm_alerts_done(void *context, int code, const char *why);
 

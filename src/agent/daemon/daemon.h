@@ -29,6 +29,7 @@
     X(cluster)         \
     X(proxy)           \
     X(alerts)          \
+    X(probes)          \
     X(shipping)        \
     X(listener)
 

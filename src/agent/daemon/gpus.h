@@ -16,6 +16,11 @@ const struct jm_gpu_sample *jm_gpus_sample(const struct jm_gpus *gpus);
 const struct jm_gpu_board *jm_gpus_board(const struct jm_gpus *gpus);
 struct jm_gpu_tenant jm_gpus_tenant(struct jm_gpus *gpus, int32_t pid);
 
+/* Sets the members of one of the sample's GPUs, with its processes. */
+struct json_object;
+void jm_gpus_put_gpu(struct jm_gpus *gpus, const struct jm_gpu_sample *sample, size_t place,
+                     struct json_object *value);
+
 /* Has `take` called with each sample from now on. There is room for one such. */
 void jm_gpus_follow(struct jm_gpus *gpus,
                     void (*take)(void *context, const struct jm_gpu_sample *sample), void *context);

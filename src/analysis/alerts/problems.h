@@ -15,9 +15,10 @@
 struct jm_problem {
     uint64_t opening; /* Its first event, and its id. */
     uint64_t closing; /* 0 while it is open. */
-    /* As the API shows it. What it held at the opening never changes. */
+    /* As the API shows it. Of what it held at the opening, only the diagnosis may change. */
     struct json_object *value;
     bool watched; /* Something will close it. */
+    bool revised; /* Its value has changed since it opened. */
 };
 
 /* All zeroes is empty. */
@@ -26,6 +27,7 @@ struct jm_problems {
     size_t count;
     size_t open_count;
     uint64_t last_event;
+    uint64_t revisions;
     uint64_t last_forgotten; /* The problems that closed up to this event are gone. */
 };
 
@@ -37,6 +39,13 @@ struct jm_problem *jm_problems_open(struct jm_problems *problems, struct json_ob
                                     double now);
 void jm_problems_close(struct jm_problems *problems, struct jm_problem *problem, double now,
                        const char *reason);
+
+/* Has an open problem's value saved again. That is no event. */
+static inline void jm_problems_revise(struct jm_problems *problems, struct jm_problem *problem)
+{
+    problem->revised = true;
+    problems->revisions++;
+}
 
 /* Appends a problem that was stored, and takes its value. 0 or -ENOMEM. */
 int jm_problems_restore(struct jm_problems *problems, struct jm_problem stored);

@@ -21,7 +21,7 @@ struct jm_alert_saver {
     struct jm_alerts *alerts;
     struct waiter *waiters;
     /* What the batches so far have taken, if the last succeeds. */
-    uint64_t taken_event, taken_sent_event;
+    uint64_t taken_event, taken_sent_event, taken_revisions;
     bool rules_changed, copy_is_stale;
     uint64_t saved_event;
     uint64_t batch_number;
@@ -91,6 +91,7 @@ static bool has_news(const struct jm_alert_saver *saver)
 {
     return saver->rules_changed || saver->copy_is_stale ||
            saver->taken_event != saver->alerts->problems.last_event ||
+           saver->taken_revisions != saver->alerts->problems.revisions ||
            saver->taken_sent_event != saver->alerts->webhook.sent_event;
 }
 
@@ -160,6 +161,7 @@ static void start(struct jm_alert_saver *saver)
     bool filled = jm_alert_batch_add(batch, &alerts->problems, saver->saved_event) == 0 &&
                   (!saver->rules_changed || (batch->rules = api_rules_text(alerts->engine)));
     saver->taken_event = batch->last_event;
+    saver->taken_revisions = alerts->problems.revisions;
     saver->rules_changed = saver->copy_is_stale = false;
     saver->batch_number++;
     saver->busy = true;
