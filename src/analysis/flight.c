@@ -73,10 +73,10 @@ static void add_waiters(const struct jm_flight_waits *waits, int32_t culprit, st
     "lock or the GIL, or on a branch that skips the call. The waiting ranks' timeouts are only " \
     "symptoms."
 #define LOOK_AT_THE_GPU "Check that rank's GPU and network adapter, and its node's kernel log."
-#define LOOK_FOR_ITS_END                                                                         \
+#define LOOK_FOR_ITS_END                                                                          \
     "It probably died or froze: read its log, and its node's kernel log for an OOM kill or Xid. " \
     "If its dump was only left behind, add it and ask again."
-#define MATCH_THE_CALLS                                                                            \
+#define MATCH_THE_CALLS                                                                           \
     "Make every rank issue the same collectives in the same order, with equal sizes; look for a " \
     "branch on the rank or the data. TORCH_DISTRIBUTED_DEBUG=DETAIL checks each call."
 
@@ -159,7 +159,8 @@ static void blame_odd_one(const struct jm_flight_waits *waits, struct jm_finding
     size_t odd = 0, runner_up = 0;
     for (size_t i = 1; i < waits->size; i++) {
         size_t lesser = waits->ranks[i].blocks > waits->ranks[odd].blocks ? odd : i;
-        runner_up = waits->ranks[lesser].blocks > runner_up ? waits->ranks[lesser].blocks : runner_up;
+        runner_up =
+            waits->ranks[lesser].blocks > runner_up ? waits->ranks[lesser].blocks : runner_up;
         odd = lesser == odd ? i : odd;
     }
     const struct jm_flight_rank *rank = &waits->ranks[odd];

@@ -108,7 +108,7 @@ static void add_text(const struct reading *reading, struct jm_buffer *out)
         jm_buffer_add(out, i ? "" : "\nNot checked\n");
         jm_buffer_printf(&line, "%s: %s", jm_buffer_text(&findings->unchecked[i].what),
                          jm_buffer_text(&findings->unchecked[i].why));
-        jm_add_wrapped(out, "  ", 4, &line, 0);
+        jm_add_wrapped(out, "  ", 2, &line, 0);
     }
     jm_drop_scratch(out, &line);
 }

@@ -163,9 +163,9 @@ static struct jm_flight_op outline_op(const struct entry *entry, size_t order)
     char *name = strchr(title, ':'), *peer = strstr(title, "->");
     name = name ? name + 1 : title;
     if (peer || (peer = strstr(title, "<-")))
-        op.peer = (int32_t)whole((struct jm_scanned){JM_SCANNED_STRING, peer + 2,
-                                                     strlen(peer + 2), NAN},
-                                 JM_FLIGHT_MAX_RANKS);
+        op.peer =
+            (int32_t)whole((struct jm_scanned){JM_SCANNED_STRING, peer + 2, strlen(peer + 2), NAN},
+                           JM_FLIGHT_MAX_RANKS);
     name[strcspn(name, " ")] = '\0';
     jm_copy_text(op.name, sizeof op.name, name);
     op.is_transfer = peer || entry->is_p2p.type == JM_SCANNED_TRUE;
