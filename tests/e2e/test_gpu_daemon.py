@@ -158,7 +158,7 @@ def test_each_fault_is_a_warning_on_its_own_gpu(nvml, watch):
     assert series[throttled % "power_cap"] > series[throttled % "power_brake"] == 0
 
 
-def test_equal_xids_are_two_events_and_the_alert_clears_by_itself(nvml, watch):
+def test_equal_xids_are_two_events_and_the_alert_clears_by_itself(jm, nvml, watch):
     (gpu,) = nvml.node(1)
     daemon = watch("--gpu-fault-memory", "1")
     gpu.xid(79)
@@ -166,7 +166,8 @@ def test_equal_xids_are_two_events_and_the_alert_clears_by_itself(nvml, watch):
     nvml.write()
     (problem, *_) = wait_for(lambda: problems(daemon, "closed"))
     assert (problem["name"], problem["end_reason"]) == ("GpuXid", "cleared")
-    assert "reboot the node" in problem["series"]
+    said = f"GPU 0 ({gpu.uuid}) had Xid 79: the GPU fell off the bus. What to do: reboot the node."
+    assert said in " ".join(jm("problems", "--url", daemon.url).stdout.split())
     xids = daemon.get("/api/v1/gpus").json()["xids"]
     assert [(xid["uuid"], xid["xid"]) for xid in xids] == [(gpu.uuid, 79)] * 2
     assert daemon.metrics()[f'jobmeter_gpu_xids_total{{gpu="0",uuid="{gpu.uuid}",xid="79"}}'] == 2
