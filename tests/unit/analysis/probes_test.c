@@ -7,6 +7,9 @@
 #include "base/buffer.h"
 #include "support/testing.h"
 
+/* The rows of the table below leave out what they do not need. */
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+
 struct run {
     struct jm_probe_health health;
     double time;
