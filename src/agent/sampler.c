@@ -13,6 +13,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "collect/coverage.h"
+#include "collect/neighbours.h"
 #include "collect/node.h"
 #include "collect/queue_time.h"
 #include "collect/rank_ends.h"
@@ -33,6 +34,7 @@ struct jm_sampler {
     struct jm_keeper keeper;
     struct jm_node *node;
     struct jm_gpu_watch *gpus;
+    struct jm_neighbours *neighbours;
     struct jm_coverage *coverage;
     struct jm_queue_question queue;
     struct jm_rank_ends *rank_ends;
@@ -50,6 +52,12 @@ static void on_program(void *context, int32_t pid, const char *name, struct jm_p
     struct jm_sampler *sampler = context;
     jm_rank_ends_meet(sampler->rank_ends, pid, name, place, &sampler->keeper.profile);
     jm_coverage_check_process(sampler->coverage, pid, name, place, &sampler->keeper.profile);
+}
+
+static int list_processes(void *context, bool busy, struct jm_pids *out)
+{
+    const struct jm_tracker *tracker = ((struct jm_sampler *)context)->keeper.tracker;
+    return (busy ? jm_tracker_busy_pids : jm_tracker_pids)(tracker, &out->items, &out->count);
 }
 
 static int begin_part(struct jm_sampler *sampler)
@@ -94,6 +102,8 @@ int jm_sampler_create(const struct jm_plan *plan, const struct jm_part_folder *f
     }
     jm_coverage_check_command(sampler->coverage, profile);
     sampler->gpus = jm_gpu_watch_create(profile->identity.node, (double)PERIOD_NS / 1e9);
+    sampler->neighbours =
+        jm_neighbours_create(JM_SYSTEM_ROOTS, (struct jm_own_processes){list_processes, sampler});
     sampler->start_ns = sampler->next_tick_ns = jm_monotonic_ns();
     *out = sampler;
     return 0;
@@ -107,6 +117,7 @@ void jm_sampler_destroy(struct jm_sampler *sampler)
     jm_rank_ends_destroy(sampler->rank_ends);
     jm_node_destroy(sampler->node);
     jm_gpu_watch_destroy(sampler->gpus);
+    jm_neighbours_destroy(sampler->neighbours);
     jm_coverage_destroy(sampler->coverage);
     jm_keeper_close(&sampler->keeper);
     jm_series_set_free(&sampler->usage);
@@ -193,6 +204,7 @@ static void tick(struct jm_sampler *sampler, const struct jm_run *own)
     struct jm_keeper *keeper = &sampler->keeper;
     uint64_t number = sampler->ticks++;
     look(sampler, own, keeper->profile.run_count > 1 && number % TICKS_PER_RUN_CHECK == 0);
+    jm_neighbours_update(sampler->neighbours, false, &keeper->profile);
     jm_node_sample(sampler->node, keeper->profile.beat_time, false);
     jm_gpu_watch_update(sampler->gpus, keeper->tracker, false, &keeper->profile);
     if (number == 0)
@@ -233,6 +245,7 @@ int64_t jm_sampler_advance(struct jm_sampler *sampler, const struct jm_run *own)
         sampler->next_tick_ns += (1 + (now_ns - sampler->next_tick_ns) / PERIOD_NS) * PERIOD_NS;
     } else if (now_ns >= next_early_look_ns(sampler)) {
         look(sampler, own, false);
+        jm_neighbours_update(sampler->neighbours, false, &sampler->keeper.profile);
         jm_gpu_watch_update(sampler->gpus, tracker, false, &sampler->keeper.profile);
     } else if (now_ns >= jm_tracker_next_probe_ns(tracker)) {
         jm_tracker_probe(tracker, now_ns);
@@ -255,6 +268,7 @@ struct jm_profile *jm_sampler_finish(struct jm_sampler *sampler, const struct jm
 {
     struct jm_profile *profile = &sampler->keeper.profile;
     look(sampler, own, true);
+    jm_neighbours_update(sampler->neighbours, true, profile);
     jm_node_sample(sampler->node, profile->beat_time, true);
     jm_gpu_watch_update(sampler->gpus, sampler->keeper.tracker, true, profile);
     note_unread_collectors(sampler);

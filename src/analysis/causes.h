@@ -49,6 +49,9 @@ void jm_findings_settle(struct jm_findings *findings, double wall_seconds);
 /* Whether so much lost time is worth a finding. A rule asks this before it does costly work. */
 bool jm_is_costly(double lost_seconds, double wall_seconds);
 
+/* A higher bar, for losses of a kind that a healthy short job has a little of by chance. */
+bool jm_is_beyond_noise(double lost_seconds, double wall_seconds);
+
 /* A series of the whole job over time, as jm_trace_read() takes `metric`. It may read megabytes, so
  * ask only once totals show a cause. False if there is none; else free `out`. */
 bool jm_case_trace(const struct jm_case *c, const char *metric, struct jm_trace_curve *out);

@@ -269,6 +269,13 @@ static bool fill_part(struct jm_job *job, struct jm_job_part *part,
         tighter(profile, identity->allotted_cpus, JM_SERIES_CPU_LIMIT),
         tighter(profile, identity->allotted_memory_bytes, JM_SERIES_MEMORY_LIMIT),
         positive(identity->allotted_gpus)};
+    part->cpus_granted = identity->allotted_cpus > 0;
+    part->crowding = profile->crowding;
+    for (size_t i = 0; i < profile->neighbour_count; i++) {
+        const struct jm_neighbour *neighbour = &profile->neighbours[i];
+        if (neighbour->amount > part->neighbours[neighbour->resource].amount)
+            part->neighbours[neighbour->resource] = *neighbour;
+    }
     part->machine = (struct jm_capacity){positive(profile->usable_cpus),
                                          positive(profile->node_memory_bytes), NAN};
     if (!profile->imported &&

@@ -120,13 +120,16 @@ static int add_rank(const struct part *part, const struct jm_rank *rank, struct 
     struct jm_rank_total *total = JM_ARRAY_PUSH(out->each, out->each_count);
     if (!total)
         return -ENOMEM;
-    *total = (struct jm_rank_total){.rank = rank->place.rank,
-                                    .host = part->host,
-                                    .time = time,
-                                    .usage = rank->usage,
-                                    .mpi_seconds = mpi ? mpi->time.mpi_seconds : 0,
-                                    .peak_rss_bytes = rank->peak_rss_bytes,
-                                    .outcome = outcome_at(part, rank->place)};
+    *total = (struct jm_rank_total){
+        .rank = rank->place.rank,
+        .host = part->host,
+        .time = time,
+        .activity = rank->activity,
+        .steps = jm_step_time_of(&part->profile->tally.series, rank->place.rank),
+        .usage = rank->usage,
+        .mpi_seconds = mpi ? mpi->time.mpi_seconds : 0,
+        .peak_rss_bytes = rank->peak_rss_bytes,
+        .outcome = outcome_at(part, rank->place)};
     if (!mpi || part->detail != JM_RANKS_FUNCTIONS)
         return 0;
     return jm_functions_add(&total->functions, mpi->calls, mpi->call_count, 1);

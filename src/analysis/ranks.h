@@ -5,11 +5,15 @@
 #include "analysis/functions.h"
 #include "analysis/outcome.h"
 #include "analysis/split.h"
+#include "analysis/step_time.h"
 
 struct jm_rank_total {
     int32_t rank;
     const char *host; /* Borrowed; may be NULL. */
     struct jm_split time;
+    /* These two are of one part: in a job's `ranks`, of the first that had the rank. */
+    struct jm_activity activity;
+    struct jm_step_time steps;
     struct jm_usage usage;
     double mpi_seconds;
     double peak_rss_bytes;

@@ -14,6 +14,9 @@
 #include "collect/process/probes.h"
 #include "collect/process/totals.h"
 
+/* Of the CPU time of the busiest process. */
+#define BUSY_SHARE 0.1
+
 struct jm_tracker {
     struct jm_steady_clock clock;
     struct jm_forest forest;
@@ -228,16 +231,31 @@ void jm_tracker_probe(struct jm_tracker *tracker, int64_t now_ns)
     jm_probes_look(&tracker->probes, &tracker->forest, now_ns);
 }
 
-int jm_tracker_pids(const struct jm_tracker *tracker, int32_t **pids, size_t *count)
+static int list_pids(const struct jm_tracker *tracker, double least_cpu, int32_t **pids,
+                     size_t *count)
 {
     *count = 0;
     for (size_t i = 0; i < tracker->forest.member_count; i++) {
         const struct jm_member *member = tracker->forest.members[i];
-        if (member->gone_sample)
+        if (member->gone_sample || member->cpu_rise < least_cpu)
             continue;
         if (!JM_ARRAY_PUSH(*pids, *count))
             return -ENOMEM;
         (*pids)[*count - 1] = member->pid;
     }
     return 0;
+}
+
+int jm_tracker_pids(const struct jm_tracker *tracker, int32_t **pids, size_t *count)
+{
+    return list_pids(tracker, -INFINITY, pids, count);
+}
+
+int jm_tracker_busy_pids(const struct jm_tracker *tracker, int32_t **pids, size_t *count)
+{
+    const struct jm_forest *forest = &tracker->forest;
+    double most = 0;
+    for (size_t i = 0; i < forest->member_count; i++)
+        most = fmax(most, forest->members[i]->cpu_rise);
+    return list_pids(tracker, BUSY_SHARE * most, pids, count);
 }

@@ -38,6 +38,8 @@ int jm_tracker_sample(struct jm_tracker *tracker, int64_t now_ns,
 
 /* Refills an array of base/array.h with the processes at the last sample. 0 or -ENOMEM. */
 int jm_tracker_pids(const struct jm_tracker *tracker, int32_t **pids, size_t *count);
+/* The same, with only those that were among the busier since the sample before. */
+int jm_tracker_busy_pids(const struct jm_tracker *tracker, int32_t **pids, size_t *count);
 
 /* Light work between samples: while processes seem to wait for storage, their states are looked at
  * more often. Call jm_tracker_probe() at jm_tracker_next_probe_ns(), which is INT64_MAX for never.

@@ -37,6 +37,12 @@ static const char *const io_methods[] = {
     NULL,
 };
 
+static const char *const resources[] = {
+    [JM_RESOURCE_CPU] = "cpu",
+    [JM_RESOURCE_DISK] = "disk",
+    NULL,
+};
+
 /* These describe the struct that OWNER names where they are used. */
 #define FIELD(name, member, type) JM_FIELD(OWNER, name, member, type)
 #define SAME(member, type) FIELD(#member, member, type)
@@ -103,6 +109,21 @@ static const struct jm_field usage_values[] = {
     WORD("io_method", io_method, io_methods),
     {0},
 };
+
+#define CROWDING(member) FIELD(#member, crowding.member, AMOUNT)
+static const struct jm_field crowding_values[] = {
+    CROWDING(crowded_seconds),  CROWDING(watched_seconds),
+    CROWDING(own_wait_seconds), CROWDING(capacity_seconds),
+    CROWDING(own_cpu_seconds),  CROWDING(others_cpu_seconds),
+    CROWDING(idle_cpu_seconds), CROWDING(disk_watched_seconds),
+    CROWDING(own_disk_bytes),   {0},
+};
+#undef OWNER
+
+#define OWNER struct jm_neighbour
+static const struct jm_field neighbour_keys[] = {
+    WORD("resource", resource, resources), SAME(pid, INDEX), {0}};
+static const struct jm_field neighbour_values[] = {SAME(name, CHARS), SAME(amount, AMOUNT), {0}};
 #undef OWNER
 
 #define OWNER struct jm_run
@@ -244,6 +265,8 @@ const struct jm_record_type jm_profile_records[] = {
     {ARRAY(casualty, casualties, casualty_count)},
     {ARRAY(param, params, param_count)},
     {ARRAY(gap, gaps, gap_count)},
+    {ONE(crowding)},
+    {ARRAY(neighbour, neighbours, neighbour_count)},
     {SERIES(counter, counter, JM_COUNTER, tally.series)},
     {SERIES(gauge, gauge, JM_GAUGE, tally.series)},
     {SERIES(histogram, histogram, JM_HISTOGRAM, tally.series)},

@@ -10,6 +10,7 @@
 #include "job/place.h"
 #include "job/process.h"
 #include "job/usage.h"
+#include "metrics/crowding.h"
 #include "metrics/series.h"
 #include "metrics/stop.h"
 #include "metrics/tally.h"
@@ -133,6 +134,10 @@ struct jm_profile {
     struct jm_rank *ranks;
     size_t rank_count;
     enum jm_io_method io_method;
+
+    struct jm_crowding crowding;
+    struct jm_neighbour *neighbours; /* The few that used most of each resource. */
+    size_t neighbour_count;
 
     struct jm_tally tally;
     /* Node and cgroup series. Counters hold their increase since the part began. */

@@ -9,10 +9,12 @@ from typing import Any
 from .. import _client
 
 MAX_EVENTS = 4096
+RECENT_STEPS = 64
 
 HELP = {
     "compute": "Time in training steps that was not spent on data or measured waiting",
     "wait": "Time in training steps spent blocked in collectives",
+    "held": "The part of the wait in collectives beyond the least of recent steps",
     "data": "Time in training steps spent blocked on a data load",
     "untimed": "Time in training steps that could not be split",
 }
@@ -106,6 +108,7 @@ class Meter:
         self._counters: dict[tuple[str, int], _client.Counter] = {}
         self._lap = Lap()
         self._unread: deque[Lap] = deque()
+        self._waits: deque[float] = deque(maxlen=RECENT_STEPS)
         self.turn("compute")
 
     def turn(self, kind: str | None) -> None:
@@ -158,6 +161,10 @@ class Meter:
                     seconds[kind] += self.clock.between(first, second)
             if not self.wait_is_known:
                 seconds["compute"] += seconds.pop("wait")
+            elif seconds["wait"] > 0:
+                # In the step that waited least, this rank came last and paid only for the transfer.
+                self._waits.append(seconds["wait"])
+                seconds["held"] = seconds["wait"] - min(self._waits)
             for kind, amount in seconds.items():
                 self._add(kind, amount)
             self._release(lap)

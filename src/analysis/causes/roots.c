@@ -10,6 +10,8 @@
 /* In a long job, a smaller share is beyond doubt and worth an hour's work. */
 #define LONG_LOSS_SECONDS 600.0
 #define MIN_LONG_LOSS_SHARE 0.02
+#define NOISE_SHARE 0.08
+#define MAX_NOISE_SECONDS 60.0
 /* A root that explains this much of a symptom is the whole story. */
 #define FOLDING_SHARE 0.5
 
@@ -29,7 +31,8 @@ static const uint32_t symptoms_of[JM_CAUSE_COUNT] = {
     [JM_CAUSE_HANG] = BIT(DATA_LOADING) | BIT(IO_BOUND) | LATENESS,
     [JM_CAUSE_MEMORY_PRESSURE] = BIT(DATA_LOADING) | BIT(IO_BOUND) | LATENESS,
     [JM_CAUSE_CPU_THROTTLED] = BIT(CPU_CONTENTION) | BIT(DATA_LOADING) | LATENESS,
-    [JM_CAUSE_CPU_CONTENTION] = BIT(DATA_LOADING) | LATENESS,
+    /* Lateness is measured net of waits for a CPU. */
+    [JM_CAUSE_CPU_CONTENTION] = BIT(DATA_LOADING) | UNUSED,
     [JM_CAUSE_GPU_THROTTLED] = LATENESS,
     [JM_CAUSE_GPU_CONTENTION] = LATENESS,
     [JM_CAUSE_DATA_LOADING] = BIT(SMALL_IO) | BIT(IO_BOUND) | LATENESS,
@@ -44,6 +47,12 @@ bool jm_is_costly(double lost_seconds, double wall_seconds)
 {
     double share = lost_seconds >= LONG_LOSS_SECONDS ? MIN_LONG_LOSS_SHARE : MIN_LOST_SHARE;
     return lost_seconds >= MIN_LOST_SECONDS && lost_seconds >= share * wall_seconds;
+}
+
+bool jm_is_beyond_noise(double lost_seconds, double wall_seconds)
+{
+    return jm_is_costly(lost_seconds, wall_seconds) &&
+           lost_seconds >= fmin(NOISE_SHARE * wall_seconds, MAX_NOISE_SECONDS);
 }
 
 static bool is_worth_telling(const struct jm_finding *finding, double wall_seconds)

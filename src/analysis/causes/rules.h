@@ -6,8 +6,13 @@
 /* Hangs */
 
 /* Ranks */
+JM_RULE(straggler)
+JM_RULE(load_imbalance)
 
 /* CPUs */
+JM_RULE(cpu_contention)
+JM_RULE(cpu_throttled)
+JM_RULE(cpu_underused)
 
 /* Memory */
 

@@ -22,6 +22,7 @@ enum field {
     START_TICKS = 22,
     RSS_PAGES = 24,
     CODE_START = 26,
+    PROCESSOR = 39,
     DELAY_TICKS = 42,
     ENVIRONMENT_END = 51,
     FIELD_COUNT
@@ -51,6 +52,7 @@ static int parse(const char *text, struct jm_stat *out)
     stat.forked = fields[FLAGS] & PF_FORKNOEXEC;
     stat.parent_pid = (int32_t)fields[PARENT];
     stat.threads = (uint32_t)fields[THREADS];
+    stat.processor = (uint32_t)fields[PROCESSOR];
     stat.start_ticks = fields[START_TICKS];
     stat.rss_pages = fields[RSS_PAGES];
     stat.delay_ticks = fields[DELAY_TICKS];

@@ -10,6 +10,7 @@ struct jm_stat {
     bool forked; /* It has not started a program of its own. */
     int32_t parent_pid;
     uint32_t threads;
+    uint32_t processor; /* The CPU that it last ran on. */
     uint64_t start_ticks;
     uint64_t program; /* Changes with each exec. */
     uint64_t rss_pages;
