@@ -13,7 +13,7 @@ from dataclasses import replace
 from causes import PUBLIC, Bed, Json, Trial, wall
 from causes._jobs import TORCH, ddp, lammps, mpirun, on_hosts, pinned, ranks
 
-NO_PLACE = {"host": None, "rank": None}
+NO_PLACE: Json = {"host": None, "rank": None}
 REPLAY_SECONDS = 6
 
 

@@ -50,11 +50,15 @@ static struct pace pace_of(const struct jm_job_launch *launch)
     return pace;
 }
 
-/* A rank that spins in MPI needs its CPU only while all the others wait too. */
+/* A rank that spins in MPI needs its CPU only while all the others wait too. If its own work is
+ * mostly sleep, spinning is nearly all that it waits to do. */
 static double harmful_wait(const struct jm_rank_total *rank, struct pace pace)
 {
     double outside = rank->time.seconds[JM_USE_CPU_WAIT];
     double others_wait = pace.least_mpi[rank->mpi_seconds == pace.least_mpi[0]];
+    if (rank->time.seconds[JM_USE_COMPUTE] <
+        (rank->activity.alive - rank->mpi_seconds - outside) / 2)
+        others_wait = 0;
     return fmin(fmin(waiting(rank), outside + others_wait), rank->activity.alive - pace.most_work);
 }
 

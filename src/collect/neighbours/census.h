@@ -1,4 +1,5 @@
-/* What every other process of the node has used since the last look. It reads all of /proc. */
+/* What every other process of the node has used since the last look. Children too short to be seen
+ * count for their parent. It reads all of /proc. */
 #ifndef JM_COLLECT_NEIGHBOURS_CENSUS_H
 #define JM_COLLECT_NEIGHBOURS_CENSUS_H
 
