@@ -1,10 +1,11 @@
 """Trains a small model on each rank that torchrun started. One rank may get longer batches."""
 
 import argparse
+import importlib
 import random
 
-import torch
-import torch.distributed as dist
+torch = importlib.import_module("torch")
+dist = torch.distributed
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--steps", type=int, default=100)
