@@ -32,6 +32,7 @@ void jm_job_free(struct jm_job *job)
     for (size_t i = 0; i < job->part_count; i++) {
         jm_part_ranks_free(&job->parts[i].ranks);
         free(job->parts[i].increases);
+        free(job->parts[i].end.survived);
     }
     for (size_t i = 0; i < job->launch_count; i++) {
         free(job->launches[i]->functions.items);
@@ -263,6 +264,8 @@ static bool fill_part(struct jm_job *job, struct jm_job_part *part,
     part->silent = state == JM_PART_SILENT;
     part->outcome = jm_outcome_of_part(profile, state);
     part->outcome.host = part->host;
+    if (jm_part_end_find(profile, &part->outcome, &part->end) < 0)
+        return false;
     part->usage = profile->usage;
     part->peak_rss_bytes = profile->peak_rss_bytes;
     part->allotted = (struct jm_capacity){

@@ -3,6 +3,7 @@
 #ifndef JM_ANALYSIS_JOB_H
 #define JM_ANALYSIS_JOB_H
 
+#include "analysis/fate.h"
 #include "analysis/gpu_stays.h"
 #include "analysis/ranks.h"
 #include "base/map.h"
@@ -30,6 +31,7 @@ struct jm_job_part {
     double start_time, end_time;
     bool silent;
     struct jm_outcome outcome;
+    struct jm_part_end end;
     struct jm_part_ranks ranks;
     struct jm_usage usage;
     double peak_rss_bytes;
@@ -77,6 +79,7 @@ struct jm_job_attempt {
     struct jm_queue_stay queue;
     double start_time, end_time;
     struct jm_outcome outcome;
+    struct jm_fate fate;
     const struct jm_job_launch *lead; /* The first to fail, else the longest. */
     const struct jm_job_launch *widest;
 };

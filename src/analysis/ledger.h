@@ -130,4 +130,28 @@ void jm_ledger_each_step(const struct jm_ledger *ledger, uint64_t first_step,
                          void (*visit)(void *context, uint64_t step, double seconds),
                          void *context);
 
+/* What the end of one attempt cost. */
+struct jm_ledger_break {
+    bool restarted;
+    bool saved; /* With no restart: the attempt has a checkpoint. */
+    /* Work that was done again; with no restart, all since that checkpoint or the start. */
+    double redone_seconds;
+    double down_seconds;    /* Until the next attempt began. */
+    double startup_seconds; /* From then to its first step. */
+};
+
+/* Of the attempt that was going at `time`; false if that is none of the latest run. Call it after a
+ * summary. */
+bool jm_ledger_break_at(const struct jm_ledger *ledger, double time, struct jm_ledger_break *out);
+
+/* Over all steps but the first of each attempt. */
+struct jm_input_waits {
+    double seconds, stepping_seconds;
+    uint64_t steps;
+    double start_time, end_time;
+};
+
+/* Call it after a summary. */
+struct jm_input_waits jm_ledger_input_waits(const struct jm_ledger *ledger);
+
 #endif

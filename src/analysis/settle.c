@@ -285,5 +285,5 @@ int jm_job_settle(struct jm_job *job)
     }
     if (job->outcome.ending != JM_ENDING_RUNNING)
         job->outcome = job->attempts[job->attempt_count - 1].outcome;
-    return settle_time(job) < 0 ? -ENOMEM : settle_ranks(job);
+    return jm_job_settle_fates(job) < 0 || settle_time(job) < 0 ? -ENOMEM : settle_ranks(job);
 }

@@ -18,7 +18,8 @@ enum reading {
     TOTAL,
     NONZERO_TOTAL,
     MEAN,
-    MOST
+    MOST,
+    LEAST
 };
 
 static const struct {
@@ -32,6 +33,11 @@ static const struct {
     {"lost_seconds_total{", "lost_seconds", NONZERO_TOTAL},
     {"energy_joules_total{", "energy_joules", TOTAL},
     {"ecc_uncorrected_errors_total{", "uncorrected_errors", NONZERO_TOTAL},
+    {"contended_seconds_total{", "contended_seconds", NONZERO_TOTAL},
+    {"unsplit_seconds_total{", "unsplit_seconds", NONZERO_TOTAL},
+    {"slowed_seconds_total{", "slowed_seconds", NONZERO_TOTAL},
+    {"clock_max_hertz{", "max_clock_hertz", MOST},
+    {"fault_time_seconds{", "fault_time", LEAST},
     {"memory_bytes{", "peak_memory_bytes", MOST},
     {"memory_total_bytes{", "memory_bytes", MOST},
     {"processes{", "processes", MOST},
@@ -83,6 +89,37 @@ static void put_xid(struct json_object *gpu, double code, double time)
                code > 0 && code < 1e6 ? (int)code : 0, time);
 }
 
+static struct json_object *rival_of(struct json_object *gpu, const char *key,
+                                    struct jm_buffer *scratch)
+{
+    struct json_object *others = member_of(gpu, "others", true);
+    double pid = label_number(key, "pid", scratch);
+    for (size_t i = 0; i < jm_json_length(others); i++)
+        if (jm_json_number(jm_json_at(others, i), "pid") == pid)
+            return jm_json_at(others, i);
+    struct json_object *rival = jm_json_put_object(others, NULL);
+    jm_json_put_number(rival, "pid", pid);
+    jm_json_put_text(rival, "name", jm_key_label(key, "process", scratch));
+    return rival;
+}
+
+static void put_hindrance(struct json_object *gpu, const struct jm_series *series,
+                          struct jm_buffer *scratch)
+{
+    const char *key = series->key, *name = key + strlen(JM_SERIES_JOB_GPU);
+    if (series->kind == JM_COUNTER) {
+        if (jm_starts_with(name, "rival_used_seconds_total{"))
+            jm_json_put_seconds(rival_of(gpu, key, scratch), "used_seconds", series->total);
+    } else if (jm_starts_with(name, "rival_memory_bytes{")) {
+        jm_json_put_number(rival_of(gpu, key, scratch), "memory_bytes", series->gauge.last);
+    } else if (jm_starts_with(name, "full_memory_ratio{")) {
+        jm_json_put_seconds(member_of(gpu, "memory_full", false), "share", series->gauge.max);
+    } else if (jm_starts_with(name, "full_time_seconds{")) {
+        jm_json_put_seconds(member_of(gpu, "memory_full", false), "start_time", series->gauge.min);
+        jm_json_put_seconds(member_of(gpu, "memory_full", false), "end_time", series->gauge.max);
+    }
+}
+
 static void put_series(struct json_object *gpu, const struct jm_series *series,
                        struct jm_buffer *scratch)
 {
@@ -90,6 +127,7 @@ static void put_series(struct json_object *gpu, const struct jm_series *series,
     bool counter = series->kind == JM_COUNTER;
     if (!counter && (series->kind != JM_GAUGE || series->gauge.count == 0))
         return;
+    put_hindrance(gpu, series, scratch);
     if (jm_starts_with(name, "info{")) {
         jm_json_put_text(gpu, "name", jm_key_label(key, "name", scratch));
         jm_json_put_number(gpu, "index", label_number(key, "gpu", scratch));
@@ -107,9 +145,10 @@ static void put_series(struct json_object *gpu, const struct jm_series *series,
         enum reading reading = members[i].reading;
         if (!jm_starts_with(name, members[i].series) || counter != (reading < MEAN))
             continue;
-        double value = counter           ? series->total
-                       : reading == MOST ? series->gauge.max
-                                         : series->gauge.sum / series->gauge.count;
+        double value = counter            ? series->total
+                       : reading == MOST  ? series->gauge.max
+                       : reading == LEAST ? series->gauge.min
+                                          : series->gauge.sum / series->gauge.count;
         if (reading != NONZERO_TOTAL || value > 0)
             jm_json_put_seconds(gpu, members[i].member, value);
     }

@@ -40,6 +40,32 @@ static void put_span(struct json_object *value, double start, double end,
     jm_json_put_seconds(value, "wall_seconds", end - start);
 }
 
+/* A node that only went silent keeps that word, since it may yet be heard of. */
+static void put_fate(struct json_object *value, const struct jm_job_attempt *attempt)
+{
+    static const char *const reasons[] = {
+        [JM_FATE_OUT_OF_MEMORY] = "out_of_memory", [JM_FATE_NODE_LOST] = "node_lost",
+        [JM_FATE_PREEMPTED] = "preempted",         [JM_FATE_TIME_LIMIT] = "time_limit",
+        [JM_FATE_CANCELLED] = "cancelled",
+    };
+    const struct jm_fate *fate = &attempt->fate;
+    if (attempt->outcome.ending != JM_ENDING_RUNNING &&
+        (fate->kind != JM_FATE_NODE_LOST || fate->stop))
+        jm_json_put_text(value, "end_reason", reasons[fate->kind]);
+}
+
+static void put_first_failure(struct json_object *value, const struct jm_job *job)
+{
+    const struct jm_fate *fate = &job->attempts[job->attempt_count - 1].fate;
+    struct jm_place place = fate->death ? fate->death->place : job->outcome.place;
+    bool blameless = !fate->death && (fate->kind != JM_FATE_NONE || fate->asked);
+    if (!jm_outcome_is_failure(&job->outcome) || blameless || place.launcher == JM_LAUNCHER_NONE)
+        return;
+    struct json_object *first = jm_json_put_object(value, "first_failure");
+    jm_json_put_number(first, "rank", place.rank);
+    jm_json_put_text(first, "host", fate->death ? fate->part->host : job->outcome.host);
+}
+
 static int by_name(const void *a, const void *b)
 {
     return jm_compare_hosts(*(const char *const *)a, *(const char *const *)b);
@@ -95,11 +121,9 @@ void jm_put_job(struct json_object *value, const char *job_id, const struct jm_j
     jm_json_put_text(value, "command", latest->lead->command);
     jm_json_put_text(value, "user", latest->lead->user);
     put_span(value, job->start_time, job->end_time, &job->outcome);
-    if (jm_outcome_is_failure(&job->outcome) && job->outcome.place.launcher != JM_LAUNCHER_NONE) {
-        struct json_object *first = jm_json_put_object(value, "first_failure");
-        jm_json_put_number(first, "rank", job->outcome.place.rank);
-        jm_json_put_text(first, "host", job->outcome.host);
-    }
+    if (job->outcome.ending != JM_ENDING_RUNNING)
+        put_fate(value, latest);
+    put_first_failure(value, job);
     jm_json_put_number(value, "attempts", (double)job->attempt_count);
     if (job->attempt_count > 1)
         jm_json_put_seconds(value, "last_start_time", latest->start_time);
@@ -137,6 +161,7 @@ void jm_put_history(struct json_object *report, const struct jm_job *job)
         struct json_object *value = jm_json_put_object(attempts, NULL);
         jm_json_put_text(value, "scheduler_id", attempt->lead->scheduler_id);
         put_span(value, attempt->start_time, attempt->end_time, &attempt->outcome);
+        put_fate(value, attempt);
         if (attempt->queue.submit_time > 0) {
             jm_json_put_seconds(value, "submit_time", attempt->queue.submit_time);
             jm_json_put_seconds(value, "queued_seconds",

@@ -3,6 +3,7 @@
 #define JM_REPORT_WORDS_H
 
 #include "formats/json.h"
+#include "formats/signals.h"
 #include "report/layout.h"
 #include "report/units.h"
 #include "report/uses.h"
@@ -16,9 +17,6 @@ void jm_add_short_command(struct jm_buffer *out, const char *command, size_t wid
 
 /* For a job, an attempt, a step or a rank: "completed", "exit 3", "SIGTERM", "lost". */
 struct jm_figure jm_short_outcome(struct json_object *value);
-
-/* "SIGTERM", or "signal 42". */
-struct jm_figure jm_signal_name(double number);
 
 /* Whether the value's member is this text. */
 bool jm_says(struct json_object *value, const char *key, const char *text);

@@ -2,6 +2,11 @@
  * included once for each use, and so has no guard. */
 
 /* Failures */
+JM_RULE(rank_failed)
+JM_RULE(out_of_memory)
+JM_RULE(node_lost)
+JM_RULE(preempted)
+JM_RULE(time_limit)
 
 /* Hangs */
 
@@ -15,9 +20,17 @@ JM_RULE(cpu_throttled)
 JM_RULE(cpu_underused)
 
 /* Memory */
+JM_RULE(memory_pressure)
 
 /* Files */
 
 /* GPUs */
+JM_RULE(gpu_idle)
+JM_RULE(gpu_contention)
+JM_RULE(gpu_memory_exhausted)
+JM_RULE(gpu_throttled)
+JM_RULE(gpu_fault)
 
 /* Training */
+JM_RULE(data_loading)
+JM_RULE(checkpoint_interval)

@@ -9,6 +9,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "collect/gpu/emit.h"
+#include "collect/gpu/hindrance.h"
 #include "collect/gpu/reader.h"
 #include "metrics/profile.h"
 
@@ -20,6 +21,7 @@
 struct holding {
     bool held;
     double unused_seconds;
+    struct jm_gpu_hindrance hindrance;
 };
 
 struct jm_gpu_account {
@@ -284,6 +286,8 @@ int jm_gpu_account_add(struct jm_gpu_account *account, const struct jm_gpu_sampl
         add_identity(&out, sample, gpu);
         add_use(&out, gpu, share, seconds);
         add_health(&out, whole, share, seconds);
+        jm_gpu_add_hindrances(&holding->hindrance,
+                              (struct jm_gpu_stay_sample){sample, i, claims, share.use}, &out);
         if (gpu->lists_processes)
             jm_gpu_observe(
                 &out, "processes", "The job's processes on the GPU",

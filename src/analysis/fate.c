@@ -1,0 +1,239 @@
+#include "analysis/fate.h"
+
+#include <errno.h>
+#include <math.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/casualties.h"
+#include "analysis/job.h"
+#include "base/text.h"
+
+/* A signal to every process may kill the job before it reaches the job's `run`. */
+#define SIGNAL_SPREAD_SECONDS 0.2
+/* A part is saved this often, with a little to spare. */
+#define BEAT_SECONDS 3.0
+/* A silent part that beat this much longer than another outlived it. */
+#define OUTLIVING_SECONDS 10.0
+/* A job may ask for its signal some minutes before its time is up. */
+#define WARNING_SECONDS 300.0
+#define WARNING_SHARE 0.1
+#define TIMEOUT_STATUS 124
+#define NEARLY_FULL 0.95
+#define LARGE_SHARE 0.5
+
+struct clues {
+    const struct jm_job_part *died, *stopped, *silent; /* The first, or the weightiest. */
+    const struct jm_stop_request *asked;
+    double deadline_time, limit_seconds;
+    const struct jm_job_part *survivor; /* The part that was heard of last. */
+    size_t reporting;                   /* Parts that are not silent. */
+};
+
+static double heard_until(const struct jm_job_part *part)
+{
+    return part->end_time - (part->silent ? OUTLIVING_SECONDS : 0);
+}
+
+/* A launcher's own end follows that of its ranks, on whichever node. */
+static bool died_before(const struct jm_job_part *a, const struct jm_job_part *b)
+{
+    const struct jm_death *left = &a->end.death, *right = &b->end.death;
+    if (left->aborted != right->aborted && a->launch == b->launch)
+        return left->aborted;
+    return left->time < right->time;
+}
+
+static void gather(struct clues *clues, const struct jm_job_part *part)
+{
+    const struct jm_part_end *end = &part->end;
+    if (end->death.time > 0 && (!clues->died || died_before(part, clues->died)))
+        clues->died = part;
+    if (end->stop.reason > (clues->stopped ? clues->stopped->end.stop.reason : JM_STOP_NONE))
+        clues->stopped = part;
+    if (end->asked.signal && (!clues->asked || end->asked.time < clues->asked->time))
+        clues->asked = &end->asked;
+    if (end->stop.deadline_time > clues->deadline_time) {
+        clues->deadline_time = end->stop.deadline_time;
+        clues->limit_seconds = end->stop.limit_seconds;
+    }
+    if (part->silent && (!clues->silent || part->end_time < clues->silent->end_time))
+        clues->silent = part;
+    if (!clues->survivor || heard_until(part) > heard_until(clues->survivor))
+        clues->survivor = part;
+    clues->reporting += !part->silent;
+}
+
+/* Whether the first death came before any request to end. */
+static bool died_unasked(const struct clues *clues)
+{
+    if (!clues->died)
+        return false;
+    const struct jm_death *death = &clues->died->end.death;
+    int signal = jm_death_signal(death);
+    double spread = jm_is_dismissal(signal) && signal != SIGKILL ? SIGNAL_SPREAD_SECONDS : 0;
+    return !clues->asked || death->time + spread < clues->asked->time;
+}
+
+/* Slurm and MPICH answer a failure by killing every process, jobmeter's among them. */
+static bool was_killed_after_failure(const struct jm_job_part *part, const struct clues *clues)
+{
+    if (!died_unasked(clues))
+        return false;
+    const struct jm_death *death = &clues->died->end.death;
+    if (part->end_time > death->time)
+        return true;
+    bool kills_all = part->launch->scheduler_id || death->place.launcher == JM_LAUNCHER_PMI;
+    bool is_own_fault = death->aborted || jm_death_signal(death);
+    return part->end_time > death->time - BEAT_SECONDS &&
+           (is_own_fault ? death->signal != SIGTERM : kills_all && clues->reporting == 1);
+}
+
+static bool was_lost(const struct jm_job_part *part, const struct clues *clues)
+{
+    if (part->end.stop.reason == JM_STOP_NODE_LOST)
+        return true;
+    if (!part->silent || part->end.asked.signal || part->host == clues->survivor->host ||
+        heard_until(clues->survivor) < part->end_time)
+        return false;
+    enum jm_stop_reason reason = clues->stopped ? clues->stopped->end.stop.reason : JM_STOP_NONE;
+    if (reason == JM_STOP_NODE_FAILED)
+        return true;
+    /* A node that is told to end may be killed before it has written that down. */
+    bool told = (reason != JM_STOP_NONE && reason != JM_STOP_REQUEUED) ||
+                (clues->asked && clues->asked->time < part->end_time);
+    return !(told && (!clues->asked || clues->asked->time < part->end_time + BEAT_SECONDS)) &&
+           !was_killed_after_failure(part, clues);
+}
+
+static bool ran_out_of_memory(const struct jm_job_part *part, const struct jm_death *death)
+{
+    /* The cgroup may hold other jobs too, so a kill in it is not enough. */
+    bool killed = jm_death_signal(death) == SIGKILL;
+    double room = fmin(part->allotted.memory_bytes, part->machine.memory_bytes);
+    if (part->end.oom_kills > 0)
+        return killed || part->peak_rss_bytes >= LARGE_SHARE * room;
+    return killed && part->peak_rss_bytes >= NEARLY_FULL * room;
+}
+
+static bool is_under_timeout(const struct jm_job_part *part)
+{
+    const char *command = part->launch->command ? part->launch->command : "";
+    size_t length = strcspn(command, " ");
+    const char *slash = memrchr(command, '/', length);
+    return jm_starts_with(slash ? slash + 1 : command, "timeout ") &&
+           part->outcome.ending == JM_ENDING_FAILED && part->outcome.status == TIMEOUT_STATUS;
+}
+
+static struct jm_fate fate_of_death(const struct jm_job_part *part)
+{
+    const struct jm_death *death = &part->end.death;
+    int signal = jm_death_signal(death);
+    bool alone = death->place.launcher == JM_LAUNCHER_NONE;
+    enum jm_fate_kind kind = JM_FATE_FAILED;
+    if (ran_out_of_memory(part, death))
+        kind = JM_FATE_OUT_OF_MEMORY;
+    else if (signal == SIGXCPU || is_under_timeout(part))
+        kind = JM_FATE_TIME_LIMIT;
+    else if (signal == SIGPIPE ? alone : jm_is_dismissal(signal) && signal != SIGKILL && alone)
+        kind = JM_FATE_NONE;
+    return (struct jm_fate){.kind = kind, .time = death->time, .part = part, .death = death};
+}
+
+static struct jm_fate fate_as_told(const struct clues *clues)
+{
+    static const enum jm_fate_kind kinds[] = {
+        [JM_STOP_CANCELLED] = JM_FATE_CANCELLED,   [JM_STOP_REQUEUED] = JM_FATE_PREEMPTED,
+        [JM_STOP_TIME_LIMIT] = JM_FATE_TIME_LIMIT, [JM_STOP_PREEMPTED] = JM_FATE_PREEMPTED,
+        [JM_STOP_EVICTED] = JM_FATE_PREEMPTED,     [JM_STOP_OUT_OF_MEMORY] = JM_FATE_OUT_OF_MEMORY,
+        [JM_STOP_NODE_FAILED] = JM_FATE_NODE_LOST, [JM_STOP_NODE_LOST] = JM_FATE_NODE_LOST,
+    };
+    const struct jm_job_part *part = clues->stopped;
+    const struct jm_stop *stop = &part->end.stop;
+    bool is_here = stop->reason == JM_STOP_OUT_OF_MEMORY || stop->reason == JM_STOP_NODE_LOST ||
+                   stop->reason == JM_STOP_EVICTED;
+    bool died_of_it = stop->reason == JM_STOP_OUT_OF_MEMORY && part->end.death.time > 0;
+    return (struct jm_fate){.kind = kinds[stop->reason],
+                            .time = stop->time > 0 ? stop->time : part->end_time,
+                            .part = is_here ? part : NULL,
+                            .death = died_of_it ? &part->end.death : NULL,
+                            .stop = stop};
+}
+
+static bool met_deadline(const struct clues *clues, const struct jm_job_attempt *attempt,
+                         double time)
+{
+    double early = clues->asked ? fmin(WARNING_SECONDS, WARNING_SHARE * clues->limit_seconds) : 0;
+    /* A limit that was raised meanwhile leaves the old one far behind. */
+    return clues->deadline_time > 0 && time >= clues->deadline_time - early - BEAT_SECONDS &&
+           time <= clues->deadline_time + WARNING_SECONDS &&
+           (clues->asked || jm_outcome_is_failure(&attempt->outcome));
+}
+
+/* For an attempt that was ended from outside, by someone who gave no reason. */
+static struct jm_fate fate_untold(const struct clues *clues, const struct jm_job_attempt *attempt,
+                                  bool restarted)
+{
+    const struct jm_outcome *outcome = &attempt->outcome;
+    struct jm_fate fate = {.time = clues->asked ? clues->asked->time : attempt->end_time};
+    bool terminated = clues->asked
+                          ? clues->asked->signal == SIGTERM
+                          : outcome->ending == JM_ENDING_SIGNALLED && outcome->status == SIGTERM;
+    if (met_deadline(clues, attempt, fate.time) ||
+        (clues->asked && strcmp(clues->asked->sender, "timeout") == 0))
+        fate.kind = JM_FATE_TIME_LIMIT;
+    else if (restarted && terminated &&
+             (jm_outcome_is_failure(outcome) || attempt->lead->scheduler_id))
+        fate.kind = JM_FATE_PREEMPTED;
+    else if (restarted && !clues->asked && outcome->ending == JM_ENDING_SILENT)
+        fate.kind = JM_FATE_NODE_LOST;
+    return fate;
+}
+
+static bool died_before_stop(const struct clues *clues)
+{
+    const struct jm_stop *stop = &clues->stopped->end.stop;
+    double time = stop->time > 0 ? stop->time : clues->stopped->end_time;
+    return clues->died->end.death.time < time - BEAT_SECONDS;
+}
+
+static struct jm_fate judge(const struct clues *clues, const struct jm_job_attempt *attempt,
+                            bool restarted)
+{
+    if (clues->silent && clues->silent->end.lost)
+        return (struct jm_fate){JM_FATE_NODE_LOST, clues->silent->end_time, .part = clues->silent};
+    if (died_unasked(clues) && (!clues->stopped || died_before_stop(clues))) {
+        struct jm_fate fate = fate_of_death(clues->died);
+        bool dismissed =
+            fate.kind == JM_FATE_FAILED && jm_is_dismissal(jm_death_signal(fate.death));
+        if (fate.kind != JM_FATE_NONE && !(dismissed && met_deadline(clues, attempt, fate.time)))
+            return fate;
+    }
+    if (clues->stopped)
+        return fate_as_told(clues);
+    if (attempt->outcome.ending == JM_ENDING_RUNNING)
+        return (struct jm_fate){0};
+    return fate_untold(clues, attempt, restarted);
+}
+
+int jm_job_settle_fates(struct jm_job *job)
+{
+    struct clues *all = calloc(job->attempt_count, sizeof *all);
+    if (!all)
+        return -ENOMEM;
+    for (size_t i = 0; i < job->part_count; i++)
+        gather(&all[job->parts[i].launch->attempt], &job->parts[i]);
+    for (size_t i = 0; i < job->part_count; i++)
+        job->parts[i].end.lost = was_lost(&job->parts[i], &all[job->parts[i].launch->attempt]);
+    for (size_t i = 0; i < job->attempt_count; i++) {
+        struct jm_job_attempt *attempt = &job->attempts[i];
+        if (!all[i].survivor)
+            continue;
+        attempt->fate = judge(&all[i], attempt, i + 1 < job->attempt_count);
+        attempt->fate.asked = all[i].asked;
+        attempt->fate.limit_seconds = all[i].limit_seconds;
+    }
+    free(all);
+    return 0;
+}
