@@ -11,12 +11,19 @@
 
 /* A signal to every rank reaches them all within this. */
 #define TOGETHER_SECONDS 0.2
+/* A launcher answers a failure with TERM, and hosts' clocks differ a little. */
+#define TERM_DOUBT_SECONDS 0.3
 #define SHELL_SIGNAL_BASE 128
 
 int jm_death_signal(const struct jm_death *death)
 {
     int signal = death->exit_code - SHELL_SIGNAL_BASE;
     return death->signal ? death->signal : signal > 0 && signal <= SIGSYS ? signal : 0;
+}
+
+double jm_death_order(const struct jm_death *death)
+{
+    return death->time + (death->signal == SIGTERM ? TERM_DOUBT_SECONDS : 0);
 }
 
 /* A launcher ends its ranks with the same signals that may have killed the first. */
@@ -57,13 +64,13 @@ static struct jm_death first_failed_run(const struct jm_profile *profile)
          run++) {
         bool failed =
             run->end == JM_RUN_SIGNALLED || (run->end == JM_RUN_EXITED && run->status > 0);
-        if (!failed || run->asked.signal || !(run->end_time > 0) ||
-            (first.time > 0 && first.time <= run->end_time))
-            continue;
-        first = (struct jm_death){.time = run->end_time,
-                                  .place = run->place,
-                                  .signal = run->end == JM_RUN_SIGNALLED ? run->status : 0,
-                                  .exit_code = run->end == JM_RUN_EXITED ? run->status : 0};
+        struct jm_death death = {.time = run->end_time,
+                                 .place = run->place,
+                                 .signal = run->end == JM_RUN_SIGNALLED ? run->status : 0,
+                                 .exit_code = run->end == JM_RUN_EXITED ? run->status : 0};
+        if (failed && !run->asked.signal && death.time > 0 &&
+            (first.time == 0 || jm_death_order(&death) < jm_death_order(&first)))
+            first = death;
     }
     return first;
 }

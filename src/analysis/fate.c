@@ -28,7 +28,6 @@ struct clues {
     const struct jm_stop_request *asked;
     double deadline_time, limit_seconds;
     const struct jm_job_part *survivor; /* The part that was heard of last. */
-    size_t reporting;                   /* Parts that are not silent. */
 };
 
 static double heard_until(const struct jm_job_part *part)
@@ -36,13 +35,12 @@ static double heard_until(const struct jm_job_part *part)
     return part->end_time - (part->silent ? OUTLIVING_SECONDS : 0);
 }
 
-/* A launcher's own end follows that of its ranks, on whichever node. */
 static bool died_before(const struct jm_job_part *a, const struct jm_job_part *b)
 {
     const struct jm_death *left = &a->end.death, *right = &b->end.death;
     if (left->aborted != right->aborted && a->launch == b->launch)
         return left->aborted;
-    return left->time < right->time;
+    return jm_death_order(left) < jm_death_order(right);
 }
 
 static void gather(struct clues *clues, const struct jm_job_part *part)
@@ -62,7 +60,6 @@ static void gather(struct clues *clues, const struct jm_job_part *part)
         clues->silent = part;
     if (!clues->survivor || heard_until(part) > heard_until(clues->survivor))
         clues->survivor = part;
-    clues->reporting += !part->silent;
 }
 
 /* Whether the first death came before any request to end. */
@@ -84,10 +81,13 @@ static bool was_killed_after_failure(const struct jm_job_part *part, const struc
     const struct jm_death *death = &clues->died->end.death;
     if (part->end_time > death->time)
         return true;
-    bool kills_all = part->launch->scheduler_id || death->place.launcher == JM_LAUNCHER_PMI;
-    bool is_own_fault = death->aborted || jm_death_signal(death);
-    return part->end_time > death->time - BEAT_SECONDS &&
-           (is_own_fault ? death->signal != SIGTERM : kills_all && clues->reporting == 1);
+    bool spared_some = clues->asked || heard_until(clues->survivor) > death->time + BEAT_SECONDS;
+    bool kills_all =
+        !spared_some && (part->launch->scheduler_id || death->place.launcher == JM_LAUNCHER_PMI);
+    /* A rank that misses its peer exits with an error, or aborts. */
+    int signal = jm_death_signal(death);
+    bool is_own_fault = signal && signal != SIGTERM && signal != SIGABRT;
+    return part->end_time > death->time - BEAT_SECONDS && (is_own_fault || kills_all);
 }
 
 static bool was_lost(const struct jm_job_part *part, const struct clues *clues)

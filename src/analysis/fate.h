@@ -62,4 +62,7 @@ int jm_job_settle_fates(struct jm_job *job);
 /* Its signal, also where a shell or launcher turned that into an exit code; else 0. */
 int jm_death_signal(const struct jm_death *death);
 
+/* Its time, for telling which of two deaths caused the other. */
+double jm_death_order(const struct jm_death *death);
+
 #endif

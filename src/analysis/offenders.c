@@ -44,7 +44,8 @@ static struct jm_host_record *host_named(struct jm_offenders *offenders, const c
     struct jm_host_record *host = jm_map_get(&offenders->by_name, name, size);
     if (host)
         return host;
-    if (!(host = calloc(1, sizeof *host + size)) || !JM_ARRAY_PUSH(offenders->hosts, offenders->count)) {
+    if (!(host = calloc(1, sizeof *host + size)) ||
+        !JM_ARRAY_PUSH(offenders->hosts, offenders->count)) {
         free(host);
         return NULL;
     }
@@ -57,7 +58,8 @@ static int add_use(struct jm_offenders *offenders, struct json_object *attempt)
 {
     struct json_object *names = jm_json_get(attempt, "hosts");
     for (size_t i = 0; i < jm_json_length(names); i++) {
-        struct jm_host_record *host = host_named(offenders, jm_json_text_or(jm_json_at(names, i), NULL, ""));
+        struct jm_host_record *host =
+            host_named(offenders, jm_json_text_or(jm_json_at(names, i), NULL, ""));
         if (!host)
             return -ENOMEM;
         host->used_seconds += fmax(jm_json_number(attempt, "wall_seconds"), 0);
@@ -68,7 +70,8 @@ static int add_use(struct jm_offenders *offenders, struct json_object *attempt)
 }
 
 /* Whether the job might have done better on another host. */
-static bool may_be_the_hosts(enum jm_cause cause, struct json_object *finding, struct json_object *job)
+static bool may_be_the_hosts(enum jm_cause cause, struct json_object *finding,
+                             struct json_object *job)
 {
     switch (cause) {
     case JM_CAUSE_GPU_FAULT:
@@ -89,12 +92,15 @@ static bool may_be_the_hosts(enum jm_cause cause, struct json_object *finding, s
     }
 }
 
-static void add_loss(struct jm_offenders *offenders, struct json_object *finding, struct json_object *job)
+static void add_loss(struct jm_offenders *offenders, struct json_object *finding,
+                     struct json_object *job)
 {
     const char *name = jm_json_text(finding, "host");
-    struct jm_host_record *host = name ? jm_map_get(&offenders->by_name, name, strlen(name) + 1) : NULL;
+    struct jm_host_record *host =
+        name ? jm_map_get(&offenders->by_name, name, strlen(name) + 1) : NULL;
     enum jm_cause cause = 0;
-    while (cause < JM_CAUSE_COUNT && strcmp(jm_cause_key(cause), jm_json_text_or(finding, "cause", "")) != 0)
+    while (cause < JM_CAUSE_COUNT &&
+           strcmp(jm_cause_key(cause), jm_json_text_or(finding, "cause", "")) != 0)
         cause++;
     if (!host || cause == JM_CAUSE_COUNT || !may_be_the_hosts(cause, finding, job))
         return;
@@ -112,7 +118,8 @@ static void add_loss(struct jm_offenders *offenders, struct json_object *finding
 
 int jm_offenders_add(struct jm_offenders *offenders, struct json_object *report)
 {
-    struct json_object *attempts = jm_json_get(report, "attempts"), *findings = jm_json_get(report, "findings");
+    struct json_object *attempts = jm_json_get(report, "attempts"),
+                       *findings = jm_json_get(report, "findings");
     offenders->jobs += attempts != NULL;
     for (size_t i = 0; i < jm_json_length(attempts); i++)
         if (add_use(offenders, jm_json_at(attempts, i)) < 0)
@@ -163,13 +170,15 @@ static double chance_of(size_t count, double mean)
     return 1 - fewer;
 }
 
-static bool is_to_exclude(const struct jm_offenders *offenders, const struct jm_host_record *host, double rate)
+static bool is_to_exclude(const struct jm_offenders *offenders, const struct jm_host_record *host,
+                          double rate)
 {
     if (host->has_broken_gpu)
         return true;
     return host->affected_jobs >= MIN_REPEATS && share_of(host) >= MIN_SHARE &&
            share_of(host) >= TIMES_THE_MEDIAN * share_of(offenders->hosts[offenders->count / 2]) &&
-           chance_of(host->affected_jobs, rate * (double)host->jobs) * (double)offenders->count < MAX_UNLUCKY_HOSTS;
+           chance_of(host->affected_jobs, rate * (double)host->jobs) * (double)offenders->count <
+               MAX_UNLUCKY_HOSTS;
 }
 
 static void put_host(struct json_object *value, const struct jm_host_record *host)
@@ -182,7 +191,8 @@ static void put_host(struct json_object *value, const struct jm_host_record *hos
     jm_json_put_number(value, "affected_jobs", (double)host->affected_jobs);
     if (host->affected_jobs == 0)
         return;
-    struct json_object *causes = jm_json_put_object(value, "causes"), *ids = jm_json_put_array(value, "job_ids");
+    struct json_object *causes = jm_json_put_object(value, "causes"),
+                       *ids = jm_json_put_array(value, "job_ids");
     for (enum jm_cause cause = 0; cause < JM_CAUSE_COUNT; cause++)
         if (host->by_cause[cause] > 0)
             jm_json_put_seconds(causes, jm_cause_key(cause), host->by_cause[cause]);
@@ -193,9 +203,11 @@ static void put_host(struct json_object *value, const struct jm_host_record *hos
 void jm_put_offenders(struct json_object *value, struct jm_offenders *offenders)
 {
     if (offenders->count > 1)
-        qsort((void *)offenders->hosts, offenders->count, sizeof(struct jm_host_record *), worst_first);
+        qsort((void *)offenders->hosts, offenders->count, sizeof(struct jm_host_record *),
+              worst_first);
     jm_json_put_number(value, "jobs", (double)offenders->jobs);
-    struct json_object *hosts = jm_json_put_array(value, "hosts"), *exclude = jm_json_put_array(value, "exclude");
+    struct json_object *hosts = jm_json_put_array(value, "hosts"),
+                       *exclude = jm_json_put_array(value, "exclude");
     double rate = chance_rate(offenders);
     for (size_t i = 0; i < offenders->count; i++) {
         put_host(jm_json_put_object(hosts, NULL), offenders->hosts[i]);

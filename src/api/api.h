@@ -16,6 +16,7 @@
     X(traces)             \
     X(events)             \
     X(nodes)              \
+    X(offenders)          \
     X(gpus)               \
     X(problems)           \
     X(rules)              \

@@ -176,7 +176,7 @@ int jm_report_build(const struct jm_report_source *source, enum jm_report_detail
                       now, err);
     if (rc == 0) {
         /* A `run` does not hold up its job's end to read up to 32 MB of traces. */
-        if (reading.archived && !source->own_profile)
+        if (reading.archived && !source->own_profile && !source->skips_traces)
             jm_trace_check(source->state_dir, source->job_id, on_damage, &reading);
         report = json_object_new_object();
         rc = put_report(report, &reading);

@@ -15,9 +15,11 @@
 #define MAX_ROWS 20
 
 /* A job that cannot be read tells nothing of any host. */
-static int add_job(struct jm_offenders *offenders, const char *state_dir, const char *job_id, double now)
+static int add_job(struct jm_offenders *offenders, const char *state_dir, const char *job_id,
+                   double now)
 {
-    struct jm_report_source source = {.state_dir = state_dir, .job_id = job_id, .skips_traces = true};
+    struct jm_report_source source = {
+        .state_dir = state_dir, .job_id = job_id, .skips_traces = true};
     struct json_object *report = NULL;
     int rc = jm_report_build(&source, JM_REPORT_BRIEF, now, &report, NULL);
     if (rc == 0)
@@ -26,8 +28,8 @@ static int add_job(struct jm_offenders *offenders, const char *state_dir, const 
     return rc == -ENOMEM ? rc : 0;
 }
 
-int jm_report_offenders(const char *state_dir, double now, double since_seconds, double patience_seconds,
-                        struct json_object **out, struct jm_error *err)
+int jm_report_offenders(const char *state_dir, double now, double since_seconds,
+                        double patience_seconds, struct json_object **out, struct jm_error *err)
 {
     struct jm_archive_entry *entries = NULL;
     size_t count = 0, unread = 0;
@@ -36,7 +38,8 @@ int jm_report_offenders(const char *state_dir, double now, double since_seconds,
         return rc;
     struct jm_offenders offenders = {0};
     int64_t start_ns = jm_monotonic_ns();
-    for (size_t i = 0; i < count && rc == 0 && !(entries[i].written_time < now - since_seconds); i++) {
+    for (size_t i = 0; i < count && rc == 0 && !(entries[i].written_time < now - since_seconds);
+         i++) {
         if ((double)(jm_monotonic_ns() - start_ns) / 1e9 > patience_seconds)
             unread++;
         else
@@ -93,8 +96,10 @@ static bool is_affected(struct json_object *host)
 
 static void add_table(struct json_object *hosts, size_t rows, struct jm_buffer *out)
 {
-    static const char *const titles[] = {"HOST", "LOST", "USED", "SHARE", "JOBS HIT", "MOSTLY", "LATEST", NULL};
-    struct jm_table table = {.align = "lrrrrll", .flexible = 6, .first_width = 20, .cut = JM_CUT_MIDDLE};
+    static const char *const titles[] = {"HOST",     "LOST",   "USED",   "SHARE",
+                                         "JOBS HIT", "MOSTLY", "LATEST", NULL};
+    struct jm_table table = {
+        .align = "lrrrrll", .flexible = 6, .first_width = 20, .cut = JM_CUT_MIDDLE};
     for (size_t i = 0; titles[i]; i++)
         jm_table_add(&table, titles[i]);
     for (size_t i = 0; i < rows; i++) {
@@ -106,7 +111,8 @@ static void add_table(struct json_object *hosts, size_t rows, struct jm_buffer *
         jm_table_printf(&table, "%s of %s", jm_amount(jm_json_number(host, "affected_jobs")).text,
                         jm_amount(jm_json_number(host, "jobs")).text);
         jm_table_add(&table, main_cause(host));
-        jm_table_add(&table, jm_json_text_or(jm_json_at(jm_json_get(host, "job_ids"), 0), NULL, ""));
+        jm_table_add(&table,
+                     jm_json_text_or(jm_json_at(jm_json_get(host, "job_ids"), 0), NULL, ""));
     }
     jm_table_print(&table, out);
 }
@@ -121,14 +127,16 @@ void jm_offenders_text(struct json_object *offenders, struct jm_buffer *out)
         add_table(hosts, affected < MAX_ROWS ? affected : MAX_ROWS, out);
     struct jm_buffer text = {0}, excluded = {0};
     double jobs = jm_json_number(offenders, "jobs");
-    jm_buffer_printf(&text, "%s job%s lost time to %zu of %zu host%s", jm_amount(jobs).text, jm_plural(jobs), affected, count,
-                     jm_plural((double)count));
+    jm_buffer_printf(&text, "%s job%s lost time to %zu of %zu host%s", jm_amount(jobs).text,
+                     jm_plural(jobs), affected, count, jm_plural((double)count));
     jm_buffer_add(&text, affected > MAX_ROWS ? "; --json has them all." : ".");
     if (jm_json_get(offenders, "unread_jobs"))
-        jm_buffer_printf(&text, " There was no time to read %s older ones.", jm_amount(jm_json_number(offenders, "unread_jobs")).text);
+        jm_buffer_printf(&text, " There was no time to read %s older ones.",
+                         jm_amount(jm_json_number(offenders, "unread_jobs")).text);
     jm_add_excluded(offenders, &excluded);
     if (affected > 0)
-        jm_buffer_add(&text, excluded.size ? " To avoid the repeat offenders:" : " None is a repeat offender.");
+        jm_buffer_add(&text, excluded.size ? " To avoid the repeat offenders:"
+                                           : " None is a repeat offender.");
     jm_add_wrapped(out, "", 0, &text, 0);
     if (excluded.size)
         jm_buffer_printf(out, "  --exclude=%s\n", jm_buffer_text(&excluded));
@@ -147,10 +155,12 @@ static struct json_object *node_for(struct json_object *host, struct json_object
 
 void jm_nodes_add_offenders(struct json_object *list, struct json_object *offenders)
 {
-    struct json_object *nodes = jm_json_get(list, "nodes"), *hosts = jm_json_get(offenders, "hosts");
+    struct json_object *nodes = jm_json_get(list, "nodes"),
+                       *hosts = jm_json_get(offenders, "hosts");
     struct json_object *by_name = json_object_new_object(), *all = json_object_new_array();
     for (size_t i = 0; i < jm_json_length(nodes); i++)
-        jm_json_put(by_name, jm_json_text_or(jm_json_at(nodes, i), "name", ""), json_object_get(jm_json_at(nodes, i)));
+        jm_json_put(by_name, jm_json_text_or(jm_json_at(nodes, i), "name", ""),
+                    json_object_get(jm_json_at(nodes, i)));
     for (size_t i = 0; i < jm_json_length(hosts); i++) {
         struct json_object *node = node_for(jm_json_at(hosts, i), by_name);
         if (is_affected(node))

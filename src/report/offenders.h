@@ -8,8 +8,8 @@
 /* Reads the jobs that were written in the last `since_seconds`, or with NAN all, the newest first.
  * Those that it has not reached after `patience_seconds` are counted in `unread_jobs`. The value is
  * that of jm_put_offenders(); release it with json_object_put(). Blocks if the archive does. */
-int jm_report_offenders(const char *state_dir, double now, double since_seconds, double patience_seconds,
-                        struct json_object **out, struct jm_error *err);
+int jm_report_offenders(const char *state_dir, double now, double since_seconds,
+                        double patience_seconds, struct json_object **out, struct jm_error *err);
 
 void jm_offenders_text(struct json_object *offenders, struct jm_buffer *out);
 

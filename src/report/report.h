@@ -31,6 +31,7 @@ struct jm_report_source {
     /* A daemon's parts in memory, which stand in for the archive's copies of them. */
     const struct jm_live_part *live_parts;
     size_t live_part_count;
+    bool skips_traces; /* They are not checked for damage. */
 };
 
 /* The part in memory to which the archive's copy of it gives way, or NULL. */

@@ -21,7 +21,7 @@ static void save_rank(const char *dir, int rank, int size, enum jm_run_end end, 
 static void test_the_first_to_fail_leads(void **state)
 {
     save_rank(*state, 0, 4, JM_RUN_SIGNALLED, SIGTERM, 9.75);
-    save_rank(*state, 1, 4, JM_RUN_GOING, 0, 8);
+    save_rank(*state, 1, 4, JM_RUN_GOING, 0, 10.5);
     save_rank(*state, 2, 4, JM_RUN_EXITED, 3, 10);
     save_rank(*state, 3, 4, JM_RUN_EXITED, 1, 11);
     assert_string_equal(text_at(made_report(*state, MADE_JOB, 12), "/job/state"), "running");
