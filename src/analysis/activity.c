@@ -53,8 +53,9 @@ static double wait_by_ratio(const struct jm_activity_memory *memory,
         return 0;
     double wait = interval->unseen_cpu * memory->seen_wait / memory->seen_cpu;
     wait = fmax(0, wait - interval->unseen_wait);
-    /* A shell's few wake-ups say little about its children: they may only explain time off CPU. */
-    bool weak = memory->seen_cpu < interval->unseen_cpu / 4;
+    /* A shell's few wake-ups say little about its children, and a guess must not overrule the wait
+     * that a process told at its end. Then it may only explain time off CPU. */
+    bool weak = memory->seen_cpu < interval->unseen_cpu / 4 || interval->unseen_wait > 0;
     return weak ? fmin(wait, jm_interval_off_cpu(interval)) : wait;
 }
 

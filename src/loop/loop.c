@@ -152,8 +152,11 @@ void jm_loop_destroy(struct jm_loop *loop)
     if (!loop)
         return;
     jm_watch_destroy(loop->doorbell_watch);
-    if (loop->base)
+    if (loop->base) {
+        /* A closed TLS connection is freed only once the calls that libevent deferred have run. */
+        events.event_base_loop(loop->base, EVLOOP_NONBLOCK);
         events.event_base_free(loop->base);
+    }
     if (loop->doorbell >= 0)
         close(loop->doorbell);
     pthread_mutex_destroy(&loop->lock);

@@ -75,6 +75,13 @@ static void test_unseen_children_wait_as_seen_ones_did(void **state)
     run = (struct run){0};
     pass(&run, (struct jm_interval){.cpu = 0.9, .unseen_cpu = 0.899, .wait = 0.01});
     assert_near(run.total.running, 0.9, 1e-9);
+
+    /* Nor does a contended start, if the process told its wait at its end. */
+    run = (struct run){0};
+    pass(&run, (struct jm_interval){.cpu = 0.6, .wait = 0.4});
+    pass(&run,
+         (struct jm_interval){.cpu = 0.99, .unseen_cpu = 0.99, .wait = 0.01, .unseen_wait = 0.01});
+    assert_near(run.total.running, 0.6 + 0.99, 1e-9);
 }
 
 static void test_probes_tell_short_childrens_wait_from_sleep(void **state)
