@@ -1,6 +1,6 @@
 # The preloaded wrappers. They pass arguments on as 64-bit words.
 if(NOT CMAKE_SIZEOF_VOID_P EQUAL 8)
-  message(WARNING "The MPI wrapper needs a 64-bit machine, and is left out")
+  message(WARNING "The wrappers need a 64-bit machine, and are left out")
   return()
 endif()
 
@@ -9,7 +9,8 @@ endif()
 file(GLOB_RECURSE below CONFIGURE_DEPENDS src/base/*.c src/job/*.c src/segment/*.c)
 file(GLOB common CONFIGURE_DEPENDS src/intercept/*.c)
 file(GLOB mpi_sources CONFIGURE_DEPENDS src/intercept/mpi_*.c)
-list(REMOVE_ITEM common ${mpi_sources})
+file(GLOB io_sources CONFIGURE_DEPENDS src/intercept/io_*.c)
+list(REMOVE_ITEM common ${mpi_sources} ${io_sources})
 if(JOBMETER_SANITIZE)
   add_library(jm_intercept STATIC ${common} ${below})
   target_link_libraries(jm_intercept PUBLIC Threads::Threads)
@@ -31,3 +32,14 @@ set_target_properties(jobmeter-mpi PROPERTIES LINK_DEPENDS ${mpi_map})
 set_source_files_properties(src/intercept/mpi_exports.c PROPERTIES COMPILE_OPTIONS
                             "-g0;-fno-function-sections;-fno-stack-protector;-fno-sanitize=all")
 install(TARGETS jobmeter-mpi LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/jobmeter)
+
+# It looks into glibc's streams.
+include(CheckSymbolExists)
+check_symbol_exists(__GLIBC__ stdio.h HAVE_GLIBC)
+if(HAVE_GLIBC)
+  add_library(jobmeter-io MODULE ${io_sources})
+  target_link_libraries(jobmeter-io PRIVATE jm_intercept)
+  # Bound at once, since binding in a signal handler takes more stack than it may have.
+  target_link_options(jobmeter-io PRIVATE LINKER:-z,defs LINKER:-z,now)
+  install(TARGETS jobmeter-io LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/jobmeter)
+endif()

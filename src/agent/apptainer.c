@@ -103,6 +103,24 @@ static void carry_list(const struct jm_section *section, const char *name, const
     jm_buffer_free(&list);
 }
 
+static void carry_wrappers(const struct jm_plan *plan, const struct jm_section *section)
+{
+    const char *const wrappers[] = {plan->mpi_wrapper, plan->io_wrapper};
+    struct jm_buffer outside = {0}, inside = {0};
+    for (size_t i = 0; i < JM_COUNT(wrappers); i++) {
+        const char *path = wrappers[i], *name = jm_base_name(path), *colon = inside.size ? ":" : "";
+        if (!path[0])
+            continue;
+        /* A wrapper whose path has a space is preloaded by its name. */
+        jm_buffer_printf(&outside, "%s%s", colon, strchr(path, ' ') ? name : path);
+        jm_buffer_printf(&inside, "%s" INSIDE_LIB "/%s", colon, name);
+    }
+    if (inside.size)
+        carry_list(section, "LD_PRELOAD", jm_buffer_text(&outside), inside.data);
+    jm_buffer_free(&outside);
+    jm_buffer_free(&inside);
+}
+
 static void carry_variables(const struct jm_plan *plan, const struct jm_section *section,
                             const char *binds)
 {
@@ -117,11 +135,7 @@ static void carry_variables(const struct jm_plan *plan, const struct jm_section 
         set_inside(section, "JOBMETER_RUNTIME_DIR", INSIDE_RUNTIME);
     if (strstr(binds, ":" INSIDE_STATE))
         set_inside(section, "JOBMETER_STATE_DIR", INSIDE_STATE);
-    /* A wrapper whose path has a space is preloaded by its name. */
-    const char *wrapper = plan->mpi_wrapper;
-    if (wrapper[0])
-        carry_list(section, "LD_PRELOAD", strchr(wrapper, ' ') ? jm_base_name(wrapper) : wrapper,
-                   INSIDE_LIB "/libjobmeter-mpi.so");
+    carry_wrappers(plan, section);
     char shim[PATH_MAX];
     if (getenv("JOBMETER_PYTHON_HOOKS") &&
         jm_wrapper_find_file("python/shim", shim, sizeof shim, NULL) == 0)

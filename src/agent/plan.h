@@ -18,6 +18,7 @@ struct jm_plan {
     char state_dir[PATH_MAX];   /* Empty if there is none. */
     char runtime_dir[PATH_MAX]; /* Empty if there is none. */
     char mpi_wrapper[PATH_MAX]; /* Empty if it is off. */
+    char io_wrapper[PATH_MAX];  /* Likewise. */
     const char *report_path;    /* Or NULL. */
     const char *steps_from;     /* Or NULL. */
     const char *step_pattern;   /* Or NULL. */

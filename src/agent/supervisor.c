@@ -55,6 +55,9 @@ static void export_settings(struct supervisor *self)
     setenv("JOBMETER_RUNTIME_DIR", plan->runtime_dir[0] ? plan->runtime_dir : "/dev/null", 1);
     setenv(JM_ENV_PART, self->liaison.part_folder, 1);
     struct jm_error err;
+    if (plan->io_wrapper[0] && !is_foreign(plan->command[0]) &&
+        jm_wrapper_preload(plan->io_wrapper, &err) < 0)
+        jm_liaison_warn(&self->liaison, err.message);
     if (plan->mpi_wrapper[0] && !is_foreign(plan->command[0]) &&
         jm_wrapper_preload(plan->mpi_wrapper, &err) < 0)
         jm_liaison_warn(&self->liaison, err.message);

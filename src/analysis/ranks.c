@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/io.h"
 #include "base/array.h"
 
 struct part {
@@ -12,6 +13,7 @@ struct part {
     const char *host;
     double seconds;
     enum jm_rank_detail detail;
+    double file_seconds_per_byte;
     struct jm_split outer; /* What went on while no rank was alive. */
 };
 
@@ -77,6 +79,30 @@ static struct jm_split split_outer(const struct part *part, int32_t innermost)
     return outer;
 }
 
+static double bytes_of(const struct jm_rank *rank)
+{
+    return 1 + fmax(rank->usage.read_bytes, 0) + fmax(rank->usage.written_bytes, 0);
+}
+
+/* The I/O wrapper times a node's ranks together, and each gets the share that it has of the bytes.
+ */
+static double file_seconds_per_byte(const struct jm_profile *profile)
+{
+    double seconds = jm_io_seconds(&profile->tally.series), bytes = 0;
+    for (size_t i = 0; i < profile->rank_count && seconds > 0; i++)
+        bytes += bytes_of(&profile->ranks[i]);
+    return bytes > 0 ? seconds / bytes : 0;
+}
+
+static void add_file_time(const struct part *part, const struct jm_rank *rank,
+                          struct jm_split *split)
+{
+    const struct jm_usage *usage = &rank->usage;
+    if (part->file_seconds_per_byte > 0)
+        jm_split_raise_io(split, part->file_seconds_per_byte * bytes_of(rank),
+                          usage->system_seconds / (usage->user_seconds + usage->system_seconds));
+}
+
 static struct jm_split split_rank(const struct part *part, const struct jm_rank *rank,
                                   struct jm_call_time calls)
 {
@@ -89,6 +115,7 @@ static struct jm_split split_rank(const struct part *part, const struct jm_rank 
                          fmax(calls.mpi_seconds - calls.mpi_cpu_seconds, 0);
     }
     struct jm_split split = jm_split_life(activity, calls, part->seconds);
+    add_file_time(part, rank, &split);
     struct jm_split outer = part->outer;
     jm_split_fit(&outer, part->seconds - jm_split_total(&split), JM_USE_IDLE);
     jm_split_add(&split, &outer, 1);
@@ -168,6 +195,7 @@ int jm_part_ranks_find(const struct jm_profile *profile, enum jm_part_state stat
     int32_t launcher = innermost_launcher(profile);
     struct part part = {
         .profile = profile, .state = state, .host = host, .seconds = seconds, .detail = detail};
+    part.file_seconds_per_byte = file_seconds_per_byte(profile);
     part.outer = split_outer(&part, launcher);
     int rc = 0;
     for (size_t i = 0; i < profile->rank_count && rc == 0; i++)

@@ -49,6 +49,20 @@ struct jm_split jm_split_life(struct jm_activity activity, struct jm_call_time c
     return split;
 }
 
+void jm_split_raise_io(struct jm_split *split, double seconds, double kernel_share)
+{
+    double *uses = split->seconds, lacking = within(seconds - uses[JM_USE_IO], MAX_SECONDS);
+    double demand = uses[JM_USE_COMPUTE] + uses[JM_USE_CPU_WAIT];
+    /* Waiting for a CPU inside a call is part of its seconds, but stays what it is. */
+    double runnable = within(lacking, within(kernel_share, 1) * demand);
+    double computing = demand > 0 ? runnable * (uses[JM_USE_COMPUTE] / demand) : 0;
+    double asleep = within(lacking - runnable, uses[JM_USE_IDLE]);
+    uses[JM_USE_COMPUTE] = fmax(0, uses[JM_USE_COMPUTE] - computing);
+    uses[JM_USE_IDLE] -= asleep;
+    uses[JM_USE_IO] += computing + asleep;
+    split->known[JM_USE_IO] = true;
+}
+
 double jm_split_total(const struct jm_split *split)
 {
     double total = 0;

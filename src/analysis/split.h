@@ -26,6 +26,10 @@ struct jm_split {
 struct jm_split jm_split_life(struct jm_activity activity, struct jm_call_time calls,
                               double max_seconds);
 
+/* For `seconds` that were timed inside file calls. What I/O lacks of them passed for computing in
+ * the kernel, which is `kernel_share` of all computing, for waiting to do that, or for sleep. */
+void jm_split_raise_io(struct jm_split *split, double seconds, double kernel_share);
+
 double jm_split_total(const struct jm_split *split);
 void jm_split_add(struct jm_split *into, const struct jm_split *from, double factor);
 

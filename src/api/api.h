@@ -14,6 +14,7 @@
     X(jobs)               \
     X(job)                \
     X(traces)             \
+    X(period)             \
     X(events)             \
     X(nodes)              \
     X(offenders)          \

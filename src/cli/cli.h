@@ -45,7 +45,7 @@ struct jm_command {
     X(jobs)            \
     X(compare)         \
     X(diagnose)        \
-    X(goodput) X(trace) X(push) X(problems) X(nodes) X(prune) X(doctor) X(serve) X(import)
+    X(goodput) X(trace) X(period) X(push) X(problems) X(nodes) X(prune) X(doctor) X(serve) X(import)
 
 #define X(name) extern const struct jm_command jm_command_##name;
 JM_COMMANDS(X)

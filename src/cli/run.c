@@ -9,6 +9,10 @@
 #include "formats/training_log.h"
 #include "job/paths.h"
 
+struct wrappers {
+    bool mpi, io;
+};
+
 static int take_param(const struct jm_args *args, const char *text, struct jm_plan *plan)
 {
     const char *equals = strchr(text, '=');
@@ -25,24 +29,26 @@ static bool is_item(const char *at, size_t length, const char *name)
     return length == strlen(name) && strncmp(at, name, length) == 0;
 }
 
-static int take_wrappers(const struct jm_args *args, const char *list, bool *mpi,
+static int take_wrappers(const struct jm_args *args, const char *list, struct wrappers *chosen,
                          struct jm_python_hooks *hooks)
 {
     for (const char *at = list; *at; at += *at == ',') {
         size_t length = strcspn(at, ",");
         if (is_item(at, length, "none")) {
-            *mpi = false;
+            *chosen = (struct wrappers){0};
             jm_python_hooks_drop(hooks);
         } else if (is_item(at, length, "mpi")) {
-            *mpi = true;
+            chosen->mpi = true;
+        } else if (is_item(at, length, "io")) {
+            chosen->io = true;
         } else if (is_item(at, length, "torch")) {
             hooks->torch = true;
         } else if (is_item(at, length, "goodput")) {
             hooks->goodput = true;
         } else {
-            return jm_cli_misuse(args,
-                                 "unknown wrapper \"%.*s\"; there are mpi, torch, goodput and none",
-                                 (int)length, at);
+            return jm_cli_misuse(
+                args, "unknown wrapper \"%.*s\"; there are mpi, io, torch, goodput and none",
+                (int)length, at);
         }
         at += length;
     }
@@ -64,7 +70,7 @@ static int take_steps_from(const struct jm_args *args, struct jm_plan *plan)
     return rc < 0 ? jm_cli_misuse(args, "%s", err.message) : JM_EXIT_OK;
 }
 
-static int take_flags(const struct jm_args *args, struct jm_plan *plan, bool *mpi)
+static int take_flags(const struct jm_args *args, struct jm_plan *plan, struct wrappers *chosen)
 {
     struct jm_python_hooks hooks = {0};
     int status = JM_EXIT_OK;
@@ -73,7 +79,7 @@ static int take_flags(const struct jm_args *args, struct jm_plan *plan, bool *mp
         if (strcmp(flag.name, "param") == 0)
             status = take_param(args, flag.value, plan);
         if (strcmp(flag.name, "enable") == 0)
-            status = take_wrappers(args, flag.value, mpi, &hooks);
+            status = take_wrappers(args, flag.value, chosen, &hooks);
     }
     struct jm_error err;
     if (jm_python_hooks_export(hooks, &err) < 0)
@@ -84,7 +90,7 @@ static int take_flags(const struct jm_args *args, struct jm_plan *plan, bool *mp
 }
 
 /* None of this may keep the job from starting, and none of it touches jobmeter's folders. */
-static void find_places(const struct jm_args *args, struct jm_plan *plan, bool mpi)
+static void find_places(const struct jm_args *args, struct jm_plan *plan, struct wrappers chosen)
 {
     if (jm_state_dir(jm_flag(args, "state-dir"), plan->state_dir, PATH_MAX, &plan->warning) < 0)
         plan->state_dir[0] = '\0';
@@ -92,7 +98,11 @@ static void find_places(const struct jm_args *args, struct jm_plan *plan, bool m
         jm_make_absolute(plan->runtime_dir, PATH_MAX) < 0)
         jm_user_dir("/dev/shm", plan->runtime_dir, PATH_MAX);
     struct jm_error err;
-    if (mpi && jm_wrapper_find("mpi", plan->mpi_wrapper, PATH_MAX, &err) < 0) {
+    if (chosen.io && jm_wrapper_find("io", plan->io_wrapper, PATH_MAX, &err) < 0) {
+        plan->io_wrapper[0] = '\0';
+        jm_profile_add_gap(&plan->known, "file I/O calls", err.message, NULL);
+    }
+    if (chosen.mpi && jm_wrapper_find("mpi", plan->mpi_wrapper, PATH_MAX, &err) < 0) {
         plan->mpi_wrapper[0] = '\0';
         jm_profile_add_gap(&plan->known, "MPI calls", err.message, NULL);
     }
@@ -106,13 +116,13 @@ static int run_main(const struct jm_args *args)
         .supervisor = jm_process_self(),
     };
     jm_profile_init(&plan.known);
-    bool mpi = true;
-    int status = take_flags(args, &plan, &mpi);
+    struct wrappers chosen = {.mpi = true};
+    int status = take_flags(args, &plan, &chosen);
     if (status == JM_EXIT_OK &&
         jm_identity_find(&plan.known.identity, jm_flag(args, "job"), environ, "/proc") < 0)
         status = jm_cli_fail("no memory");
     if (status == JM_EXIT_OK) {
-        find_places(args, &plan, mpi);
+        find_places(args, &plan, chosen);
         status = jm_supervise(&plan);
     }
     jm_profile_free(&plan.known);
@@ -121,7 +131,7 @@ static int run_main(const struct jm_args *args)
 
 static const struct jm_flag flags[] = {
     {"job", 'j', "ID", "name the job; an id that is used again continues it"},
-    {"enable", 'e', "LIST", "measure more: torch, goodput; none turns off mpi, the default"},
+    {"enable", 'e', "LIST", "measure more: io, torch, goodput; none turns off mpi, the default"},
     {"steps-from", 0, "FILE", "take training steps from this log or TensorBoard folder"},
     {"pattern", 0, "REGEX", "find them in any text log, as `goodput --pattern` does"},
     {"param", 0, "NAME=VALUE", "record a parameter of this run; may be repeated"},

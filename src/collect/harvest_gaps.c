@@ -63,6 +63,9 @@ void jm_harvest_news(struct jm_retired *retired, const struct jm_source *source)
                        *library ? library : "unknown");
     if (source->values.note)
         jm_harvest_gap(retired, "a metric", "%s", source->values.note);
+    if (source->io.overflowed)
+        jm_harvest_gap(retired, "some file I/O", "process %d used too many file systems",
+                       (int)source->info.process.pid);
     if (source->values.overflowed)
         jm_harvest_gap(retired, "some metrics",
                        "process %d could not make another segment in the runtime folder",

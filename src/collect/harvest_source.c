@@ -26,6 +26,7 @@ void jm_source_destroy(struct jm_source *source)
     if (source->fd >= 0)
         close(source->fd);
     jm_values_free(&source->values);
+    jm_io_reading_free(&source->io);
     jm_calls_free(&source->calls);
     free(source->mpi.calls);
     free(source);
@@ -90,6 +91,8 @@ int jm_source_scan(struct jm_source *source, int64_t now_ns, struct jm_buffer *s
     int rc = source->inspected ? 0 : inspect(source, err);
     if (rc == 0 && source->info.kind == JM_SEGMENT_CALLS)
         rc = read_calls(source, now_ns, err);
+    else if (rc == 0 && source->info.kind == JM_SEGMENT_IO)
+        rc = jm_io_read(source->fd, &source->info, scratch, &source->io, err);
     else if (rc == 0)
         rc = jm_values_read(source->fd, &source->info, final, scratch, &source->values, err);
     source->ended = final && rc != -ENOMEM && !source->foreign;

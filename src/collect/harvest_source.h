@@ -1,7 +1,8 @@
-/* One segment as the harvest knows it: its last good values, of either kind. */
+/* One segment as the harvest knows it: its last good values, of any kind. */
 #ifndef JM_COLLECT_HARVEST_SOURCE_H
 #define JM_COLLECT_HARVEST_SOURCE_H
 
+#include "collect/harvest_io.h"
 #include "collect/sighting.h"
 #include "metrics/tally.h"
 #include "segment/values_reader.h"
@@ -15,6 +16,7 @@ struct jm_source {
     struct jm_segment_info info;
     struct jm_sighting sighting;
     struct jm_values values;
+    struct jm_io_reading io;
     struct jm_calls calls; /* The latest read, good or not. */
     struct jm_rank_mpi mpi;
     size_t rank_hint; /* Where `mpi` last went in a tally. */

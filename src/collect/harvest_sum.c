@@ -110,6 +110,13 @@ int jm_sum_add_source(struct jm_tally *tally, struct jm_source *source,
         int rc = add_value(&tally->series, source->values.series[i], clock);
         worst = worst == -ENOMEM || rc == 0 ? worst : rc;
     }
+    for (size_t i = 0; i < source->io.series.count; i++) {
+        const struct jm_series *from = source->io.series.items[i];
+        struct jm_series *into;
+        int rc = find_series(&tally->series, from->kind, from->key, from->help, &into);
+        rc = rc < 0 ? rc : jm_series_merge(into, from);
+        worst = worst == -ENOMEM || rc == 0 ? worst : rc;
+    }
     return worst;
 }
 

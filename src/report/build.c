@@ -155,6 +155,7 @@ static int put_report(struct json_object *report, const struct reading *reading)
     jm_put_history(report, job);
     jm_put_measurements(report, job);
     jm_put_gpus(report, &job->series);
+    jm_put_file_systems(report, &job->series);
     jm_put_step_times(report, &job->series);
     jm_put_series(report, &job->series);
     jm_put_training(report, &reading->training);

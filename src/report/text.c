@@ -64,6 +64,9 @@ static void render(struct json_object *report, struct rows rows, bool full, stru
     if (rows.functions > 0)
         jm_text_mpi(report, rows.functions, &section);
     jm_add_section(out, &section);
+    if (rows.functions > 0)
+        jm_text_files(report, rows.functions, &section);
+    jm_add_section(out, &section);
     jm_text_resources(report, rows.attempts, &section);
     jm_add_section(out, &section);
     jm_text_metrics(report, rows.metrics, &section);

@@ -20,6 +20,7 @@ void jm_text_headline(struct json_object *report, struct jm_buffer *out);
 
 void jm_text_time(struct json_object *report, struct jm_buffer *out);
 void jm_text_mpi(struct json_object *report, size_t max_rows, struct jm_buffer *out);
+void jm_text_files(struct json_object *report, size_t max_rows, struct jm_buffer *out);
 void jm_text_resources(struct json_object *report, size_t max_attempts, struct jm_buffer *out);
 void jm_text_gpus(struct json_object *report, struct jm_buffer *out);
 void jm_text_metrics(struct json_object *report, size_t max_rows, struct jm_buffer *out);

@@ -22,6 +22,9 @@ void jm_put_series(struct json_object *report, const struct jm_series_set *set);
 /* `gpus` and `gpu_outlier`, and their totals in `resources`. */
 void jm_put_gpus(struct json_object *report, const struct jm_series_set *set);
 
+/* `file_systems`. */
+void jm_put_file_systems(struct json_object *report, const struct jm_series_set *set);
+
 /* Appends to the array `unchecked`. */
 void jm_put_gaps(struct json_object *unchecked, const struct jm_job *job);
 

@@ -19,6 +19,7 @@
 enum jm_segment_kind {
     JM_SEGMENT_VALUES = 1, /* Counters, gauges and histograms. */
     JM_SEGMENT_CALLS = 2,  /* MPI calls. */
+    JM_SEGMENT_IO = 3,     /* File I/O. */
 };
 
 /* The writer's view. */

@@ -37,7 +37,7 @@ int jm_segment_inspect(int fd, struct jm_segment_info *out, struct jm_error *err
     if (rc < 0)
         return rc;
     const struct jm_segment_header *header = &copy.header;
-    if (header->kind != JM_SEGMENT_VALUES && header->kind != JM_SEGMENT_CALLS)
+    if (header->kind < JM_SEGMENT_VALUES || header->kind > JM_SEGMENT_IO)
         return jm_fail(err, -ENOTSUP, "it is of kind %u, from a newer jobmeter", header->kind);
     if (header->body_size > JM_SEGMENT_BODY_MAX ||
         header->job_size > header->size - sizeof *header || header->place.rank < 0 ||

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/io.h"
 #include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -17,6 +18,7 @@ enum labelling {
     KEPT,
     SUMMED,
     FUNCTION, /* The name ends with the MPI function, in lower case. */
+    SYSCALL,  /* The name ends with the system call. */
     INTERFACE,
     FILE_SYSTEM,
     COMPONENT,
@@ -61,6 +63,9 @@ static const struct rule rules[] = {
     SAME("total___mpi___hits___total", "jobmeter_mpi_calls_total", SUMMED),
     SAME("total___mpi___time___total", "jobmeter_mpi_seconds_total", SUMMED),
     SAME("total___mpi___size_total", "jobmeter_mpi_bytes_total", SUMMED),
+    SAME("strace___hits___", JM_SERIES_IO_SYSCALLS, SYSCALL),
+    SAME("strace___time___", JM_SERIES_IO_SYSCALL_SECONDS, SYSCALL),
+    SAME("strace___size___", JM_SERIES_IO_SYSCALL_BYTES, SYSCALL),
     SAME("total___strace___size___read", "jobmeter_read_bytes_total", KEPT),
     SAME("total___strace___size___write", "jobmeter_written_bytes_total", KEPT),
 
@@ -164,7 +169,7 @@ static bool name_by(const struct rule *rule, const char *key, char *name)
     const char *labels = labels_of(key, rule->sources[0]);
     if (!labels)
         return false;
-    if (rule->labelling == FUNCTION)
+    if (rule->labelling == FUNCTION || rule->labelling == SYSCALL)
         return name_function(rule, labels, name);
     return relabel(name, rule->name, rule->labelling == SUMMED ? "" : labels,
                    renamed_labels[rule->labelling].ours, renamed_labels[rule->labelling].theirs);
@@ -188,10 +193,22 @@ static bool find_function(const struct rule *rule, const char *name, char *key)
                    toupper((unsigned char)*word), word + 1) == 0;
 }
 
+static bool find_syscall(const struct rule *rule, const char *name, char *key)
+{
+    if (!jm_starts_with(name, rule->name))
+        return false;
+    const char *word = name + strlen(rule->name);
+    return *word && !word[strspn(word, "abcdefghijklmnopqrstuvwxyz0123456789_")] &&
+           jm_path(key, JM_PROXY_NAME_SIZE, "%s" FUNCTION_LABEL "%s\"}", rule->sources[0], word) ==
+               0;
+}
+
 static bool find_sources(const struct rule *rule, const char *name, struct jm_proxy_formula *out)
 {
     if (rule->labelling == FUNCTION)
         return find_function(rule, name, out->sources[0]);
+    if (rule->labelling == SYSCALL)
+        return find_syscall(rule, name, out->sources[0]);
     const char *labels = labels_of(name, rule->name);
     bool found = labels && !(*labels && rule->labelling == SUMMED);
     for (size_t i = 0; found && i < JM_PROXY_SOURCES && rule->sources[i]; i++)

@@ -109,12 +109,13 @@ static int add_series(const struct jm_proxy_profile *from, bool functions, struc
     for (size_t i = 0; i < from->series.count; i++) {
         const struct jm_series *series = from->series.items[i];
         struct jm_proxy_formula formula;
-        bool is_mpi = series->kind == JM_COUNTER && jm_proxy_formula_of(series->key, &formula) &&
-                      jm_starts_with(formula.sources[0], MPI_PREFIX);
+        bool is_named = series->kind == JM_COUNTER && jm_proxy_formula_of(series->key, &formula);
+        bool is_mpi = is_named && jm_starts_with(formula.sources[0], MPI_PREFIX);
+        bool is_syscall = is_named && jm_starts_with(series->key, "strace___");
         bool is_function = is_mpi && strchr(formula.sources[0], '{');
         if (is_function != functions || (is_mpi && !is_function && follows(series, tally)))
             continue;
-        const char *key = is_function ? formula.sources[0] : series->key;
+        const char *key = is_function || is_syscall ? formula.sources[0] : series->key;
         struct jm_series *copy = jm_series_get(&tally->series, series->kind, key, series->help);
         if (!copy || jm_series_merge(copy, series) < 0 ||
             (is_function && add_to_mean_rank(tally, key, series->total / fmax(from->size, 1)) < 0))

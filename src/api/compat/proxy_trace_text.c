@@ -156,20 +156,47 @@ int jm_proxy_write_names(const struct jm_proxy_trace *trace, struct jm_buffer *o
     return rc;
 }
 
-int jm_proxy_write_metric(const struct jm_proxy_trace *trace, const char *name,
-                          enum jm_proxy_points points, struct jm_buffer *out, struct jm_error *err)
+int jm_proxy_read_metric(const struct jm_proxy_trace *trace, const char *name,
+                         struct jm_trace_curve *out, struct jm_error *err)
 {
     struct jm_proxy_formula formula;
     jm_proxy_formula_of(name, &formula);
     struct jm_trace_source source =
         formula.of_node && trace->node_dir ? node_source(trace) : trace->source;
     struct jm_series *names[] = {&(struct jm_series){.key = name}};
-    struct jm_trace_curve curve = {0};
     double start = NAN;
     bool applies = !formula.of_node || trace->of_node || trace->node_dir;
-    int rc = applies ? read_curves(&source, names, 1, &curve, &start, err) : 0;
+    int rc = applies ? read_curves(&source, names, 1, out, &start, err) : 0;
     if (rc == 0 && isnan(start))
         rc = jm_fail(err, -ENOENT, "the trace has no metric %.200s", name);
+    return rc;
+}
+
+int jm_proxy_each_metric(const struct jm_proxy_trace *trace, size_t most, jm_proxy_visit *visit,
+                         void *context, struct jm_error *err)
+{
+    struct jm_series_set names = {0};
+    int rc = list_from(&trace->source, trace->of_node, &names, err);
+    size_t count = names.count < most ? names.count : most;
+    for (size_t first = 0; first < count && rc == 0; first += BATCH) {
+        struct jm_trace_curve curves[BATCH] = {0};
+        size_t size = count - first < BATCH ? count - first : BATCH;
+        double start = NAN;
+        rc = read_curves(&trace->source, names.items + first, size, curves, &start, err);
+        for (size_t i = 0; i < size; i++) {
+            rc = rc < 0 ? rc : visit(context, names.items[first + i]->key, &curves[i], err);
+            jm_trace_curve_free(&curves[i]);
+        }
+    }
+    jm_series_set_free(&names);
+    return rc;
+}
+
+int jm_proxy_write_metric(const struct jm_proxy_trace *trace, const char *name,
+                          enum jm_proxy_points points, struct jm_buffer *out, struct jm_error *err)
+{
+    struct jm_trace_curve curve = {0};
+    int rc = jm_proxy_read_metric(trace, name, &curve, err);
     add_points(out, &curve, 0, points);
     jm_trace_curve_free(&curve);
     return rc;

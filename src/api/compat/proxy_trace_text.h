@@ -18,6 +18,16 @@ enum jm_proxy_points {
     JM_PROXY_VALUES, /* A Counter or a Gauge. */
 };
 
+/* Free `out` in any case. */
+int jm_proxy_read_metric(const struct jm_proxy_trace *trace, const char *name,
+                         struct jm_trace_curve *out, struct jm_error *err);
+
+/* Visits the first `most` metrics of the trace's own source, until a visit fails. */
+typedef int jm_proxy_visit(void *context, const char *name, const struct jm_trace_curve *curve,
+                           struct jm_error *err);
+int jm_proxy_each_metric(const struct jm_proxy_trace *trace, size_t most, jm_proxy_visit *visit,
+                         void *context, struct jm_error *err);
+
 /* [name, ...] */
 int jm_proxy_write_names(const struct jm_proxy_trace *trace, struct jm_buffer *out,
                          struct jm_error *err);

@@ -2,11 +2,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "agent/daemon/compat/proxy.h"
+#include "api/compat/proxy_ftio.h"
 #include "api/compat/proxy_survey.h"
 #include "api/compat/proxy_trace_text.h"
 #include "base/text.h"
@@ -20,6 +22,8 @@ enum shape {
     PLOT,
     EXPORT,
     SIZE,
+    MODEL,
+    MODELS,
 };
 
 struct question {
@@ -102,6 +106,10 @@ static int answer(const struct jm_job_reading *reading, const void *arguments,
         return write_size(&trace.source, body, err);
     if (question->shape == NAMES)
         return jm_proxy_write_names(&trace, body, err);
+    if (question->shape == MODEL)
+        return jm_proxy_write_ftio_model(&trace, question->metric, body, err);
+    if (question->shape == MODELS)
+        return jm_proxy_write_ftio_models(&trace, body, err);
     if (question->shape == PLOT)
         return jm_proxy_write_metric(&trace, question->metric,
                                      question->slopes ? JM_PROXY_SLOPES : JM_PROXY_NUMBERS, body,
@@ -123,15 +131,18 @@ static void ask(struct jm_request *request, struct json_object *body, enum shape
     static const struct jm_archive_route route = {answer, NULL, jm_proxy_refuse};
     const struct jm_daemon *daemon = request->context;
     const char *id = jm_proxy_required(request, body, job_parameter);
-    if (!id || (shape == PLOT && !jm_proxy_required(request, body, "filter")))
+    const char *metric_parameter = shape == MODEL ? "metricid" : "filter";
+    if (!id ||
+        ((shape == PLOT || shape == MODEL) && !jm_proxy_required(request, body, metric_parameter)))
         return;
-    const char *metric = jm_proxy_argument(request, body, "filter");
+    const char *metric = jm_proxy_argument(request, body, metric_parameter);
     const char *slopes = jm_proxy_argument(request, body, "derivate");
     struct question question = {.shape = shape, .of_node = jm_proxy_is_node(daemon, id)};
     question.is_view = question.of_node || strcmp(id, JM_MAIN_VIEW) == 0;
     question.slopes = slopes && (strcmp(slopes, "1") == 0 || strcmp(slopes, "true") == 0);
     jm_copy_text(question.node_name, sizeof question.node_name, daemon->name);
-    jm_copy_text(question.metric, sizeof question.metric, metric ? metric : "");
+    snprintf(question.metric, sizeof question.metric, "%s%s",
+             shape == MODEL && slopes ? slopes : "", metric ? metric : "");
     jm_answer_from_archive(request, question.of_node ? JM_NODE_TRACE : id, &route, &question,
                            sizeof question);
 }
@@ -164,6 +175,16 @@ static void handle_json(struct jm_request *request)
 static void handle_size(struct jm_request *request)
 {
     ask(request, NULL, SIZE, "jobid");
+}
+
+static void handle_model(struct jm_request *request)
+{
+    ask(request, NULL, MODEL, "jobid");
+}
+
+static void handle_models(struct jm_request *request)
+{
+    ask(request, NULL, MODELS, "jobid");
 }
 
 static int choose_with_views(struct jm_request *request, struct json_object *jobs,
@@ -204,6 +225,10 @@ static void handle_list(struct jm_request *request)
 #define FILTER JM_OPENAPI_QUERY("filter", "string", "A metric's name, with any labels")
 #define INFO JM_PROXY_OBJECT("\"desc\":" JM_PROXY_DESC "," JM_PROXY_MEMBER("size", "integer") "," \
                              JM_PROXY_MEMBER("lastwrite", "integer"))
+#define FTIO_MODEL JM_PROXY_OBJECT(JM_PROXY_MEMBER("metric", "string") "," \
+    JM_PROXY_MEMBER("dominant_freq", "array") "," JM_PROXY_MEMBER("conf", "array") "," \
+    JM_PROXY_MEMBER("amp", "array") "," JM_PROXY_MEMBER("phi", "array") "," \
+    JM_PROXY_MEMBER("top_freq", "object"))
 #define PLOTTED JM_PROXY_REPLIES("[Unix seconds, value]", JM_PROXY_PAIRS)
 
 const struct jm_route jm_routes_proxy_traces[] = {
@@ -229,6 +254,13 @@ const struct jm_route jm_routes_proxy_traces[] = {
     {JM_GET, "/trace/size", JM_ACCESS_READ, handle_size, "Metric Proxy: a trace's size",
      JM_PROXY_QUERY(JOB("jobid"))
      JM_PROXY_REPLIES("Its bytes, and their limit", JM_PROXY_LIST("{\"type\":\"integer\"}"))},
+    {JM_GET, "/trace/ftio", JM_ACCESS_READ, handle_model, "Metric Proxy: a metric's period",
+     JM_PROXY_QUERY(JOB("jobid") "," JM_OPENAPI_QUERY("metricid", "string", "A metric's name") ","
+                    JM_OPENAPI_QUERY("derivate", "string", "deriv__, for its change per second"))
+     JM_PROXY_REPLIES("Its lists are empty if it is not periodic", FTIO_MODEL)},
+    {JM_GET, "/model/ftio", JM_ACCESS_READ, handle_models, "Metric Proxy: a job's periodic metrics",
+     JM_PROXY_QUERY(JOB("jobid"))
+     JM_PROXY_REPLIES("By name", JM_PROXY_OBJECT("\"models\":" JM_PROXY_MAP(FTIO_MODEL)))},
     {0},
 };
 /* clang-format on */

@@ -35,7 +35,7 @@ static const struct option flags[] = {
 
 struct launch {
     char *job_id;
-    bool chose_exporters, chose_mpi;
+    bool chose_exporters, chose_mpi, chose_strace;
 };
 
 static int complain(int status, const char *what, const char *text)
@@ -57,7 +57,6 @@ static int set(const char *variable, const char *value)
     return setenv(variable, value, 1) == 0 ? GO_ON : complain(JM_EXIT_FAILURE, "no memory", "");
 }
 
-/* The bytes that the proxy takes from strace are measured in every run. */
 static int take_exporters(struct launch *launch, char *list)
 {
     launch->chose_exporters = true;
@@ -66,7 +65,9 @@ static int take_exporters(struct launch *launch, char *list)
             launch->chose_mpi = true;
         else if (strcmp(name, "finstrument") == 0)
             complain(GO_ON, "calls of functions are not counted; going on without ", name);
-        else if (strcmp(name, "strace") != 0)
+        else if (strcmp(name, "strace") == 0)
+            launch->chose_strace = true;
+        else
             return complain(JM_EXIT_FAILURE, "the exporters are mpi and strace, not ", name);
     }
     return GO_ON;
@@ -123,7 +124,9 @@ static int become_run(const struct launch *launch, char **command, size_t word_c
         return JM_EXIT_FAILURE;
 
     bool mpi = launch->chose_mpi || !launch->chose_exporters;
-    char *const start[] = {jobmeter, "run", "--quiet", "-e", mpi ? "mpi" : "none", "--"};
+    bool io = launch->chose_strace || !launch->chose_exporters;
+    char *wrappers = mpi ? (io ? "io" : "mpi") : (io ? "none,io" : "none");
+    char *const start[] = {jobmeter, "run", "--quiet", "-e", wrappers, "--"};
     char **words = calloc(JM_COUNT(start) + word_count + 1, sizeof *words);
     if (!words)
         return complain(JM_EXIT_FAILURE, "no memory", "");

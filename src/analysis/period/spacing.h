@@ -1,0 +1,21 @@
+/* Whether phases start at regular times. */
+#ifndef JM_ANALYSIS_PERIOD_SPACING_H
+#define JM_ANALYSIS_PERIOD_SPACING_H
+
+#include "analysis/period/bins.h"
+
+/* Lengths are in bins. */
+struct jm_spacing {
+    double period;
+    double spread;     /* The gaps' standard deviation, as a share of the period. */
+    double regular;    /* The share of gaps that last one period. */
+    double chance;     /* That random phases are as regular. */
+    double last_start; /* Of the last phase that kept the beat. */
+};
+
+/* `dead` is how long after a phase's start no other could have been seen. False if they are not
+ * regular, by chance or not. Uses the bins' scratch. */
+bool jm_spacing_judge(struct jm_bins *bins, const struct jm_span *phases, size_t count, double dead,
+                      struct jm_spacing *out);
+
+#endif

@@ -1,0 +1,85 @@
+#include "formats/signal_file.h"
+
+#include <errno.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/text.h"
+#include "formats/csv.h"
+#include "formats/ftio.h"
+#include "formats/timestamp.h"
+
+static int pick_column(const struct jm_csv *table, const char *metric, size_t *out,
+                       struct jm_error *err)
+{
+    size_t count = jm_csv_columns(table);
+    *out = 1;
+    if (count < 2)
+        return jm_fail(err, -EBADMSG, "it has one column; a signal needs a time and a value");
+    if (count == 2 && !metric)
+        return 0;
+    if (!jm_csv_name(table, 0))
+        return jm_fail(err, -EBADMSG, "it has %zu columns, and no header to pick one by", count);
+    struct jm_buffer names = {0};
+    for (; *out < count; ++*out) {
+        const char *name = jm_csv_name(table, *out);
+        if (strcasecmp(name, metric ? metric : "value") == 0)
+            break;
+        jm_buffer_printf(&names, "%s%s", names.size ? ", " : "", name);
+    }
+    int rc = *out < count
+                 ? 0
+                 : jm_fail(err, -EBADMSG, "pick the column of values with --metric: %.300s",
+                           jm_buffer_text(&names));
+    jm_buffer_free(&names);
+    return rc;
+}
+
+static int read_time(struct jm_csv *table, double *out, struct jm_error *err)
+{
+    const char *text = jm_csv_text(table, 0);
+    bool is_date = strnlen(text, 11) > 10 && text[4] == '-' && text[7] == '-';
+    return is_date && jm_timestamp_parse(text, out, NULL) == 0 ? 0
+                                                               : jm_csv_number(table, 0, out, err);
+}
+
+static int parse_csv(const char *text, const char *metric, struct jm_signal *out, char *name,
+                     struct jm_error *err)
+{
+    struct jm_csv *table = NULL;
+    size_t column = 1, line = 0;
+    int rc = jm_csv_open(text, &table, err);
+    if (rc == 0 && (rc = pick_column(table, metric, &column, err)) == 0 &&
+        jm_csv_name(table, column))
+        jm_copy_text(name, JM_SIGNAL_NAME_SIZE, jm_csv_name(table, column));
+    while (rc == 0 && (rc = jm_csv_next(table, err)) > 0) {
+        double time, value;
+        line = jm_csv_line(table);
+        if ((rc = read_time(table, &time, err)) == 0 &&
+            (rc = jm_csv_number(table, column, &value, err)) == 0 &&
+            (rc = jm_signal_add(out, time, value)) < 0)
+            jm_error_set(err, "line %zu: no memory for more rows", line);
+    }
+    jm_csv_close(table);
+    if (rc == 0 && out->count == 1)
+        return jm_fail(err, -EBADMSG, "line %zu is its only point, and a period needs many", line);
+    return rc;
+}
+
+int jm_signal_parse(const char *text, size_t size, const char *metric, struct jm_signal *out,
+                    char name[JM_SIGNAL_NAME_SIZE], struct jm_error *err)
+{
+    name[0] = '\0';
+    int rc = text[strspn(text, " \t\n")] == '{' ? jm_ftio_parse(text, size, metric, out, name, err)
+                                                : parse_csv(text, metric, out, name, err);
+    if (rc < 0)
+        return rc;
+    if (jm_signal_sort(out) < 0)
+        return jm_fail(err, -ENOMEM, "no memory to sort its points");
+    if (out->count == 0)
+        return jm_fail(err, -EBADMSG, "it has no points");
+    if (out->points[0].time == out->points[out->count - 1].time)
+        return jm_fail(err, -EBADMSG, "its only time is %g, and a period needs many points",
+                       out->points[0].time);
+    return 0;
+}
