@@ -11,7 +11,7 @@
 #define MAX_PASTED_ID_BYTES 300
 
 struct rows {
-    size_t functions, attempts, metrics, gaps;
+    size_t functions, attempts, metrics, gaps, findings;
 };
 
 void jm_add_section(struct jm_buffer *out, struct jm_buffer *section)
@@ -56,7 +56,9 @@ static void render(struct json_object *report, struct rows rows, bool full, stru
     struct jm_buffer section = {0};
     struct json_object *goodput = jm_training_of(report);
     jm_text_headline(report, out);
-    jm_text_breakdown(goodput, full, &section);
+    jm_text_findings(report, rows.findings, &section);
+    jm_add_section(out, &section);
+    jm_text_breakdown(goodput, report, full, &section);
     jm_add_section(out, &section);
     if (!goodput || full)
         jm_text_time(report, &section);
@@ -102,10 +104,10 @@ static void add_without_empty_lines(struct jm_buffer *out, const char *text)
 void jm_report_text(struct json_object *report, bool full, struct jm_buffer *out)
 {
     static const struct rows ever_fewer[] = {
-        {4, 3, 6, 4}, {4, 3, 4, 2}, {4, 2, 3, 2}, {3, 1, 3, 1}, {2, 1, 2, 1},
+        {4, 3, 6, 4, 3}, {4, 3, 4, 2, 3}, {4, 2, 3, 2, 3}, {3, 1, 3, 1, 3}, {2, 1, 2, 1, 3},
     };
     if (full) {
-        render(report, (struct rows){JM_ALL, JM_ALL, JM_ALL, JM_ALL}, true, out);
+        render(report, (struct rows){JM_ALL, JM_ALL, JM_ALL, JM_ALL, JM_ALL}, true, out);
         return;
     }
     struct jm_buffer text = {0};
@@ -115,10 +117,11 @@ void jm_report_text(struct json_object *report, bool full, struct jm_buffer *out
         render(report, ever_fewer[i], false, &text);
         fits = count_lines(jm_buffer_text(&text)) <= SCREEN_LINES;
     }
-    /* A training job has more to say, and its MPI calls and metrics matter least. */
-    if (!fits && jm_training_of(report)) {
+    /* Beside goodput or findings, MPI calls and metrics matter least. */
+    bool says_more = jm_training_of(report) || jm_json_length(jm_json_get(report, "findings")) > 0;
+    for (size_t findings = 3; !fits && says_more && findings > 0; findings--) {
         jm_buffer_truncate(&text, 0);
-        render(report, (struct rows){.attempts = 1, .gaps = 1}, false, &text);
+        render(report, (struct rows){.attempts = 1, .gaps = 1, .findings = findings}, false, &text);
         fits = count_lines(jm_buffer_text(&text)) <= SCREEN_LINES;
     }
     if (fits)

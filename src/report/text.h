@@ -18,6 +18,22 @@ void jm_add_section(struct jm_buffer *out, struct jm_buffer *section);
 /* The outcome and the verdict. */
 void jm_text_headline(struct json_object *report, struct jm_buffer *out);
 
+/* The first `max_findings` come with their evidence and advice. */
+void jm_text_findings(struct json_object *report, size_t max_findings, struct jm_buffer *out);
+/* The finding that ended the job or holds it still, or NULL. */
+struct json_object *jm_decisive_finding(struct json_object *report);
+/* Adds a sentence on what the findings cost, and returns true; unless they have no price to name.
+ */
+bool jm_add_savings(struct jm_buffer *out, struct json_object *report);
+
+#define JM_BAR_WIDTH 40
+#define JM_CAUSES_OF_WAITING " straggler load_imbalance "
+
+/* A row's bar, which points to the report's findings of those `causes`: a text with a space on both
+ * sides of each. Either may be NULL. */
+void jm_table_add_bar(struct jm_table *table, double share, struct json_object *report,
+                      const char *causes);
+
 void jm_text_time(struct json_object *report, struct jm_buffer *out);
 void jm_text_mpi(struct json_object *report, size_t max_rows, struct jm_buffer *out);
 void jm_text_files(struct json_object *report, size_t max_rows, struct jm_buffer *out);

@@ -7,7 +7,6 @@
 #include "analysis/unknown_badput.h"
 #include "report/text_goodput.h"
 
-#define BAR_WIDTH 40
 #define NAME_WIDTH 22
 /* A row with less of the time than this is empty. */
 #define LEAST_SHARE 0.0005
@@ -123,21 +122,34 @@ static void find_losses(struct json_object *goodput, bool whole, struct losses *
              start_up);
 }
 
-static void add_row(struct jm_table *table, const char *name, double seconds, double elapsed)
+#define TRAINING_ROW "training"
+
+static const char *causes_in(const char *row)
+{
+    if (strcmp(row, names[JM_BADPUT_DATA_LOADING_SYNC]) == 0)
+        return " data_loading ";
+    if (strcmp(row, names[JM_BADPUT_WASTED_PROGRESS]) == 0)
+        return " checkpoint_interval preempted node_lost time_limit ";
+    if (strcmp(row, TRAINING_ROW) == 0)
+        return JM_CAUSES_OF_WAITING "cpu_contention cpu_throttled gpu_contention gpu_throttled ";
+    return NULL;
+}
+
+static void add_row(struct jm_table *table, struct json_object *report, const char *name,
+                    double seconds, double elapsed)
 {
     double share = fmin(seconds / elapsed, 1);
-    char bar[BAR_WIDTH + 1] = ".";
-    memset(bar, '#', (size_t)lround(share * BAR_WIDTH));
     jm_table_printf(table, "  %-15s", name);
     jm_table_printf(table, "%7s", jm_duration(seconds).text);
     if (share < LEAST_SHARE)
         jm_table_add(table, "<0.1%");
     else
         jm_table_printf(table, "%4.1f%%", 100 * share);
-    jm_table_add(table, bar);
+    jm_table_add_bar(table, share, report, causes_in(name));
 }
 
-void jm_text_breakdown(struct json_object *goodput, bool whole, struct jm_buffer *out)
+void jm_text_breakdown(struct json_object *goodput, struct json_object *report, bool whole,
+                       struct jm_buffer *out)
 {
     double elapsed = jm_json_number(goodput, "elapsed_seconds");
     double productive = jm_json_number(goodput, "productive_seconds");
@@ -148,10 +160,10 @@ void jm_text_breakdown(struct json_object *goodput, bool whole, struct jm_buffer
     jm_buffer_add(out, "Where the time went\n");
     struct jm_table table = {.align = "lrrl", .first_width = NAME_WIDTH};
     if (productive > 0)
-        add_row(&table, "training", productive, elapsed);
+        add_row(&table, report, TRAINING_ROW, productive, elapsed);
     for (const struct row *row = losses.rows; row < losses.rows + losses.count; row++)
         if (whole || row->seconds >= LEAST_SHARE * elapsed)
-            add_row(&table, row->name, row->seconds, elapsed);
+            add_row(&table, report, row->name, row->seconds, elapsed);
     jm_table_print(&table, out);
 }
 

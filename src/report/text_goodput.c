@@ -288,7 +288,7 @@ void jm_goodput_text(struct json_object *goodput, const char *name, struct jm_bu
     jm_add_goodput_share(&section, goodput);
     jm_add_largest_loss(&section, goodput, true);
     jm_add_wrapped(out, "", 0, &section, 2);
-    jm_text_breakdown(goodput, true, &section);
+    jm_text_breakdown(goodput, NULL, true, &section);
     jm_add_section(out, &section);
     jm_text_training(goodput, NULL, SHOWN_ATTEMPTS, &section);
     jm_add_section(out, &section);

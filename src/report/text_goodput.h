@@ -21,7 +21,9 @@ void jm_add_goodput_share(struct jm_buffer *out, struct json_object *goodput);
 void jm_add_largest_loss(struct jm_buffer *out, struct json_object *goodput, bool whole);
 
 /* Unless `whole`, the parts of start-up share a row, and so do the lesser custom events. */
-void jm_text_breakdown(struct json_object *goodput, bool whole, struct jm_buffer *out);
+/* `report` has the findings that rows point to, or is NULL. */
+void jm_text_breakdown(struct json_object *goodput, struct json_object *report, bool whole,
+                       struct jm_buffer *out);
 
 /* The attempts and the progress. `report` tells how attempts ended, and may be NULL. */
 void jm_text_training(struct json_object *goodput, struct json_object *report, size_t max_attempts,

@@ -8,6 +8,7 @@
 
 #define SHORTEST_JUDGED_SECONDS 1.0
 #define HEALTHY_COMPUTE_SHARE 0.85
+#define HEALTHY_GOODPUT_PERCENT 85
 #define UNEVEN_SPREAD 0.10
 /* Less than this share of the wall time is not worth a word. */
 #define NOTABLE_SHARE 0.05
@@ -182,11 +183,27 @@ static const char *reservation(struct json_object *report, double wall)
     return NULL;
 }
 
-static bool is_healthy(struct json_object *report, double wall)
+/* Whether it went well so far, and no rule found anything. */
+static bool is_cleared(struct json_object *report)
 {
     struct json_object *job = jm_json_get(report, "job");
-    return jm_says(job, "state", "completed") && !jm_json_get(job, "missing_hosts") &&
-           jm_use_seconds(report, JM_USE_COMPUTE) >= HEALTHY_COMPUTE_SHARE * wall &&
+    return (jm_says(job, "state", "completed") || jm_says(job, "state", "running")) &&
+           !jm_json_get(job, "missing_hosts") &&
+           jm_json_length(jm_json_get(report, "findings")) == 0;
+}
+
+static const char *all_clear(struct json_object *report, bool healthy)
+{
+    if (jm_says(jm_json_get(report, "job"), "state", "running"))
+        return healthy ? "Nothing to fix so far" : "No fault found so far";
+    return healthy ? "Nothing to fix" : "No fault found";
+}
+
+static bool is_healthy(struct json_object *report, double wall)
+{
+    double compute = jm_use_seconds(report, JM_USE_COMPUTE),
+           mpi = jm_use_seconds(report, JM_USE_MPI);
+    return compute + fmin(mpi, compute) >= HEALTHY_COMPUTE_SHARE * wall &&
            !ranks_were_uneven(report) && !reservation(report, wall) &&
            (!jm_json_get(jm_json_get(report, "allotted"), "gpus") ||
             jm_json_get(jm_json_get(report, "resources"), "gpu_used_seconds"));
@@ -255,14 +272,32 @@ static void add_description(struct jm_buffer *verdict, struct json_object *repor
         return;
     }
     size_t said = verdict->size;
+    bool has_remark = ranks_were_uneven(report) || reservation(report, wall) || jm_gap_about(report, JM_GAP_NETWORK_IO);
     for (int detail = 2; detail >= 0; detail--) {
-        if (!remarkable && is_healthy(report, wall))
-            jm_buffer_add(verdict, "Nothing to fix:");
+        if (!remarkable && is_cleared(report) && (is_healthy(report, wall) || !has_remark))
+            jm_buffer_printf(verdict, "%s:", all_clear(report, is_healthy(report, wall)));
         add_shares(next(verdict), report, wall, detail);
         if (jm_width(jm_buffer_text(verdict)) <= JM_COLUMNS)
             return;
         jm_buffer_truncate(verdict, said);
     }
+}
+
+static void add_training(struct jm_buffer *verdict, struct json_object *report,
+                         struct json_object *goodput)
+{
+    bool remarkable = verdict->size > 0;
+    jm_add_goodput_share(next(verdict), goodput);
+    if (jm_add_savings(verdict, report))
+        return;
+    size_t said = verdict->size;
+    jm_add_largest_loss(verdict, goodput, false);
+    if (remarkable || !is_cleared(report) || jm_gpu_reservation(report) ||
+        !(jm_json_number(goodput, "goodput_percent") >= HEALTHY_GOODPUT_PERCENT) ||
+        jm_json_number(goodput, "disruptions") > 0)
+        return;
+    jm_buffer_truncate(verdict, said);
+    jm_buffer_printf(verdict, " %s.", all_clear(report, true));
 }
 
 void jm_text_headline(struct json_object *report, struct jm_buffer *out)
@@ -271,12 +306,15 @@ void jm_text_headline(struct json_object *report, struct jm_buffer *out)
     add_outcome(out, jm_json_get(report, "job"), goodput);
     struct jm_buffer verdict = {0};
     add_coverage(&verdict, report);
+    size_t covered = verdict.size;
     add_failure(&verdict, report);
-    if (goodput) {
-        jm_add_goodput_share(next(&verdict), goodput);
-        jm_add_largest_loss(&verdict, goodput, false);
-    } else {
+    struct json_object *decisive = jm_decisive_finding(report);
+    /* The first line has told of a plain failure. */
+    if (decisive && verdict.size == covered && !jm_says(decisive, "cause", "rank_failed"))
+        jm_buffer_printf(next(&verdict), "%s.", jm_json_text_or(decisive, "title", "See below"));
+    if (goodput)
+        add_training(&verdict, report, goodput);
+    else if (!jm_add_savings(&verdict, report))
         add_description(&verdict, report);
-    }
     jm_add_wrapped(out, "", 0, &verdict, 2);
 }

@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "report/text_goodput.h"
 
-#define BAR_WIDTH 40
 /* A row with less of the time than this is empty. */
 #define LEAST_SHARE 0.001
 
@@ -29,23 +28,29 @@ static bool used_mpi_files(struct json_object *report)
     return false;
 }
 
-static void add_row(struct jm_table *table, const char *name, double seconds, double wall)
+static const char *const causes_in[JM_USE_COUNT] = {
+    [JM_USE_MPI] = JM_CAUSES_OF_WAITING,
+    [JM_USE_IO] = " io_bound small_io memory_pressure ",
+    [JM_USE_CPU_WAIT] = " cpu_contention cpu_throttled ",
+};
+
+static void add_row(struct jm_table *table, struct json_object *report, const char *name,
+                    double seconds, const char *causes)
 {
+    double wall = jm_json_number(jm_json_get(report, "resources"), "wall_seconds");
     double share = fmin(seconds / wall, 1);
     if (share < LEAST_SHARE)
         return;
-    char bar[BAR_WIDTH + 1] = ".";
-    memset(bar, '#', (size_t)lround(share * BAR_WIDTH));
     jm_table_printf(table, "  %-15s", name);
     jm_table_printf(table, "%7s", jm_duration(seconds).text);
     jm_table_printf(table, "%4s", jm_percent(share).text);
-    jm_table_add(table, bar);
+    jm_table_add_bar(table, share, report, causes);
 }
 
 /* Returns what they leave of the time between runs. */
-static double add_queue_rows(struct jm_table *table, struct json_object *attempts, double down,
-                             double wall)
+static double add_queue_rows(struct jm_table *table, struct json_object *report, double down)
 {
+    struct json_object *attempts = jm_json_get(report, "attempts");
     double queued = 0, not_submitted = 0, end = NAN;
     for (size_t i = 0; i < jm_json_length(attempts); i++) {
         struct json_object *attempt = jm_json_at(attempts, i);
@@ -58,8 +63,8 @@ static double add_queue_rows(struct jm_table *table, struct json_object *attempt
         }
         end = fmax(end, start + jm_json_number(attempt, "wall_seconds"));
     }
-    add_row(table, JM_ROW_QUEUED, queued, wall);
-    add_row(table, JM_ROW_NOT_SUBMITTED, not_submitted, wall);
+    add_row(table, report, JM_ROW_QUEUED, queued, NULL);
+    add_row(table, report, JM_ROW_NOT_SUBMITTED, not_submitted, NULL);
     return down - queued - not_submitted;
 }
 
@@ -75,8 +80,8 @@ void jm_text_time(struct json_object *report, struct jm_buffer *out)
     for (enum jm_use use = 0; use < JM_USE_COUNT; use++) {
         double seconds = jm_use_seconds(report, use);
         if (use == JM_USE_DOWN)
-            seconds = add_queue_rows(&table, jm_json_get(report, "attempts"), seconds, wall);
-        add_row(&table, jm_use_names(report, use).row, seconds, wall);
+            seconds = add_queue_rows(&table, report, seconds);
+        add_row(&table, report, jm_use_names(report, use).row, seconds, causes_in[use]);
     }
     jm_table_print(&table, out);
     if (jm_json_number(job, "measured_ranks") == 0)

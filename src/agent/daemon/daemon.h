@@ -28,6 +28,7 @@
     X(tree)            \
     X(cluster)         \
     X(proxy)           \
+    X(live_findings)   \
     X(alerts)          \
     X(probes)          \
     X(shipping)        \

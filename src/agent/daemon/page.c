@@ -4,12 +4,14 @@
 #include <stdlib.h>
 
 #include "agent/daemon/compat/proxy.h"
+#include "agent/daemon/findings.h"
 #include "agent/daemon/pushes.h"
 #include "agent/daemon/views.h"
 #include "base/array.h"
 
 struct sources {
     struct jm_views *views;
+    struct jm_live_findings *findings;
     struct jm_exposed_set *sets;
     size_t count;
 };
@@ -21,7 +23,11 @@ static int add_job(void *context, const struct jm_job_view *job)
     if (!set)
         return -ENOMEM;
     set->job_id = job->id;
-    return jm_views_add_job(sources->views, job->id, JM_SHARE_NOT_PUSHED, &set->series);
+    int rc = jm_views_add_job(sources->views, job->id, JM_SHARE_NOT_PUSHED, &set->series);
+    /* A job that was only pushed has nothing to judge. */
+    if (rc < 0 || set->series.count == 0)
+        return rc;
+    return jm_live_findings_add(sources->findings, job->id, &set->series);
 }
 
 static int add_everything(struct jm_daemon *daemon, struct sources *sources)
@@ -45,7 +51,7 @@ static int add_everything(struct jm_daemon *daemon, struct sources *sources)
 int jm_daemon_write_page(struct jm_daemon *daemon, const struct jm_exposed_set *more,
                          size_t more_count, enum jm_wire_format format, struct jm_buffer *out)
 {
-    struct sources sources = {.views = daemon->views};
+    struct sources sources = {.views = daemon->views, .findings = daemon->live_findings};
     int rc = add_everything(daemon, &sources);
     size_t own_count = sources.count;
     for (size_t i = 0; rc >= 0 && i < more_count; i++) {

@@ -14,7 +14,8 @@
 #define COORDINATOR_SHARE 0.1
 /* Ranks that queue for CPUs make each other wait whatever their work. */
 #define MAX_CPU_WAIT_SHARE 0.1
-#define MIN_MOVING_SHARE 0.08
+/* Jitter costs every synchronised job some of its time. */
+#define MIN_MOVING_SHARE 0.12
 
 /* No sound network is slower than these. Latency is for each halving of the ranks. */
 static const struct link {
@@ -186,6 +187,9 @@ static bool form(struct muster *muster, const struct jm_job_launch *launch, stru
     double least_wait = INFINITY;
     for (size_t i = 0; i < team->count; i++)
         least_wait = fmin(least_wait, team->workers[i].wait);
+    /* They may all have waited for one rank that was not measured. */
+    if (launch && muster->count < launch->size)
+        return true;
     team->moving_seconds =
         moving_seconds(team, team->in_steps ? fmin(muster->least_held, least_wait)
                                             : least_wait - transfer_seconds(launch, muster->count));

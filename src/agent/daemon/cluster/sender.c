@@ -15,8 +15,9 @@
 #include "store/event_archive.h"
 #include "store/relayed.h"
 
-#define SUMMARY_SECONDS 10.0
-#define SUMMARY_PERIODS 20
+/* With the 2 s between a run's saves, the root has the evidence for a finding within 10 s. */
+#define SUMMARY_SECONDS 6.0
+#define SUMMARY_PERIODS 12
 #define EVENTS_SECONDS 1.0
 #define MAX_ENTRIES 50000
 #define ROUND_ITEMS 2048
