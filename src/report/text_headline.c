@@ -272,7 +272,8 @@ static void add_description(struct jm_buffer *verdict, struct json_object *repor
         return;
     }
     size_t said = verdict->size;
-    bool has_remark = ranks_were_uneven(report) || reservation(report, wall) || jm_gap_about(report, JM_GAP_NETWORK_IO);
+    bool has_remark = ranks_were_uneven(report) || reservation(report, wall) ||
+                      jm_gap_about(report, JM_GAP_NETWORK_IO);
     for (int detail = 2; detail >= 0; detail--) {
         if (!remarkable && is_cleared(report) && (is_healthy(report, wall) || !has_remark))
             jm_buffer_printf(verdict, "%s:", all_clear(report, is_healthy(report, wall)));

@@ -208,7 +208,7 @@ def test_uneven_ranks_show(jm, mpi, program, inside):
     for use in ("compute", "mpi"):
         mean = sum(rank["time"][use] for rank in report["ranks"]) / 2
         assert report["time"][use] == pytest.approx(mean, abs=1e-4)
-    assert "the ranks were uneven" in done.stderr.splitlines()[1]
+    assert "would have saved" in done.stderr.splitlines()[1]
     assert re.search(r"^  MPI_Barrier ", done.stderr, re.M)
     assert re.search(r"^ +1  \S+ .* [kMG]B$", jm("report", "--full").stdout, re.M)
 

@@ -62,11 +62,15 @@ static void test_a_healthy_job(void **state)
 
 static void test_only_a_healthy_job_has_nothing_to_fix(void **state)
 {
-    assert_contains(text_of(*state, "uneven", two_ranks(5, 30)),
-                    "\n64% of the time was in MPI and 35% computing; the ranks were uneven.\n");
-    assert_contains(text_of(*state, "waiting", two_ranks(1, 1)), "\n97% of the time was in MPI.\n");
+    assert_contains(text_of(*state, "uneven", two_ranks(42, 45)),
+                    "\nNothing to fix: 87% of the time was computing and 12% in MPI.\n");
+    assert_contains(
+        text_of(*state, "late", two_ranks(20, 45)),
+        "\nOne fix would have saved about 25.0 s (50% of the time).\n\n1. Rank 1 on n01");
+    assert_contains(text_of(*state, "waiting", two_ranks(1, 1)),
+                    "\nNo fault found: 97% of the time was in MPI.\n");
     struct jm_profile part = two_ranks(45, 45);
-    part.identity.allotted_cpus = 64;
+    part.identity.allotted_cpus = 3;
     assert_contains(text_of(*state, "wide", part),
                     "\n90% of the time was computing, but allotted cores went unused.\n");
     part = two_ranks(45, 45);
@@ -149,7 +153,8 @@ static void test_a_huge_job_fits_on_a_screen(void **state)
     assert_contains(text, "(10,000 ranks on 65 hosts)");
     assert_contains(text, "(rank 9999, n015)");
     assert_contains(text, "Attempt 50 of 50");
-    assert_contains(text, "\n  500 others");
+    json_object_object_del(report, "findings");
+    assert_contains(made_text(report, false), "\n  500 others");
     assert_true(line_count(made_text(report, true)) > 10000 + 1000 + 500 + 64 + 50);
     jm_buffer_free(&long_text);
 }
