@@ -7,9 +7,10 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from harness import SOURCES
+
 from causes import CPUS, Bed, Trial
 from causes._jobs import BOTH_CPUS, TORCH, ddp, lammps, pinned, ranks, spin
-from harness import SOURCES
 
 
 def on(*cpus: int) -> list[str]:
@@ -64,7 +65,9 @@ def own_doing(bed: Bed) -> Iterator[Trial]:
     clean = bed.run(*both, env=two_cores, around=BOTH_CPUS, flags=["-j", "full"])
     yield Trial.of("two programs on two allotted cores", clean)
     report = bed.run(*on(bed.random.randrange(2)), *both, around=BOTH_CPUS)
-    yield Trial.of("two programs bound to one core", report, "cpu_contention", clean=clean, pid=None)
+    yield Trial.of(
+        "two programs bound to one core", report, "cpu_contention", clean=clean, pid=None
+    )
     report = bed.run(*spin(4), env=two_cores, around=BOTH_CPUS, flags=["-j", "half"])
     yield Trial.of("one program on two allotted cores", report, "cpu_underused", clean=clean)
 

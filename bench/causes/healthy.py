@@ -5,9 +5,10 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 
+from harness import ROOT, need
+
 from causes import Bed, Trial
 from causes._jobs import BOTH_CPUS, TORCH, ddp, lammps, mpirun, pinned, ranks, ranks_program, spin
-from harness import ROOT, need
 
 SCRIPTS = {
     "sleep": "sleep 1.5",

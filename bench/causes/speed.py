@@ -7,9 +7,10 @@ import subprocess
 import time
 from collections.abc import Iterator
 
+from harness import BUILD, JOBMETER, ROOT, Result, compile_program, connect, free_port
+
 from causes import Bed
 from causes._jobs import mpirun, ranks
-from harness import BUILD, JOBMETER, ROOT, Result, compile_program, connect, free_port
 
 PERIOD_SECONDS = 0.5
 LAYERS = ("store", "loop", "analysis", "formats", "metrics", "segment", "job", "base")

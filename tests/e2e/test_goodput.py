@@ -39,7 +39,9 @@ def assert_one_screen(text):
 
 def bars(text):
     """The breakdown, as {row: percent}."""
-    rows = re.findall(r"^  (\S.*?)  +\S+(?: m?s)? +<?([\d.]+)%  [#.]+(?:  \(see .*)?$", text, re.MULTILINE)
+    rows = re.findall(
+        r"^  (\S.*?)  +\S+(?: m?s)? +<?([\d.]+)%  [#.]+(?:  \(see .*)?$", text, re.MULTILINE
+    )
     return {name: float(share) for name, share in rows}
 
 
