@@ -37,6 +37,7 @@ jobmeter_layer(report)
 jobmeter_layer(agent)
 jobmeter_layer(api)
 
+include(cmake/web.cmake)
 include(cmake/client.cmake)
 include(cmake/intercept.cmake)
 include(cmake/command.cmake)

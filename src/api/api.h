@@ -23,6 +23,7 @@
     X(rules)              \
     X(probes)             \
     X(openapi)            \
+    X(web)                \
     X(pushgateway)        \
     X(proxy_values)       \
     X(proxy_jobs)         \

@@ -19,11 +19,23 @@ static unsigned method_named(const char *name)
     return 0;
 }
 
+static bool is_page(const struct jm_request *request)
+{
+    return request->route && request->route->access == JM_ACCESS_PAGE;
+}
+
+/* Someone followed a link to it. A frame or a script would have another destination. */
+static bool is_visit(const struct jm_request *request)
+{
+    const char *destination = jm_request_header(request, "Sec-Fetch-Dest");
+    return is_page(request) && destination && strcmp(destination, "document") == 0;
+}
+
 static bool check_site(struct jm_request *request, const struct jm_site *site)
 {
-    const char *foreign = jm_foreign_header(site, jm_request_header(request, "Host"),
-                                            jm_request_header(request, "Origin"),
-                                            jm_request_header(request, "Sec-Fetch-Site"));
+    const char *foreign = jm_foreign_header(
+        site, jm_request_header(request, "Host"), jm_request_header(request, "Origin"),
+        is_visit(request) ? NULL : jm_request_header(request, "Sec-Fetch-Site"));
     if (foreign && strcmp(foreign, "Host") == 0)
         jm_reply_error(request, 403,
                        "the Host header names another site; if that name is this daemon's, give "
@@ -49,6 +61,12 @@ static bool check_token(struct jm_exchange *exchange, const struct jm_server_pol
     const char *header = jm_request_header(request, "Authorization");
     unsigned granted = jm_tokens_grant(&policy->tokens, header);
     exchange->has_token = granted != 0;
+    if (is_page(request)) {
+        request->lacks_token = !((granted | policy->anonymous) & JM_ACCESS_READ);
+        if (request->lacks_token)
+            jm_reply_header(request, "WWW-Authenticate", "Bearer realm=\"jobmeter\"");
+        return true;
+    }
     /* Which routes there are is not for strangers to find out. */
     if (request->route ? !(request->route->access & ~(granted | policy->anonymous)) : granted != 0)
         return true;
@@ -57,7 +75,9 @@ static bool check_token(struct jm_exchange *exchange, const struct jm_server_pol
         return false;
     }
     jm_reply_header(request, "WWW-Authenticate", "Bearer realm=\"jobmeter\"");
-    jm_reply_header(request, "WWW-Authenticate", "Basic realm=\"jobmeter\"");
+    /* A browser would put its own prompt over the page's. */
+    if (!jm_request_header(request, "X-Requested-With"))
+        jm_reply_header(request, "WWW-Authenticate", "Basic realm=\"jobmeter\"");
     jm_reply_error(request, 401, "%s",
                    header ? "this token is not known"
                           : "this needs a token, as Authorization: Bearer or as a password");

@@ -27,6 +27,7 @@ struct jm_exchange {
     struct jm_buffer body;
     size_t charged_bytes; /* Its share of the server's `body_bytes`. */
     bool has_token;
+    bool zipped;              /* The reply's body is gzip already. */
     struct jm_buffer headers; /* Of the reply: names and values, each with its NUL. */
     int status;               /* 0 until it is answered. */
     struct MHD_Response *response;

@@ -69,7 +69,7 @@ static struct MHD_Response *stream_body(struct jm_connection *connection, struct
     return response;
 }
 
-static bool accepts_gzip(const struct jm_request *request)
+bool jm_request_accepts_gzip(const struct jm_request *request)
 {
     const char *header = jm_request_header(request, "Accept-Encoding");
     const char *gzip = header ? strcasestr(header, "gzip") : NULL;
@@ -90,14 +90,14 @@ static struct MHD_Response *make_response(struct jm_connection *connection, cons
     bool negotiated =
         body->size >= WORTH_ZIPPING || (body->size > 0 && connection->exchange.status == 200 &&
                                         request->route->access == JM_ACCESS_METRICS);
-    bool zip = negotiated && accepts_gzip(request);
+    bool zip = negotiated && !connection->exchange.zipped && jm_request_accepts_gzip(request);
     if (type) {
         jm_reply_header(request, "Content-Type", type);
         jm_reply_header(request, "X-Content-Type-Options", "nosniff");
     }
     if (negotiated)
         jm_reply_header(request, "Vary", "Accept-Encoding");
-    if (zip)
+    if (zip || connection->exchange.zipped)
         jm_reply_header(request, "Content-Encoding", "gzip");
     if (headers->failed)
         return NULL;
@@ -218,10 +218,18 @@ void jm_reply(struct jm_request *request, int status, const char *type, struct j
     }
     jm_buffer_free(body);
     jm_buffer_free(&connection->exchange.headers);
+    connection->exchange.zipped = false;
     if (too_much)
         jm_reply_past_limit(connection, JM_LIMIT_BUFFERED_SIZE);
     else
         finish_with_error(connection, 500, "no memory for the reply");
+}
+
+void jm_reply_zipped(struct jm_request *request, int status, const char *type,
+                     struct jm_buffer *body)
+{
+    jm_connection_of(request)->exchange.zipped = true;
+    jm_reply(request, status, type, body);
 }
 
 void jm_reply_text(struct jm_request *request, int status, const char *format, ...)

@@ -23,6 +23,9 @@ enum jm_access {
     JM_ACCESS_READ = 2,
     JM_ACCESS_PUSH = 4,
     JM_ACCESS_ADMIN = 8, /* Changes anything else. */
+    /* Holds no data and changes nothing, so a link on another site may lead to it. Without the
+     * right to read, its handler is called all the same, with `lacks_token`. */
+    JM_ACCESS_PAGE = 16,
 };
 
 /* It lasts until it is answered, even if the client has left. */
@@ -34,6 +37,7 @@ struct jm_request {
     const char *params[2]; /* What the pattern's {names} matched, percent-decoded. */
     const char *body;      /* Whole, unzipped if it was gzip, and followed by a NUL. */
     size_t body_size;
+    bool lacks_token; /* See JM_ACCESS_PAGE. */
 };
 
 /* A list of routes ends with an empty one. The first that matches is taken. */
@@ -74,6 +78,10 @@ void jm_reply_header(struct jm_request *request, const char *name, const char *v
 /* Each ends the request. This one takes the buffer's bytes, and zips large ones if the client
  * asks; `type` and `body` may be NULL. A buffer that ran out of memory gives a 500. */
 void jm_reply(struct jm_request *request, int status, const char *type, struct jm_buffer *body);
+/* For a body that is gzip already, and a client that takes it. */
+bool jm_request_accepts_gzip(const struct jm_request *request);
+void jm_reply_zipped(struct jm_request *request, int status, const char *type,
+                     struct jm_buffer *body);
 void jm_reply_text(struct jm_request *request, int status, const char *format, ...) JM_PRINTF(3);
 /* {"error": "..."} */
 void jm_reply_error(struct jm_request *request, int status, const char *format, ...) JM_PRINTF(3);

@@ -1,0 +1,137 @@
+/** The tree of daemons. */
+import { useMemo, useState } from "preact/hooks";
+import * as api from "../data/api";
+import { useLoad } from "../data/load";
+import type { Node } from "../data/shapes";
+import { change } from "../data/state";
+import { count, plural } from "../lib/format";
+import { href, type Route } from "../lib/route";
+import { forest, type Branch } from "../lib/tree";
+import { matches } from "../lib/words";
+import { Badge, Card, Empty, Heading, Meter, Search, Show, When } from "../parts/basics";
+import { memoryUse, Scrapes } from "../parts/machine";
+
+/** A tree of more nodes than this starts folded. */
+const OPEN_SIZE = 64;
+const SIBLINGS = 100;
+
+function Twig({ branch, depth, small }: { branch: Branch<Node>; depth: number; small: boolean }) {
+  const { node, children, size, down } = branch;
+  const [open, setOpen] = useState(small || depth === 0);
+  const downBelow = down - Number(node.up === false);
+  return (
+    <li>
+      <div class={node.up ? "host" : "host stale"}>
+        <a class="name" href={href(["nodes", node.name])}>
+          {node.name}
+        </a>
+        <Badge state={node.up ? "up" : "down"} />
+        {!node.up && node.last_seen !== undefined && (
+          <span class="note">
+            seen <When time={node.last_seen} />
+          </span>
+        )}
+        {size > 1 && (
+          <button class="quiet" aria-expanded={open} onClick={() => setOpen(!open)}>
+            {open ? "▾" : "▸"} {count(size - 1)} below
+            {downBelow > 0 && `, ${count(downBelow)} down`}
+          </button>
+        )}
+        <span class="row figures">
+          <span>
+            <span class="note">CPU</span> <Meter fill={node.cpu_busy_ratio} />
+          </span>
+          <span>
+            <span class="note">Memory</span> <Meter fill={memoryUse(node)} />
+          </span>
+          <span class="jobs">
+            {node.running_jobs !== undefined && plural(node.running_jobs, "job")}
+          </span>
+        </span>
+      </div>
+      {open && size > 1 && <Twigs branches={children} depth={depth + 1} small={small} />}
+    </li>
+  );
+}
+
+function Twigs({
+  branches,
+  depth,
+  small,
+}: {
+  branches: Branch<Node>[];
+  depth: number;
+  small: boolean;
+}) {
+  return (
+    <ul class={depth ? undefined : "tree"}>
+      {branches.slice(0, SIBLINGS).map((branch) => (
+        <Twig key={branch.node.name} {...{ branch, depth, small }} />
+      ))}
+      {branches.length > SIBLINGS && (
+        <li class="note">and {count(branches.length - SIBLINGS)} more, which a search will find</li>
+      )}
+    </ul>
+  );
+}
+
+function Tree({ nodes, search }: { nodes: Node[]; search: string }) {
+  const branches = useMemo(
+    () =>
+      forest(nodes.filter((node) => matches(`${node.name} ${node.up ? "up" : "down"}`, search))),
+    [nodes, search],
+  );
+  return branches.length ? (
+    <Twigs branches={branches} depth={0} small={nodes.length <= OPEN_SIZE} />
+  ) : (
+    <Empty title="No node matches" />
+  );
+}
+
+export function Nodes({ query }: Route) {
+  const search = query.get("q") ?? "";
+  const tree = useLoad(api.nodes());
+  const scrapes = useLoad(api.scrapes());
+  const nodes = tree.data?.nodes;
+  return (
+    <>
+      <Heading title="Nodes">
+        <Search
+          label="Search nodes, or “down”"
+          value={search}
+          onChange={(q) => change({ q }, true)}
+        />
+      </Heading>
+      <Card
+        title="The tree"
+        note={
+          nodes &&
+          `${count(nodes.filter((node) => node.up).length)} of ${plural(nodes.length, "node")} up`
+        }
+      >
+        <Show of={tree}>
+          {({ nodes, root_url }) => (
+            <>
+              <Tree nodes={nodes} search={search} />
+              {root_url ? (
+                <p class="note">
+                  This node is a member. The whole tree is at its root, {root_url}.
+                </p>
+              ) : (
+                nodes.length === 1 && (
+                  <p class="note">
+                    To see other nodes here, start each with{" "}
+                    <code>jobmeter serve --join {location.host}</code>.
+                  </p>
+                )
+              )}
+            </>
+          )}
+        </Show>
+      </Card>
+      <Card title="Scrapes" note="by this daemon">
+        <Show of={scrapes}>{(data) => <Scrapes rows={data.scrapes} />}</Show>
+      </Card>
+    </>
+  );
+}

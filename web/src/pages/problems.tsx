@@ -1,0 +1,114 @@
+import { useState } from "preact/hooks";
+import * as api from "../data/api";
+import { useLoad } from "../data/load";
+import type { Problem } from "../data/shapes";
+import { count, moment, seconds } from "../lib/format";
+import { titleOf } from "../lib/job";
+import { href } from "../lib/route";
+import { inWords } from "../lib/words";
+import { Badge, Card, Empty, Heading, Show, When } from "../parts/basics";
+import { FindingItem } from "../parts/findings";
+import { Rules } from "./rules";
+
+export function NoProblems() {
+  return (
+    <Empty icon="check" title="No open problems">
+      A problem opens when a rule is breached, or when a probe is slow or fails.
+    </Empty>
+  );
+}
+
+function Chain({ problem }: { problem: Problem }) {
+  return (
+    <ol class="chain" aria-label="Chain of causes">
+      {[problem.name, ...problem.findings.map(titleOf)].map((link, place) => (
+        <li key={place}>
+          <span>{link}</span>
+        </li>
+      ))}
+    </ol>
+  );
+}
+
+export function ProblemItem({ problem, brief }: { problem: Problem; brief?: boolean }) {
+  const { start_time: start, end_time: end, job, node } = problem;
+  return (
+    <li class="problem">
+      <div class="row">
+        <Badge state={end ? "closed" : problem.severity} />
+        <h3>{problem.name}</h3>
+        {job && (
+          <a class="name" href={href(["jobs", job])}>
+            job {job}
+          </a>
+        )}
+        {node && <a href={href(["nodes", node])}>{node}</a>}
+        <span class="note at">
+          {start && end ? (
+            `${moment(start)}, for ${seconds(end - start)}${problem.end_reason ? `; ${inWords(problem.end_reason).toLowerCase()}` : ""}`
+          ) : (
+            <>
+              opened <When time={start} />
+            </>
+          )}
+        </span>
+      </div>
+      {problem.summary && <p>{problem.summary}</p>}
+      {!brief && problem.condition && (
+        <p class="note">
+          <code>{problem.condition}</code>
+          {problem.value !== undefined && `, at ${count(problem.value)}`}
+        </p>
+      )}
+      {problem.findings.length > 0 && <Chain problem={problem} />}
+      {!brief && problem.findings.length > 0 && (
+        <ol class="findings">
+          {problem.findings.map((finding, place) => (
+            <FindingItem key={place} finding={finding} />
+          ))}
+        </ol>
+      )}
+    </li>
+  );
+}
+
+function List({ problems, first }: { problems: Problem[]; first: number }) {
+  const [shown, setShown] = useState(first);
+  return (
+    <div>
+      <ul>
+        {problems.slice(0, shown).map((problem) => (
+          <ProblemItem key={problem.id} problem={problem} />
+        ))}
+      </ul>
+      {problems.length > shown && (
+        <button onClick={() => setShown(shown + 50)}>
+          Show more ({count(problems.length - shown)} left)
+        </button>
+      )}
+    </div>
+  );
+}
+
+export function Problems() {
+  const loaded = useLoad(api.problems(), { everyMs: 2000 });
+  const [open = [], closed = []] = ["open", "closed"].map((state) =>
+    loaded.data?.problems.filter((problem) => problem.state === state),
+  );
+  return (
+    <>
+      <Heading title="Problems" />
+      <Card title="Open" note={open.length > 0 && count(open.length)}>
+        <Show of={loaded}>
+          {() => (open.length ? <List problems={open} first={20} /> : <NoProblems />)}
+        </Show>
+      </Card>
+      <Rules />
+      {closed.length > 0 && (
+        <Card title="Closed" note={count(closed.length)}>
+          <List problems={closed} first={5} />
+        </Card>
+      )}
+    </>
+  );
+}
