@@ -2,13 +2,17 @@
 #include "cli/cli.h"
 #include "cli/reading.h"
 #include "cli/remote.h"
+#include "cli/report_html.h"
 #include "net/url.h"
 
 static int report_main(const struct jm_args *args)
 {
     bool full = jm_flag(args, "full"), json = jm_flag(args, "json");
-    if (full && json)
-        return jm_cli_misuse(args, "give either --full or --json");
+    const char *html = jm_flag(args, "html");
+    if (full + json + (html != NULL) > 1)
+        return jm_cli_misuse(args, "give only one of --full, --json and --html");
+    if (html)
+        return jm_cli_report_html(args, html);
     struct json_object *report =
         jm_cli_report(args, args->operands[0], full || json ? JM_REPORT_WHOLE : JM_REPORT_BRIEF);
     if (!report)
@@ -29,13 +33,14 @@ static int report_main(const struct jm_args *args)
 
 const struct jm_command jm_command_report = {
     .name = "report",
-    .usage = "[JOB] [--full | --json]",
+    .usage = "[JOB] [--full | --json | --html FILE]",
     .summary = "Show where a job's time went",
     .details = "Without JOB, shows the job that started last. `jobmeter jobs` lists them all.",
     .flags =
         (const struct jm_flag[]){
             {"full", 0, NULL, "add every rank, MPI function, metric, step and host"},
             {"json", 0, NULL, "print everything as JSON"},
+            {"html", 0, "FILE", "write the job's web page, with its charts, as one file"},
             JM_URL_FLAG,
             {0},
         },

@@ -33,8 +33,12 @@ void jm_view_put_pair(struct json_object *array, double x, double y)
         json_object_array_add(pair, NULL);
 }
 
-static void put_curve(struct json_object *value, const struct jm_trace_curve *curve)
+void jm_view_put_trace(struct json_object *view, const char *name,
+                       const struct jm_trace_curve *curve)
 {
+    struct json_object *traces = jm_json_get(view, "traces");
+    struct json_object *value =
+        jm_json_put_object(traces ? traces : jm_json_put_object(view, "traces"), name);
     jm_json_put_text(value, "kind", jm_trace_kind_name(curve->is_gauge));
     jm_json_put_seconds(value, "period_seconds", curve->period_seconds);
     struct json_object *points = jm_json_put_array(value, "points");
@@ -72,22 +76,32 @@ static size_t choose_series(struct json_object *view, const char **names)
     return count;
 }
 
+int jm_view_read_traces(struct json_object *view, const char *state_dir, const char *job_id,
+                        const char *const *names, size_t count)
+{
+    struct jm_trace_source source = {.state_dir = state_dir, .job_id = job_id};
+    int rc = 0;
+    /* A few at a time, since a whole curve may take megabytes. */
+    for (size_t first = 0; first < count && rc != -ENOMEM; first += TRACES_MAX) {
+        struct jm_trace_curve curves[TRACES_MAX];
+        size_t batch = count - first < TRACES_MAX ? count - first : TRACES_MAX;
+        rc = jm_trace_read_many(&source, names + first, batch, curves, NULL);
+        for (size_t i = 0; i < batch; i++) {
+            jm_trace_curve_zoom(&curves[i],
+                                (struct jm_trace_zoom){.rate = true, .max_points = JM_VIEW_POINTS});
+            if (curves[i].count > 0)
+                jm_view_put_trace(view, names[first + i], &curves[i]);
+            jm_trace_curve_free(&curves[i]);
+        }
+    }
+    return rc == -ENOMEM ? rc : 0;
+}
+
 static int put_traces(struct json_object *view, const struct jm_trace_source *source)
 {
     const char *names[TRACES_MAX];
-    struct jm_trace_curve curves[TRACES_MAX];
     size_t count = choose_series(view, names);
-    int rc = jm_trace_read_many(source, names, count, curves, NULL);
-    struct json_object *traces = jm_json_put_object(view, "traces");
-    for (size_t i = 0; i < count; i++) {
-        jm_trace_curve_zoom(&curves[i],
-                            (struct jm_trace_zoom){.rate = true, .max_points = JM_VIEW_POINTS});
-        if (curves[i].count > 0)
-            put_curve(jm_json_put_object(traces, names[i]), &curves[i]);
-        jm_trace_curve_free(&curves[i]);
-    }
-    jm_json_drop_if_empty(view, "traces");
-    return rc;
+    return jm_view_read_traces(view, source->state_dir, source->job_id, names, count);
 }
 
 static int put_names(struct json_object *view, const struct jm_trace_source *source)

@@ -3,6 +3,7 @@
 #ifndef JM_REPORT_VIEW_H
 #define JM_REPORT_VIEW_H
 
+#include "metrics/trace_curve.h"
 #include "report/report.h"
 
 #define JM_VIEW_POINTS 400
@@ -15,6 +16,13 @@ int jm_view_build(const struct jm_report_source *source, double now, struct json
 /* The same from a whole report that is built already, which becomes the view. 0 or -ENOMEM. */
 int jm_view_from_report(struct json_object *report, const char *state_dir, const char *job_id,
                         double now);
+
+/* These add to its `traces`: a curve that is cut down already, or series from the archive. A series
+ * that cannot be read is left out. 0 or -ENOMEM. */
+void jm_view_put_trace(struct json_object *view, const char *name,
+                       const struct jm_trace_curve *curve);
+int jm_view_read_traces(struct json_object *view, const char *state_dir, const char *job_id,
+                        const char *const *names, size_t count);
 
 /* Its parts. Check jm_json_status() afterwards. */
 void jm_view_bound(struct json_object *report);

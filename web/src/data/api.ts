@@ -105,6 +105,9 @@ export const overview = () => get(shapes.overview, ["overview"]);
 export const nodes = () => get(shapes.nodes, ["nodes"]);
 export const gpus = () => get(shapes.gpus, ["gpus"]);
 export const scrapes = () => get(shapes.scrapes, ["scrapes"]);
+export const probes = () => get(shapes.probes, ["probes"]);
+export const period = (id: string, metric?: string) =>
+  get(shapes.period, ["jobs", id, "period"], { metric });
 export const problems = (query?: Query) => get(shapes.problems, ["problems"], query);
 export const rules = () => get(shapes.rules, ["rules"]);
 export const kubernetes = (query: Query) => get(shapes.kubernetes, ["kubernetes"], query);

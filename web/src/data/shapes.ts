@@ -54,7 +54,7 @@ const finding = object(
   { cause: text, series: list(text) },
   {
     ...each(text, "title", "scope", "host", "evidence", "advice"),
-    ...each(number, "lost_seconds", "rank", "start_time", "end_time"),
+    ...each(number, "lost_seconds", "rank", "gpu_index", "start_time", "end_time"),
     gpu: label,
     process: object({}, { pid: number, name: text }),
   },
@@ -117,6 +117,20 @@ const timeline = object({
 });
 export type Timeline = Of<typeof timeline>;
 
+const unchecked = object({ what: text }, each(text, "why", "command"));
+
+export const period = object(
+  {
+    periodic: flag,
+    phases: list(mapped(list(number), ([from = NaN, to = NaN]) => ({ from, to }))),
+  },
+  {
+    ...each(number, "period_seconds", "confidence", "next_phase_time"),
+    ...each(text, "reason", "metric"),
+  },
+);
+export type Period = Of<typeof period>;
+
 const windowOf = object({ window_seconds: number });
 
 export const view = object(
@@ -131,7 +145,7 @@ export const view = object(
     params: table(label),
     ranks: list(rank),
     gpus: list(jobGpu),
-    unchecked: list(object({ what: text }, each(text, "why", "command"))),
+    unchecked: list(unchecked),
     series: list(seriesName),
     traces: table(curve),
     rolling_goodput: list((value, where) => ({
@@ -142,6 +156,7 @@ export const view = object(
   {
     goodput,
     timeline,
+    period,
     step_times: curve,
     mpi: object({ functions: table(numbers) }, { library: text }),
   },
@@ -170,7 +185,7 @@ const side: Shape<string | number> = (value, where) =>
 const change = object({ name: text }, { a: side, b: side, change: number, ratio: number });
 export type Change = Of<typeof change>;
 export const comparison = object({
-  jobs: object({ a: job, b: job }),
+  jobs: list(job),
   ...each(
     list(change),
     "goodput",
@@ -235,17 +250,33 @@ export type Gpus = Of<typeof gpus>;
 
 const scrape = object(
   { url: text },
-  {
-    up: flag,
-    error: text,
-    ...each(number, "last_success_time", "duration_seconds", "series", "failures"),
-  },
+  { error: text, ...each(number, "last_success_time", "period_seconds") },
 );
 export type Scrape = Of<typeof scrape>;
 export const scrapes = object({ scrapes: list(scrape) });
 
+const probeFacts = object(
+  { name: text, behind: list(object({}, { ...each(text, "host", "name"), port: number })) },
+  {
+    ...each(text, "url", "state", "error"),
+    ...each(number, "checks", "failures", "threshold_seconds"),
+  },
+);
+const probe = (value: unknown, where: string) => ({
+  ...probeFacts(value, where),
+  curve: curve(value, where),
+});
+export type Probe = Of<typeof probe>;
+export const probes = object({ probes: list(probe) });
+
 const problem = object(
-  { name: text, state: text, findings: list(finding) },
+  {
+    name: text,
+    state: text,
+    findings: list(finding),
+    chain: list(object({}, each(text, "kind", "text"))),
+    unchecked: list(unchecked),
+  },
   {
     ...each(number, "id", "start_time", "end_time", "value"),
     ...each(text, "severity", "summary", "condition", "node", "job", "series", "end_reason"),

@@ -35,11 +35,8 @@ function gpuOf([uuid, samples]: [string, Sample[]]): Gpu {
 function scrapeOf([url, samples]: [string, Sample[]]): Scrape {
   return {
     url,
-    up: valueOf(samples, "scrape_up") === 1,
+    error: valueOf(samples, "scrape_up") === 0 ? "the last scrape failed" : undefined,
     last_success_time: valueOf(samples, "scrape_last_success_time_seconds"),
-    duration_seconds: valueOf(samples, "scrape_duration_seconds"),
-    series: valueOf(samples, "scrape_series"),
-    failures: valueOf(samples, "scrape_failures_total"),
   };
 }
 

@@ -24,10 +24,16 @@ export function ending({
 export const titleOf = (finding: { cause: string; title?: string }) =>
   finding.title ?? inWords(finding.cause);
 
-export function placesOf({ host, rank, gpu, process }: Finding): string[] {
+export function placesOf({
+  host,
+  rank,
+  gpu_index,
+  gpu = gpu_index?.toString(),
+  process,
+}: Finding): string[] {
   return [
     rank !== undefined && `rank ${rank}`,
-    gpu !== undefined && (/^\d+$/.test(gpu) ? `GPU ${gpu}` : gpu),
+    gpu !== undefined && `GPU ${gpu_index ?? gpu.replace(/^GPU-/, "").slice(0, 8)}`,
     process &&
       [process.name, process.pid !== undefined && `pid ${process.pid}`].filter(Boolean).join(", "),
     host,

@@ -133,8 +133,15 @@ function Body({ both }: { both: Comparison }) {
   return (
     <>
       <Card title="Where the time went">
-        <Side letter="A" job={both.jobs.a} slices={inOrder(a)} whole={whole} />
-        <Side letter="B" job={both.jobs.b} slices={inOrder(b)} whole={whole} />
+        {both.jobs.map((job, place) => (
+          <Side
+            key={place}
+            letter={place ? "B" : "A"}
+            job={job}
+            slices={inOrder(place ? b : a)}
+            whole={whole}
+          />
+        ))}
         <div class="legend apart">
           {[...keys.values()].map((slice) => (
             <span key={slice.key} class="entry">

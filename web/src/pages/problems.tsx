@@ -8,6 +8,7 @@ import { href } from "../lib/route";
 import { inWords } from "../lib/words";
 import { Badge, Card, Empty, Heading, Show, When } from "../parts/basics";
 import { FindingItem } from "../parts/findings";
+import { Probes } from "./probes";
 import { Rules } from "./rules";
 
 export function NoProblems() {
@@ -18,12 +19,13 @@ export function NoProblems() {
   );
 }
 
-function Chain({ problem }: { problem: Problem }) {
+/** From what was noticed down to its root. */
+function Chain({ links }: { links: Problem["chain"] }) {
   return (
     <ol class="chain" aria-label="Chain of causes">
-      {[problem.name, ...problem.findings.map(titleOf)].map((link, place) => (
+      {links.map((link, place) => (
         <li key={place}>
-          <span>{link}</span>
+          {link.kind && <span class="place">{inWords(link.kind)}</span>} {link.text}
         </li>
       ))}
     </ol>
@@ -60,7 +62,18 @@ export function ProblemItem({ problem, brief }: { problem: Problem; brief?: bool
           {problem.value !== undefined && `, at ${count(problem.value)}`}
         </p>
       )}
-      {problem.findings.length > 0 && <Chain problem={problem} />}
+      {brief && problem.findings[0] && (
+        <p>
+          <b>Cause:</b> {titleOf(problem.findings[0])}
+        </p>
+      )}
+      {!brief && problem.chain.length > 1 && <Chain links={problem.chain} />}
+      {!brief &&
+        problem.unchecked.map((gap, place) => (
+          <p key={place} class="note">
+            Not checked: {gap.what} ({gap.why})
+          </p>
+        ))}
       {!brief && problem.findings.length > 0 && (
         <ol class="findings">
           {problem.findings.map((finding, place) => (
@@ -103,6 +116,7 @@ export function Problems() {
           {() => (open.length ? <List problems={open} first={20} /> : <NoProblems />)}
         </Show>
       </Card>
+      <Probes />
       <Rules />
       {closed.length > 0 && (
         <Card title="Closed" note={count(closed.length)}>

@@ -10,6 +10,7 @@ import { groupBy, isUsers, labelText, nameOf } from "../lib/series";
 import { matches } from "../lib/words";
 import { Card, Choice, Empty, Heading, Search, Show } from "../parts/basics";
 import { Icon } from "../parts/icons";
+import { PeriodNote, WithPhases } from "../parts/phases";
 import { AxisContext } from "../parts/plot";
 import { timeAxis, TimeBar, TraceCard, type Window } from "../parts/traces";
 
@@ -83,6 +84,12 @@ function Trace({
 }) {
   const members = series.filter((each) => each.name === name || nameOf(each.name) === name);
   const isCounter = members[0]?.kind === "counter";
+  const periods = query.getAll("period");
+  const canAsk = window.source.kind === "job" && members.length > 0;
+  const asks = canAsk && periods.includes(name);
+  const period = useLoad(asks ? api.period(window.source.name, name) : undefined, {
+    everyMs: 10_000,
+  });
   const totals = query.getAll("total");
   const rate = isCounter && !totals.includes(name);
   const apart =
@@ -112,6 +119,11 @@ function Trace({
     );
   const tools = (
     <>
+      {canAsk && (
+        <button aria-pressed={asks} onClick={() => change({ period: toggled(periods, name) })}>
+          Find period
+        </button>
+      )}
       {isCounter && (
         <Choice
           label={`How to show ${name}`}

@@ -136,7 +136,7 @@ export function Meter({ fill, text = ratio(fill) }: { fill: Maybe; text?: string
 
 const TONES = new Map<string, [string, IconName]>([
   ...["running", "info"].map((word): [string, [string, IconName]] => [word, ["info", "dot"]]),
-  ...["completed", "up", "available"].map((word): [string, [string, IconName]] => [
+  ...["completed", "up", "ok", "available"].map((word): [string, [string, IconName]] => [
     word,
     ["good", "check"],
   ]),

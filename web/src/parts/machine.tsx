@@ -96,15 +96,18 @@ export function Scrapes({ rows }: { rows: Scrape[] }) {
             </>
           ),
         },
-        { name: "State", cell: (row) => <Badge state={row.up ? "up" : "down"} /> },
+        {
+          name: "State",
+          cell: (row) => (
+            <Badge state={row.error ? "down" : row.last_success_time ? "up" : "waiting"} />
+          ),
+        },
         {
           name: "Last success",
           class: "figure",
           cell: (row) => (row.last_success_time ? <When time={row.last_success_time} /> : "never"),
         },
-        ...figures(rows, "Took", (row) => row.duration_seconds, seconds),
-        ...figures(rows, "Series", (row) => row.series, count),
-        ...figures(rows, "Failures", (row) => row.failures, count),
+        ...figures(rows, "Every", (row) => row.period_seconds, seconds),
       ]}
     />
   );

@@ -1,7 +1,8 @@
 /** Everything of a job that lies on its time axis, and its step times. */
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import { saved } from "../../data/api";
+import * as api from "../../data/api";
+import { useLoad } from "../../data/load";
 import type { Finding, View } from "../../data/shapes";
 import { count, percent, seconds } from "../../lib/format";
 import { bucketsOf, restartTimes, titleOf, wholeSpan } from "../../lib/job";
@@ -9,6 +10,7 @@ import type { Span } from "../../lib/route";
 import { isUsers, nameOf } from "../../lib/series";
 import { Card } from "../../parts/basics";
 import { Chart } from "../../parts/chart";
+import { PeriodNote, WithPhases } from "../../parts/phases";
 import { AxisContext, type Axis } from "../../parts/plot";
 import { timeAxis, TimeBar, TraceCard, type Panel, type Window } from "../../parts/traces";
 import { TimelineChart } from "./timeline";
@@ -48,7 +50,7 @@ const OWN_CHARTS = 4;
 /** Nothing if there is no trace to draw. */
 export function panelOf(view: View, series: string): Panel | undefined {
   const kind = view.series.find(({ name }) => name === series || nameOf(name) === series)?.kind;
-  if (!Object.hasOwn(view.traces, series) && (saved || !kind)) return undefined;
+  if (!Object.hasOwn(view.traces, series) && (api.saved || !kind)) return undefined;
   const rate = kind ? kind === "counter" : nameOf(series).endsWith("_total");
   return { title: series, lines: [[series, rate ? "Per second" : "Value"]], rate };
 }
@@ -108,6 +110,23 @@ function StepTimes({ view }: { view: View }) {
         <Chart label="Step times" format={seconds} lines={[{ name: "Step time", curve }]} />
       </AxisContext.Provider>
     </Card>
+  );
+}
+
+/** Shown only if the job's I/O is periodic. */
+function Phases({ view, window }: { view: View; window: Window }) {
+  const asks = !api.saved && "jobmeter_written_bytes_total" in view.traces;
+  const period =
+    useLoad(asks ? api.period(view.job.id) : undefined, { everyMs: window.live ? 10_000 : 0 })
+      .data ?? view.period;
+  const panel = period?.periodic && period.metric && panelOf(view, period.metric);
+  if (!panel) return null;
+  return (
+    <WithPhases period={period}>
+      <TraceCard window={window} panel={{ ...panel, title: "I/O phases", note: panel.title }}>
+        <PeriodNote period={period} />
+      </TraceCard>
+    </WithPhases>
   );
 }
 
@@ -173,6 +192,7 @@ export function Charts(props: {
         {!view.timeline && usual.slice(0, 1).map(card)}
       </div>
       {props.children}
+      <Phases view={view} window={window} />
       <div class="grid">{[...ownPanels, ...usual.slice(view.timeline ? 0 : 1)].map(card)}</div>
     </AxisContext.Provider>
   );

@@ -59,9 +59,7 @@ function Head({ view }: { view: View }) {
             </a>
           )}
           <RawLink path={api.pathOf(["jobs", job.id])}>JSON</RawLink>
-          <RawLink path={api.metricsPath({ job: job.id, literal: job.id === "main" })}>
-            Prometheus
-          </RawLink>
+          <RawLink path={api.metricsPath({ job: job.id })}>Prometheus</RawLink>
         </>
       )}
     </Heading>
