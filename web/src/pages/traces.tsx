@@ -141,7 +141,11 @@ function Trace({
     </>
   );
   return (
-    <TraceCard key={rate} window={window} panel={{ title: name, lines, rate }} tools={tools} />
+    <WithPhases period={period.data}>
+      <TraceCard key={rate} window={window} panel={{ title: name, lines, rate }} tools={tools}>
+        {asks && <Show of={period}>{(found) => <PeriodNote period={found} />}</Show>}
+      </TraceCard>
+    </WithPhases>
   );
 }
 

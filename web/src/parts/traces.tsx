@@ -33,13 +33,9 @@ export interface Panel {
   note?: string;
 }
 
-function useCurves(
-  { source, live, zoom, last, held, version }: Window,
-  panel: Panel,
-  holds: boolean,
-) {
+function useCurves({ source, live, zoom, last, held, version }: Window, panel: Panel) {
   const whole = panel.lines.flatMap(([series]) =>
-    holds && held && Object.hasOwn(held, series) ? (held[series] ?? []) : [],
+    held && Object.hasOwn(held, series) ? (held[series] ?? []) : [],
   );
   const fallback = whole.length === panel.lines.length ? whole : undefined;
   const request = all(
@@ -55,17 +51,15 @@ function useCurves(
   return { ...loaded, data: loaded.data ?? fallback };
 }
 
-/** `totals` says that the panel shows a counter's value, which is not among the held curves. */
 export function TraceCard(props: {
   window: Window;
   panel: Panel;
-  totals?: boolean;
   marked?: boolean;
   tools?: ComponentChildren;
   children?: ComponentChildren;
 }) {
   const { panel, window } = props;
-  const curves = useCurves(window, panel, !props.totals);
+  const curves = useCurves(window, panel);
   const axis = useContext(AxisContext);
   const span = useMemo(() => {
     if (window.zoom ?? !window.last) return axis.span;
