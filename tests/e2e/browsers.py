@@ -98,7 +98,9 @@ class Scene:
         self.run("uneven", *Mpi("openmpi").launch(3), self.uneven_ranks)
         self.train("gpt")
         self.run("on-gpu", "sleep", 2, env=held)
-        self.run(MARKUP, "sh", "-c", 'jobmeter push "n_total{a=\\"$0\\"}" 1; exit 3', MARKUP, status=3)
+        self.run(
+            MARKUP, "sh", "-c", 'jobmeter push "n_total{a=\\"$0\\"}" 1; exit 3', MARKUP, status=3
+        )
         for size in (1, 2, 3, 4, 5):
             options = {"flags": ["--param", f"size={size}"], "env": {"DELAY": str(size / 10)}}
             self.run(f"sweep-{size}", *SWEEP, **options)

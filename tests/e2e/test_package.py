@@ -64,7 +64,9 @@ def test_pip_installs_the_package_and_the_command(jm):
     if not wheels.exists():
         missing(".venv/wheels (made by scripts/setup)")
     source, prefix = jm.folder / "source", jm.folder / "env"
-    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns("build", ".*", "tests"))
+    shutil.copytree(
+        ROOT, source, ignore=shutil.ignore_patterns("build", ".*", "tests", "node_modules")
+    )
     python = environment(prefix)
     pip(jm, python, "install", "--no-index", "--find-links", wheels, source)
     shutil.rmtree(source)

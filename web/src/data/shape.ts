@@ -57,9 +57,9 @@ type Shapes = Record<string, Shape<unknown>>;
 type Checked<S> = { [K in keyof S]: Of<S[K]> };
 
 /** The first members are needed, and the others may be left out or null. */
-export function object<N extends Shapes, O extends Shapes = Record<never, never>>(
+export function object<N extends Shapes, O = unknown>(
   needed: N,
-  optional?: O,
+  optional?: O & Shapes,
 ): Shape<Checked<N> & Partial<Checked<O>>> {
   return (value, where) => {
     const given = members(value, where);

@@ -64,6 +64,13 @@ export function extent(curves: Curve[]): Span | undefined {
   return from < to ? { from, to } : { from: from - 1, to: to + 1 };
 }
 
+/** The last `seconds`, or less while the curves are younger. Their clock may be ahead of ours. */
+export function latest(curves: Curve[], seconds: number, nowMs: number): Span {
+  const held = extent(curves);
+  const to = Math.max(nowMs / 1000, held?.to ?? 0);
+  return { from: Math.max(to - seconds, held?.from ?? 0), to };
+}
+
 /** A factor below 1 zooms in, and `centre` stays where it is. */
 export function zoomed(span: Span, factor: number, centre = (span.from + span.to) / 2): Span {
   return { from: centre - (centre - span.from) * factor, to: centre + (span.to - centre) * factor };

@@ -24,7 +24,9 @@ function withPrefix(value: number, unit: string): string {
 export const count = known((value) => {
   if (value >= 1e21 || (value > 0 && value < 1e-4)) return value.toExponential(2);
   if (value >= 1e7) return withPrefix(value, "");
-  return value >= 1000 ? Math.round(value).toLocaleString("en-US") : short(value, 4);
+  return value >= 1000
+    ? Math.round(value).toLocaleString("en-US")
+    : short(value, value < 1 ? 3 : 4);
 });
 
 export const seconds = known((value) => {

@@ -40,6 +40,13 @@ export function isUsers(series: string): boolean {
   );
 }
 
+/** The job's own series come first, and those of its node or its ledger last. */
+export function byInterest(a: string, b: string): number {
+  const place = (series: string) =>
+    isUsers(series) ? 0 : /^jobmeter_(?!node_|cgroup_|badput_|goodput_)/.test(series) ? 1 : 2;
+  return place(a) - place(b);
+}
+
 export function groupBy<T>(items: T[], keyOf: (item: T) => string): Map<string, T[]> {
   const groups = new Map<string, T[]>();
   for (const item of items) {

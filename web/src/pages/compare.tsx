@@ -15,7 +15,7 @@ import {
   type Format,
 } from "../lib/format";
 import { href, type Route } from "../lib/route";
-import { isUsers } from "../lib/series";
+import { byInterest } from "../lib/series";
 import { bucketName, inWords, slicesOf, type Slice } from "../lib/words";
 import { Badge, Card, Command, Empty, Heading, JobLink, RawLink, Show } from "../parts/basics";
 import { Stack, Swatch, total } from "../parts/breakdown";
@@ -155,7 +155,7 @@ function Body({ both }: { both: Comparison }) {
         {SECTIONS.map(([key, title, nameOf, format]) => {
           const shown = both[key]
             .filter((row) => Boolean(row.a) || Boolean(row.b))
-            .sort((x, y) => Number(isUsers(y.name)) - Number(isUsers(x.name)));
+            .sort((x, y) => byInterest(x.name, y.name));
           return (
             shown.length > 0 && <Changes key={key} rows={shown} {...{ title, nameOf, format }} />
           );

@@ -30,8 +30,8 @@ function DayStats({ day }: { day: Day }) {
         {failed + killed > 0 && `, ${count(failed + killed)} failed or killed`}
       </Stat>
       {lost !== undefined && (
-        <Stat name="Lost, last day" value={seconds(sum(day.lost_seconds))} fill={lost}>
-          {ratio(lost)} of jobs' time
+        <Stat name="Lost to findings" value={seconds(sum(day.lost_seconds))} fill={lost}>
+          {ratio(lost)} of the last day's
         </Stat>
       )}
       {goodput !== undefined && (

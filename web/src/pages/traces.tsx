@@ -6,7 +6,7 @@ import type { SeriesName } from "../data/shapes";
 import { change } from "../data/state";
 import { count } from "../lib/format";
 import { href, toggled, type Route } from "../lib/route";
-import { groupBy, isUsers, labelText, nameOf } from "../lib/series";
+import { byInterest, groupBy, isUsers, labelText, nameOf } from "../lib/series";
 import { matches } from "../lib/words";
 import { Card, Choice, Empty, Heading, Search, Show } from "../parts/basics";
 import { Icon } from "../parts/icons";
@@ -24,7 +24,7 @@ function Picker({ series, chosen }: { series: SeriesName[]; chosen: string[] }) 
       series.map(({ name }) => name).filter((name) => matches(name, search)),
       nameOf,
     ),
-  ].sort(([a], [b]) => Number(isUsers(b)) - Number(isUsers(a)));
+  ].sort(([a], [b]) => byInterest(a, b));
   const box = (name: string, text: string, note?: string) => (
     <label>
       <input

@@ -7,7 +7,7 @@ import type { Span } from "../lib/route";
 import { labelText, nameOf } from "../lib/series";
 import { Badge, Command, Empty, Meter, Show, Stat, When } from "./basics";
 import { figures, Table } from "./table";
-import { TraceCard, type Panel } from "./traces";
+import { TraceCard, type Panel, type PanelLine } from "./traces";
 
 /** The node whose daemon serves the page: the root, or a member, which lists only itself. */
 export const ownNode = (nodes: Node[]) =>
@@ -159,7 +159,7 @@ const HISTORY: Panel[] = [
 ];
 
 function panelsOf(traced: string[]): Panel[] {
-  const linesOf = ([series, name]: [string, string]): [string, string][] => {
+  const linesOf = ([series, name]: PanelLine): PanelLine[] => {
     const members = traced.filter((each) => each === series || nameOf(each) === series);
     if (name) return members.length ? [[series, name]] : [];
     return members.slice(0, 8).map((each) => [each, labelText(each.replace(/,uuid=".*"/, ""))]);

@@ -47,6 +47,13 @@ export function axisStyle(): uPlot.Axis {
   };
 }
 
+const TIME_STEPS = [
+  ...[0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30],
+  ...[1, 2, 5, 10, 15, 30].map((minutes) => minutes * 60),
+  ...[1, 2, 3, 6, 12].map((hours) => hours * 3600),
+  ...[1, 2, 4, 7, 14, 30, 90, 365, 3650].map((days) => days * 86400),
+];
+
 function xAxis(axis: () => Axis): uPlot.Axis {
   const { format, name, ticks } = axis();
   const common = { ...axisStyle(), size: 26, label: name, labelSize: 16 };
@@ -54,7 +61,8 @@ function xAxis(axis: () => Axis): uPlot.Axis {
     const length = (plot: uPlot) => Number(plot.scales.x?.max) - Number(plot.scales.x?.min);
     return {
       ...common,
-      space: 90,
+      space: 76,
+      incrs: TIME_STEPS,
       values: (plot, times, _axis, _space, step) =>
         times.map((time) => tick(time, step, length(plot))),
     };
@@ -188,7 +196,8 @@ export function Plot(props: Props) {
         bands,
         axes: [xAxis(() => now.current.axis), { ...axisStyle(), ...yAxis }],
         scales: {
-          x: { time: !axis.format, range, distr: axis.logarithmic ? 3 : 1, log: 2 },
+          // eslint-disable-next-line @typescript-eslint/no-unsafe-enum-assignment -- uPlot's enum is only a type.
+          x: { time: !axis.format, range, ...(axis.logarithmic && { distr: 3, log: 2 }) },
           y: yScale,
         },
         legend: { show: false },

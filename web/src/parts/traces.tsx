@@ -4,7 +4,7 @@ import { useContext, useMemo } from "preact/hooks";
 import * as api from "../data/api";
 import { all, useLoad } from "../data/load";
 import { change, route } from "../data/state";
-import { shifted, zoomed, type Curve } from "../lib/curves";
+import { latest, shifted, zoomed, type Curve } from "../lib/curves";
 import { clock, day, formatOf, moment, type Format } from "../lib/format";
 import { numberIn, spanIn, spanQuery, type Span } from "../lib/route";
 import { Card, Choice, Show } from "./basics";
@@ -23,10 +23,11 @@ export interface Window {
   held?: Record<string, Curve>;
 }
 
+export type PanelLine = [series: string, name: string, colour?: string];
+
 export interface Panel {
   title: string;
-  /** Each a series and the name of its line. */
-  lines: [string, string][];
+  lines: PanelLine[];
   rate: boolean;
   format?: Format;
   top?: number;
@@ -61,15 +62,11 @@ export function TraceCard(props: {
   const { panel, window } = props;
   const curves = useCurves(window, panel);
   const axis = useContext(AxisContext);
-  const span = useMemo(() => {
-    if (window.zoom ?? !window.last) return axis.span;
-    // The daemon's clock may be ahead of this one.
-    const to = Math.max(
-      Date.now() / 1000,
-      ...(curves.data ?? []).map((curve) => curve.x.at(-1) ?? 0),
-    );
-    return { from: to - Number(window.last), to };
-  }, [axis.span, curves.data, window.last]);
+  const span = useMemo(
+    () =>
+      window.last && !window.zoom ? latest(curves.data ?? [], window.last, Date.now()) : axis.span,
+    [axis.span, curves.data, window.last],
+  );
   const format = panel.format ?? formatOf(panel.lines[0]?.[0] ?? "", panel.rate);
   return (
     <Card title={panel.title} note={panel.note} marked={props.marked} tools={props.tools}>
@@ -80,9 +77,11 @@ export function TraceCard(props: {
               label={panel.title}
               format={format}
               top={panel.top}
-              lines={data
-                .slice(0, panel.lines.length)
-                .map((curve, place) => ({ curve, name: panel.lines[place]?.[1] ?? "" }))}
+              lines={data.slice(0, panel.lines.length).map((curve, place) => ({
+                curve,
+                name: panel.lines[place]?.[1] ?? "",
+                colour: panel.lines[place]?.[2],
+              }))}
             />
           )}
         </Show>

@@ -8,6 +8,7 @@ import { count, percent, seconds } from "../../lib/format";
 import { bucketsOf, restartTimes, titleOf, wholeSpan } from "../../lib/job";
 import type { Span } from "../../lib/route";
 import { isUsers, nameOf } from "../../lib/series";
+import { bucketColour } from "../../lib/words";
 import { Card } from "../../parts/basics";
 import { Chart } from "../../parts/chart";
 import { PeriodNote, WithPhases } from "../../parts/phases";
@@ -20,9 +21,9 @@ const USUAL: Panel[] = [
     title: "Activity",
     note: "threads at a time",
     lines: [
-      ["jobmeter_cpu_seconds_total", "On a CPU"],
-      ["jobmeter_mpi_seconds_total", "In MPI"],
-      ["jobmeter_cpu_wait_seconds_total", "Waiting for a CPU"],
+      ["jobmeter_cpu_seconds_total", "On a CPU", bucketColour("compute")],
+      ["jobmeter_mpi_seconds_total", "In MPI", bucketColour("mpi")],
+      ["jobmeter_cpu_wait_seconds_total", "Waiting for a CPU", bucketColour("cpu_wait")],
     ],
     rate: true,
     format: count,
@@ -165,11 +166,7 @@ export function Charts(props: {
         </div>
       )}
       {view.timeline && (
-        <Card
-          title="Timeline"
-          note="drag to zoom"
-          marked={buckets.some((bucket) => view.timeline?.seconds[bucket])}
-        >
+        <Card title="Timeline" marked={buckets.some((bucket) => view.timeline?.seconds[bucket])}>
           <TimelineChart timeline={view.timeline} marked={buckets} />
         </Card>
       )}

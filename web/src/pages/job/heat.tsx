@@ -8,7 +8,7 @@ function shade(row: HeatRow, value: number | undefined): string | undefined {
   if (value === undefined) return undefined;
   return (
     row.colour +
-    Math.round(14 + (241 * value) / row.top)
+    Math.round(14 + (170 * value) / row.top)
       .toString(16)
       .padStart(2, "0")
   );
@@ -68,7 +68,9 @@ export function HeatMap({ ranks, accused }: { ranks: Rank[]; accused?: number })
                   class={at === place ? "on" : undefined}
                   style={{ backgroundColor: shade(row, value) }}
                   onPointerEnter={() => setPointed(at)}
-                />
+                >
+                  {ranks.length <= 8 && <span class="minor">{row.format(value)}</span>}
+                </span>
               ))}
             </div>
             {rank ? (

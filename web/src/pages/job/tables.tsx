@@ -15,7 +15,7 @@ import {
 } from "../../lib/format";
 import { ending, leftOut } from "../../lib/job";
 import { toggled } from "../../lib/route";
-import { isUsers } from "../../lib/series";
+import { byInterest } from "../../lib/series";
 import { matches } from "../../lib/words";
 import { Badge, Card, Command, Empty, Meter, Search } from "../../parts/basics";
 import { AxisContext } from "../../parts/plot";
@@ -185,7 +185,7 @@ export function Metrics({ view }: { view: View }) {
   ];
   const rows = all
     .filter((row) => matches(row.name, search))
-    .sort((a, b) => Number(isUsers(b.name)) - Number(isUsers(a.name)));
+    .sort((a, b) => byInterest(a.name, b.name));
   const column = (name: string, key: string, more = ""): Column<Metric>[] =>
     rows.some((row) => key in row.figures)
       ? [

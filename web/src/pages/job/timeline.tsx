@@ -86,6 +86,9 @@ export function TimelineChart({ timeline, marked }: { timeline: Timeline; marked
         onCursor={setCursor}
       />
       <div class="legend">
+        {cursor === undefined && (
+          <span class="note">Point at it to read it, and drag to zoom.</span>
+        )}
         {here.map((lane) => (
           <span key={lane.key} class="entry">
             <Swatch colour={lane.colour} />
