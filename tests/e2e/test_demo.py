@@ -12,9 +12,11 @@ pytestmark = [pytest.mark.slow, pytest.mark.uninstrumented, pytest.mark.timeout(
 
 @pytest.fixture(scope="module")
 def checkout(tmp_path_factory):
-    ignored = ["build", ".git", ".venv", ".venv-ml", ".venv-apptainer"]
+    at_root = ["build", ".git", *(venv.name for venv in ROOT.glob(".venv*"))]
     path = tmp_path_factory.mktemp("demo") / "jobmeter"
-    shutil.copytree(ROOT, path, ignore=lambda at, _: ignored if Path(at) == ROOT else [])
+    shutil.copytree(
+        ROOT, path, ignore=lambda at, _: at_root if Path(at) == ROOT else ["node_modules"]
+    )
     return path
 
 
