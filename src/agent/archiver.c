@@ -112,6 +112,11 @@ const char *jm_archiver_job_id(struct jm_archiver *archiver)
     return identity->job_id;
 }
 
+const char *jm_archiver_part(const struct jm_archiver *archiver)
+{
+    return archiver->part;
+}
+
 static void load(void *context)
 {
     struct jm_archiver *archiver = context;

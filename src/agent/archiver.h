@@ -25,6 +25,8 @@ bool jm_archiver_destroy(struct jm_archiver *archiver);
  */
 const char *jm_archiver_job_id(struct jm_archiver *archiver);
 
+const char *jm_archiver_part(const struct jm_archiver *archiver);
+
 /* Fills an empty profile with what is stored of this part. -ENOENT if nothing is. */
 int jm_archiver_load(struct jm_archiver *archiver, struct jm_profile *out);
 

@@ -13,6 +13,8 @@ enum jm_message_type {
     JM_MESSAGE_READY,    /* The part's folder is there; holds its name. */
     JM_MESSAGE_UNUSABLE, /* It is not; holds the reason. */
     JM_MESSAGE_WARNING,
+    JM_MESSAGE_HANGS,    /* Holds what to tell the user. */
+    JM_MESSAGE_END_HUNG, /* Likewise, and the job is to be ended. */
     JM_MESSAGE_ALIVE,
     JM_MESSAGE_TEXT, /* A piece of the report. */
     JM_MESSAGE_JSON, /* Likewise. */

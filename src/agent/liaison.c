@@ -16,17 +16,22 @@
 #define READY_PATIENCE_SECONDS 2
 #define MAX_RESTARTS 3
 
+static void say(const char *label, const char *message)
+{
+    struct jm_buffer line = {0};
+    jm_buffer_add(&line, label);
+    jm_add_printable(&line, message);
+    jm_buffer_add_char(&line, '\n');
+    jm_write_all(STDERR_FILENO, line.data, line.size);
+    jm_buffer_free(&line);
+}
+
 void jm_liaison_warn(struct jm_liaison *liaison, const char *message)
 {
     if (liaison->warned || !jm_plan_speaks(liaison->plan))
         return;
     liaison->warned = true;
-    struct jm_buffer line = {0};
-    jm_buffer_add(&line, "jobmeter: warning: ");
-    jm_add_printable(&line, message);
-    jm_buffer_add_char(&line, '\n');
-    jm_write_all(STDERR_FILENO, line.data, line.size);
-    jm_buffer_free(&line);
+    say("jobmeter: warning: ", message);
 }
 
 static int fork_recorder(struct jm_liaison *liaison, struct jm_error *err)
@@ -96,6 +101,10 @@ static void take_message(struct jm_liaison *liaison, const struct jm_message *me
     liaison->heard_ns = jm_monotonic_ns();
     if (message->type == JM_MESSAGE_WARNING || message->type == JM_MESSAGE_UNUSABLE)
         jm_liaison_warn(liaison, message->body);
+    liaison->must_end_job |= message->type == JM_MESSAGE_END_HUNG;
+    if ((message->type == JM_MESSAGE_HANGS || message->type == JM_MESSAGE_END_HUNG) &&
+        jm_plan_speaks(liaison->plan))
+        say("jobmeter: hang: ", message->body);
     if (message->type == JM_MESSAGE_TEXT)
         jm_buffer_append(&liaison->text, message->body, message->size);
     if (message->type == JM_MESSAGE_JSON)

@@ -18,6 +18,7 @@ struct jm_liaison {
     struct jm_child recorder;
     char part_folder[NAME_MAX + 1]; /* Empty if there is none. */
     bool run_changed;               /* Set this, and the recorder is told when it can listen. */
+    bool must_end_job;              /* It hangs, and the user asked for that. */
     bool warned;
     bool done;
     int restarts;

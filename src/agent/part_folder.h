@@ -21,6 +21,8 @@
 #define JM_PART_DESTINATION "destination"
 /* Why the holder cannot write the archive. */
 #define JM_PART_TROUBLE "warning"
+/* The holder's word to the other runs that the job hangs: see store/hang_order.h. */
+#define JM_PART_HANG "hang"
 
 struct jm_part_folder {
     char path[PATH_MAX];

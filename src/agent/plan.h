@@ -22,6 +22,9 @@ struct jm_plan {
     const char *report_path;    /* Or NULL. */
     const char *steps_from;     /* Or NULL. */
     const char *step_pattern;   /* Or NULL. */
+    double hang_after_seconds;  /* 0 leaves it to the job's rhythm. */
+    bool watches_hangs;         /* --hang-after or --on-hang was given. */
+    bool kills_hung;
     bool quiet;
     struct jm_error warning; /* Something found wrong already, or empty. */
 };

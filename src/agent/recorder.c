@@ -16,6 +16,7 @@
 #include "base/text.h"
 #include "collect/node.h"
 #include "loop/worker.h"
+#include "store/hang_order.h"
 
 /* How often a run that is not the holder sees whether it should take over. No round number,
  * or in a job that lasts whole seconds each would do so just before it ends. */
@@ -44,6 +45,7 @@ struct recorder {
     bool nested;
     bool orphaned; /* The supervisor is gone. */
     bool warned;
+    bool told_of_hang, told_to_end;
     bool looked_early, sharing_is_checked;
 };
 
@@ -170,6 +172,28 @@ static void finish_steps_from(struct recorder *self)
         jm_channel_say(self->channel, JM_MESSAGE_WARNING, warning.message);
 }
 
+/* The holder judges, and each run ends its own processes. */
+static void pass_on_hang(struct recorder *self)
+{
+    if (!self->plan->watches_hangs || self->told_to_end)
+        return;
+    struct jm_buffer posted = {0};
+    const struct jm_buffer *order = self->sampler ? jm_sampler_hang_order(self->sampler) : NULL;
+    if (!order && self->plan->known.identity.shared &&
+        jm_part_folder_get(&self->folder, JM_PART_HANG, &posted) == 0)
+        order = &posted;
+    self->told_to_end =
+        order && self->plan->kills_hung && jm_hang_order_names(order, self->plan->supervisor);
+    if (self->told_to_end || (order && !self->told_of_hang)) {
+        struct jm_error words;
+        jm_hang_order_message(order, words.message, sizeof words.message);
+        jm_channel_say(self->channel, self->told_to_end ? JM_MESSAGE_END_HUNG : JM_MESSAGE_HANGS,
+                       words.message);
+        self->told_of_hang = true;
+    }
+    jm_buffer_free(&posted);
+}
+
 static void follow_run(struct recorder *self)
 {
     post_run(self);
@@ -178,6 +202,7 @@ static void follow_run(struct recorder *self)
         int64_t wake_ns = take_over(self) ? jm_sampler_advance(self->sampler, &self->run)
                                           : jm_monotonic_ns() + STANDBY_NS;
         pass_on_trouble(self);
+        pass_on_hang(self);
         listen_until(self, wake_ns);
     }
     finish_steps_from(self);

@@ -7,9 +7,11 @@
 #include <unistd.h>
 
 #include "agent/gpu_watch.h"
+#include "agent/hang_watch.h"
 #include "agent/keeper.h"
 #include "agent/roster.h"
 #include "analysis/names.h"
+#include "analysis/pulse.h"
 #include "base/array.h"
 #include "base/text.h"
 #include "collect/coverage.h"
@@ -35,6 +37,7 @@ struct jm_sampler {
     struct jm_node *node;
     struct jm_gpu_watch *gpus;
     struct jm_neighbours *neighbours;
+    struct jm_hang_watch *hangs;
     struct jm_coverage *coverage;
     struct jm_queue_question queue;
     struct jm_rank_ends *rank_ends;
@@ -104,6 +107,7 @@ int jm_sampler_create(const struct jm_plan *plan, const struct jm_part_folder *f
     sampler->gpus = jm_gpu_watch_create(profile->identity.node, (double)PERIOD_NS / 1e9);
     sampler->neighbours =
         jm_neighbours_create(JM_SYSTEM_ROOTS, (struct jm_own_processes){list_processes, sampler});
+    sampler->hangs = jm_hang_watch_create(plan, &sampler->keeper);
     sampler->start_ns = sampler->next_tick_ns = jm_monotonic_ns();
     *out = sampler;
     return 0;
@@ -118,6 +122,7 @@ void jm_sampler_destroy(struct jm_sampler *sampler)
     jm_node_destroy(sampler->node);
     jm_gpu_watch_destroy(sampler->gpus);
     jm_neighbours_destroy(sampler->neighbours);
+    jm_hang_watch_destroy(sampler->hangs);
     jm_coverage_destroy(sampler->coverage);
     jm_keeper_close(&sampler->keeper);
     jm_series_set_free(&sampler->usage);
@@ -207,12 +212,13 @@ static void tick(struct jm_sampler *sampler, const struct jm_run *own)
     jm_neighbours_update(sampler->neighbours, false, &keeper->profile);
     jm_node_sample(sampler->node, keeper->profile.beat_time, false);
     jm_gpu_watch_update(sampler->gpus, keeper->tracker, false, &keeper->profile);
+    bool hangs = jm_hang_watch_tick(sampler->hangs);
     if (number == 0)
         note_unread_collectors(sampler);
     if (sampler->trace.size < MAX_UNSAVED_TRACE_BYTES)
         capture_trace(sampler);
     if (number == 0 || number % TICKS_PER_SAVE == 1 || keeper->has_unsaved_end ||
-        keeper->has_events)
+        keeper->has_events || hangs)
         jm_keeper_save(keeper, &sampler->trace, false);
 }
 
@@ -256,6 +262,11 @@ int64_t jm_sampler_advance(struct jm_sampler *sampler, const struct jm_run *own)
                     jm_tracker_next_probe_ns(tracker));
 }
 
+const struct jm_buffer *jm_sampler_hang_order(const struct jm_sampler *sampler)
+{
+    return jm_hang_watch_order(sampler->hangs);
+}
+
 static bool has_ranks(const struct jm_profile *profile)
 {
     for (size_t i = 0; i < profile->rank_count; i++)
@@ -267,6 +278,7 @@ static bool has_ranks(const struct jm_profile *profile)
 struct jm_profile *jm_sampler_finish(struct jm_sampler *sampler, const struct jm_run *own)
 {
     struct jm_profile *profile = &sampler->keeper.profile;
+    jm_pulse_keep(&profile->progress);
     look(sampler, own, true);
     jm_neighbours_update(sampler->neighbours, true, profile);
     jm_node_sample(sampler->node, profile->beat_time, true);

@@ -19,6 +19,9 @@ void jm_sampler_destroy(struct jm_sampler *sampler);
 /* Does what is due, and returns when to call again. `own` is this recorder's run. */
 int64_t jm_sampler_advance(struct jm_sampler *sampler, const struct jm_run *own);
 
+/* See jm_hang_watch_order(). */
+const struct jm_buffer *jm_sampler_hang_order(const struct jm_sampler *sampler);
+
 /* Takes a last sample and waits for it to be saved. The result lasts as long as the sampler. */
 struct jm_profile *jm_sampler_finish(struct jm_sampler *sampler, const struct jm_run *own);
 

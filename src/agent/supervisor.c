@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "agent/apptainer.h"
+#include "agent/descendants.h"
 #include "agent/liaison.h"
 #include "agent/reaper.h"
 #include "agent/relay.h"
@@ -21,6 +22,8 @@
 
 /* A job that stops this long after a request to stop is answering that request. */
 #define STOP_WINDOW_NS (5 * JM_NS_PER_SECOND)
+/* What a hung job gets between SIGTERM and SIGKILL. */
+#define HUNG_GRACE_NS (5 * JM_NS_PER_SECOND)
 
 struct supervisor {
     struct jm_plan *plan;
@@ -30,6 +33,7 @@ struct supervisor {
     struct jm_spawned job;
     struct jm_run run;
     bool job_stopped;
+    int64_t kill_ns; /* When a hung job's grace is over; 0 if it was not asked to end. */
     struct jm_signal_seen stop_request;
 };
 
@@ -79,6 +83,11 @@ static void reap(struct supervisor *self, pid_t pid)
         self->run.end_time = now;
         self->run.end = WIFSIGNALED(status) ? JM_RUN_SIGNALLED : JM_RUN_EXITED;
         self->run.status = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
+        /* Whatever status it gives in answer, it did not end by itself. */
+        if ((self->run.hung = self->kill_ns != 0) && !WIFSIGNALED(status)) {
+            self->run.end = JM_RUN_SIGNALLED;
+            self->run.status = SIGTERM;
+        }
     }
 }
 
@@ -146,15 +155,33 @@ static void wait_until(const struct supervisor *self, int64_t deadline_ns)
     poll(sources, 2, deadline_ns == INT64_MAX ? -1 : jm_ms_until(deadline_ns));
 }
 
+/* Returns when to call again. */
+static int64_t end_hung_job(struct supervisor *self)
+{
+    if (!self->liaison.must_end_job)
+        return INT64_MAX;
+    int64_t now_ns = jm_monotonic_ns();
+    if (self->kill_ns && now_ns < self->kill_ns)
+        return self->kill_ns;
+    if (self->kill_ns)
+        kill(self->job.pid, SIGKILL);
+    jm_signal_descendants(self->kill_ns ? SIGKILL : SIGTERM);
+    return self->kill_ns = now_ns + HUNG_GRACE_NS;
+}
+
 static void follow_job(struct supervisor *self)
 {
     while (self->run.end == JM_RUN_GOING) {
         jm_liaison_serve(&self->liaison);
-        wait_until(self, jm_relay_deliver(self->relay));
+        int64_t kill_ns = end_hung_job(self), relay_ns = jm_relay_deliver(self->relay);
+        wait_until(self, kill_ns < relay_ns ? kill_ns : relay_ns);
         take_signals(self);
         check_children(self);
         follow_stop(self);
     }
+    /* What is left of it would keep the next attempt from its GPUs and ports. */
+    if (self->run.hung)
+        jm_signal_descendants(SIGKILL);
 }
 
 static void await_recorder(struct supervisor *self)
@@ -174,6 +201,8 @@ static void await_recorder(struct supervisor *self)
 
 static int end_as(const struct jm_run *run)
 {
+    if (run->hung)
+        return JM_STATUS_HUNG;
     if (run->end == JM_RUN_EXITED)
         return run->status;
     /* A second core file would replace the job's. */

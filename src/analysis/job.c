@@ -31,6 +31,7 @@ void jm_job_free(struct jm_job *job)
 {
     for (size_t i = 0; i < job->part_count; i++) {
         jm_part_ranks_free(&job->parts[i].ranks);
+        jm_progress_free(&job->parts[i].progress);
         free(job->parts[i].increases);
         free(job->parts[i].end.survived);
     }
@@ -327,5 +328,7 @@ int jm_job_add(struct jm_job *job, const char *name, const struct jm_profile *pr
     if (!part)
         return -ENOMEM;
     *part = (struct jm_job_part){.launch = launch, .start_time = start, .end_time = end};
+    if (job->depth != JM_JOB_OUTLINE && jm_progress_copy(&part->progress, &profile->progress) < 0)
+        return -ENOMEM;
     return fill_part(job, part, profile, state) ? 0 : -ENOMEM;
 }

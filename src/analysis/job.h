@@ -33,6 +33,7 @@ struct jm_job_part {
     struct jm_outcome outcome;
     struct jm_part_end end;
     struct jm_part_ranks ranks;
+    struct jm_progress progress;
     struct jm_usage usage;
     double peak_rss_bytes;
     struct jm_capacity allotted, machine;

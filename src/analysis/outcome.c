@@ -12,6 +12,7 @@ struct jm_outcome jm_outcome_of_run(const struct jm_run *run, enum jm_part_state
                                     double beat_time)
 {
     struct jm_outcome outcome = {.time = isnan(run->end_time) ? beat_time : run->end_time,
+                                 .hung = run->hung,
                                  .place = run->place};
     if (run->end == JM_RUN_EXITED) {
         outcome.ending = run->status <= 0 ? JM_ENDING_COMPLETED : JM_ENDING_FAILED;
@@ -53,7 +54,8 @@ static double latest_time(const struct jm_outcome *outcome)
         return INFINITY;
     if (outcome->ending == JM_ENDING_LOST || outcome->ending == JM_ENDING_SILENT)
         return outcome->time + UNSEEN_DOUBT_SECONDS;
-    bool terminated = outcome->ending == JM_ENDING_SIGNALLED && outcome->status == SIGTERM;
+    bool terminated =
+        outcome->ending == JM_ENDING_SIGNALLED && outcome->status == SIGTERM && !outcome->hung;
     return outcome->time + (terminated ? TERM_DOUBT_SECONDS : 0);
 }
 

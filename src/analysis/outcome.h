@@ -18,6 +18,7 @@ enum jm_ending {
 struct jm_outcome {
     enum jm_ending ending;
     int status;
+    bool hung; /* `run --on-hang kill` sent the signal. */
     double time;
     struct jm_place place;
     const char *host; /* Borrowed; may be NULL. */

@@ -6,6 +6,7 @@
 #include "agent/supervisor.h"
 #include "agent/wrappers.h"
 #include "cli/cli.h"
+#include "formats/duration.h"
 #include "formats/training_log.h"
 #include "job/paths.h"
 
@@ -70,6 +71,21 @@ static int take_steps_from(const struct jm_args *args, struct jm_plan *plan)
     return rc < 0 ? jm_cli_misuse(args, "%s", err.message) : JM_EXIT_OK;
 }
 
+static int take_hang_flags(const struct jm_args *args, struct jm_plan *plan)
+{
+    const char *after = jm_flag(args, "hang-after"), *action = jm_flag(args, "on-hang");
+    struct jm_error err;
+    if (after && jm_duration_parse(after, &plan->hang_after_seconds, &err) < 0)
+        return jm_cli_misuse(args, "--hang-after: %s", err.message);
+    if (after && plan->hang_after_seconds <= 0)
+        return jm_cli_misuse(args, "--hang-after must be longer than 0");
+    if (action && strcmp(action, "report") != 0 && strcmp(action, "kill") != 0)
+        return jm_cli_misuse(args, "--on-hang is report or kill, not %s", action);
+    plan->watches_hangs = after || action;
+    plan->kills_hung = action && strcmp(action, "kill") == 0;
+    return JM_EXIT_OK;
+}
+
 static int take_flags(const struct jm_args *args, struct jm_plan *plan, struct wrappers *chosen)
 {
     struct jm_python_hooks hooks = {0};
@@ -86,6 +102,8 @@ static int take_flags(const struct jm_args *args, struct jm_plan *plan, struct w
         jm_profile_add_gap(&plan->known, "training steps", err.message, NULL);
     plan->report_path = jm_flag(args, "report");
     plan->quiet = jm_flag(args, "quiet");
+    if (status == JM_EXIT_OK)
+        status = take_hang_flags(args, plan);
     return status == JM_EXIT_OK ? take_steps_from(args, plan) : status;
 }
 
@@ -135,6 +153,8 @@ static const struct jm_flag flags[] = {
     {"steps-from", 0, "FILE", "take training steps from this log or TensorBoard folder"},
     {"pattern", 0, "REGEX", "find them in any text log, as `goodput --pattern` does"},
     {"param", 0, "NAME=VALUE", "record a parameter of this run; may be repeated"},
+    {"hang-after", 0, "DURATION", "call it a hang after this long without progress"},
+    {"on-hang", 0, "ACTION", "report, the default; or kill the job and exit with 124"},
     {"report", 0, "FILE", "also write the report to FILE, as JSON"},
     {"quiet", 'q', NULL, "do not print the report"},
     {0},

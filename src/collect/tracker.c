@@ -12,6 +12,7 @@
 #include "collect/process/memory.h"
 #include "collect/process/mounts.h"
 #include "collect/process/probes.h"
+#include "collect/process/stances.h"
 #include "collect/process/totals.h"
 
 /* Of the CPU time of the busiest process. */
@@ -219,6 +220,11 @@ int jm_tracker_sample(struct jm_tracker *tracker, int64_t now_ns,
     if (rc == 0)
         rc = jm_probes_plan(&tracker->probes, forest, now_ns);
     return rc < 0 ? rc : jm_mounts_check(&tracker->mounts, forest, profile);
+}
+
+void jm_tracker_glance(struct jm_tracker *tracker, bool is_stalled, struct jm_glance *glance)
+{
+    jm_stances_find(&tracker->forest, is_stalled, glance);
 }
 
 int64_t jm_tracker_next_probe_ns(const struct jm_tracker *tracker)

@@ -47,6 +47,7 @@ union item {
     struct jm_rank rank;
     struct jm_rank_mpi mpi;
     struct jm_casualty casualty;
+    struct jm_stance stance;
     struct jm_call call;
     struct jm_param param;
     struct jm_gap gap;

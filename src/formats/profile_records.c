@@ -43,6 +43,13 @@ static const char *const resources[] = {
     NULL,
 };
 
+static const char *const doings[] = {
+    [JM_DOING_SLEEP] = "sleep",     [JM_DOING_LOCK] = "lock",
+    [JM_DOING_COMPUTE] = "compute", [JM_DOING_MPI] = "mpi",
+    [JM_DOING_STORAGE] = "storage", [JM_DOING_STOPPED] = "stopped",
+    [JM_DOING_EXITED] = "exited",   NULL,
+};
+
 /* These describe the struct that OWNER names where they are used. */
 #define FIELD(name, member, type) JM_FIELD(OWNER, name, member, type)
 #define SAME(member, type) FIELD(#member, member, type)
@@ -103,6 +110,17 @@ static const struct jm_field command_values[] = {
     FIELD("inside", inside_command, TEXT), SAME(expected_size, INDEX), {0},
 };
 
+#define PULSE_FIELD(which, member, type) FIELD(#member, progress.which.member, type)
+#define PULSE(which)                                                                         \
+    PULSE_FIELD(which, time, AMOUNT), PULSE_FIELD(which, progress_time, AMOUNT),             \
+        PULSE_FIELD(which, work_time, AMOUNT), PULSE_FIELD(which, beats, AMOUNT),            \
+        PULSE_FIELD(which, longest_gap_seconds, AMOUNT), PULSE_FIELD(which, is_paced, FLAG), \
+        PULSE_FIELD(which, gpu_is_busy, FLAG), PULSE_FIELD(which, is_paused, FLAG),          \
+        PULSE_FIELD(which, is_partial, FLAG), PULSE_FIELD(which, ended_job, FLAG)
+static const struct jm_field pulse_values[] = {
+    PULSE(latest), FIELD("hang_after_seconds", progress.hang_after_seconds, AMOUNT), {0}};
+static const struct jm_field stall_values[] = {PULSE(worst), {0}};
+
 static const struct jm_field usage_values[] = {
     JM_USAGE_FIELDS(USAGE) SAME(peak_rss_bytes, DOUBLE),
     SAME(rss_bytes, DOUBLE),
@@ -143,6 +161,7 @@ static const struct jm_field run_values[] = {
     SAME(end_time, DOUBLE),
     WORD("end", end, run_ends),
     SAME(status, INT),
+    SAME(hung, FLAG),
     FIELD("asked_signal", asked.signal, INDEX),
     FIELD("asked_time", asked.time, AMOUNT),
     FIELD("asked_by", asked.sender, CHARS),
@@ -203,6 +222,16 @@ static const struct jm_field casualty_values[] = {
     SAME(restart_time, AMOUNT),
     {0},
 };
+#undef OWNER
+
+#define OWNER struct jm_stance
+#define STANCE                                                                      \
+    FIELD("size", place.size, INDEX), WORD("doing", doing, doings), SAME(pid, INT), \
+        SAME(name, CHARS), SAME(last_call, CHARS), SAME(calls, AMOUNT)
+static const struct jm_field pulse_rank_keys[] = {PLACE, {0}};
+static const struct jm_field pulse_rank_values[] = {STANCE, {0}};
+static const struct jm_field stall_rank_keys[] = {PLACE, {0}};
+static const struct jm_field stall_rank_values[] = {STANCE, {0}};
 #undef OWNER
 
 #define OWNER struct jm_call
@@ -267,6 +296,10 @@ const struct jm_record_type jm_profile_records[] = {
     {ARRAY(gap, gaps, gap_count)},
     {ONE(crowding)},
     {ARRAY(neighbour, neighbours, neighbour_count)},
+    {ONE(pulse)},
+    {ARRAY(pulse_rank, progress.latest.stances, progress.latest.stance_count)},
+    {ONE(stall)},
+    {ARRAY(stall_rank, progress.worst.stances, progress.worst.stance_count)},
     {SERIES(counter, counter, JM_COUNTER, tally.series)},
     {SERIES(gauge, gauge, JM_GAUGE, tally.series)},
     {SERIES(histogram, histogram, JM_HISTOGRAM, tally.series)},

@@ -48,6 +48,7 @@ void jm_profile_free(struct jm_profile *profile)
     free(profile->casualties);
     free(profile->ranks);
     free(profile->neighbours);
+    jm_progress_free(&profile->progress);
     jm_tally_free(&profile->tally);
     jm_series_set_free(&profile->node);
     for (size_t i = 0; i < profile->gap_count; i++)

@@ -11,6 +11,7 @@
 #include "job/process.h"
 #include "job/usage.h"
 #include "metrics/crowding.h"
+#include "metrics/progress.h"
 #include "metrics/series.h"
 #include "metrics/stop.h"
 #include "metrics/tally.h"
@@ -23,6 +24,8 @@
 
 /* The status of a run that is known to have ended, but not how. It counts as completed. */
 #define JM_STATUS_UNKNOWN (-1)
+/* As timeout(1) exits. */
+#define JM_STATUS_HUNG 124
 
 enum jm_run_end {
     JM_RUN_GOING,
@@ -40,6 +43,7 @@ struct jm_run {
     double end_time; /* NAN while it is going. */
     enum jm_run_end end;
     int status;
+    bool hung; /* `run --on-hang kill` ended it, and exited with JM_STATUS_HUNG. */
     struct jm_stop_request asked;
     /* Exact, from wait4: the processes that the supervisor has reaped, with all that they had. */
     struct jm_usage reaped;
@@ -138,6 +142,7 @@ struct jm_profile {
     struct jm_crowding crowding;
     struct jm_neighbour *neighbours; /* The few that used most of each resource. */
     size_t neighbour_count;
+    struct jm_progress progress;
 
     struct jm_tally tally;
     /* Node and cgroup series. Counters hold their increase since the part began. */

@@ -20,6 +20,8 @@ void jm_put_outcome(struct json_object *value, const struct jm_outcome *outcome)
     if ((outcome->ending == JM_ENDING_COMPLETED || outcome->ending == JM_ENDING_FAILED) &&
         outcome->status != JM_STATUS_UNKNOWN)
         jm_json_put_number(value, "exit_code", outcome->status);
+    if (outcome->hung)
+        jm_json_put_number(value, "exit_code", JM_STATUS_HUNG);
     if (outcome->ending == JM_ENDING_SIGNALLED)
         jm_json_put_number(value, "signal", outcome->status);
 }

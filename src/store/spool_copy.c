@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "job/watcher.h"
 #include "segment/entry_writer.h"
@@ -262,6 +263,29 @@ int jm_spool_copy(const char *folder, const char *state_dir, const char *job_id,
     jm_names_free(&names);
     jm_buffer_free(&copying.lines);
     return rc;
+}
+
+void jm_spool_glance(const char *folder, uint64_t *mark, size_t *steps)
+{
+    struct jm_names names;
+    struct jm_buffer lines = {0};
+    int fd = jm_folder_read(AT_FDCWD, folder, 0, &names);
+    *mark = *steps = 0;
+    for (size_t i = 0; i < names.count; i++) {
+        struct spool spool;
+        if (!open_spool(fd, names.items[i], &spool))
+            continue;
+        read_new_lines(&spool, &lines);
+        *mark += jm_hash_text(names.items[i], spool.header.progress.copied + lines.size);
+        for (const char *at = jm_buffer_text(&lines);
+             *steps < 2 && (at = strstr(at, "\"step_count\"")); at++)
+            ++*steps;
+        close(spool.fd);
+    }
+    if (fd >= 0)
+        close(fd);
+    jm_names_free(&names);
+    jm_buffer_free(&lines);
 }
 
 bool jm_spool_is_waiting(const char *folder)

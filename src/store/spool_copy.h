@@ -4,6 +4,7 @@
 #define JM_STORE_SPOOL_COPY_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "base/buffer.h"
 #include "base/error.h"
@@ -15,6 +16,10 @@ int jm_spool_copy(const char *folder, const char *state_dir, const char *job_id,
 
 /* Whether the folder has lines that are not in the archive. Does not touch the archive. */
 bool jm_spool_is_waiting(const char *folder);
+
+/* Sets `mark` to a number that changes with each line added, copied or not, and `steps` to how many
+ * steps wait to be copied, up to 2. Does not touch the archive. */
+void jm_spool_glance(const char *folder, uint64_t *mark, size_t *steps);
 
 /* For another reader: replaces `lines` with the whole lines that follow the first `offset` bytes of
  * lines. -EBADMSG if the file is no spool, or not yet. */

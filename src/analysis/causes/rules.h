@@ -9,6 +9,7 @@ JM_RULE(preempted)
 JM_RULE(time_limit)
 
 /* Hangs */
+JM_RULE(hang)
 
 /* Ranks */
 JM_RULE(straggler)

@@ -31,6 +31,8 @@ struct jm_group {
     bool needs_probes;
     bool was_off_cpu;
     bool used_files;
+
+    struct jm_member *shown; /* Scratch, for jm_stances_find(). */
 };
 
 struct jm_groups {

@@ -49,6 +49,8 @@ struct jm_member {
     double final_time;    /* When it wrote down its final usage; NAN if it has not. */
 
     double inherited_bytes; /* Of its resident memory, shared with the parent it was forked from. */
+    bool is_on_lock;        /* Its main thread was, when it had used `lock_cpu_ns`. */
+    int64_t lock_cpu_ns;
     unsigned file_scans;
     uint64_t next_file_scan; /* A sample. */
 };

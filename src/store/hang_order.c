@@ -1,0 +1,70 @@
+#include "store/hang_order.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "store/archive.h"
+
+#define HEADER "jobmeter-hang 1\n"
+#define RUN_LINE "run %" PRIu64 " %" PRId32 " %" PRIu64 "\n"
+#define MAX_BYTES ((size_t)64 << 20)
+
+void jm_hang_order_begin(struct jm_buffer *order, const char *message)
+{
+    jm_buffer_truncate(order, 0);
+    jm_buffer_add(order, HEADER);
+    jm_add_printable(order, message);
+    jm_buffer_add_char(order, '\n');
+}
+
+void jm_hang_order_add(struct jm_buffer *order, struct jm_process_id supervisor)
+{
+    jm_buffer_printf(order, RUN_LINE, supervisor.space, supervisor.pid, supervisor.start_ticks);
+}
+
+static const char *body_of(const struct jm_buffer *order)
+{
+    return jm_starts_with(jm_buffer_text(order), HEADER) ? order->data + strlen(HEADER) : "";
+}
+
+bool jm_hang_order_names(const struct jm_buffer *order, struct jm_process_id supervisor)
+{
+    char line[80];
+    snprintf(line, sizeof line, "\n" RUN_LINE, supervisor.space, supervisor.pid,
+             supervisor.start_ticks);
+    return strstr(body_of(order), line);
+}
+
+void jm_hang_order_message(const struct jm_buffer *order, char *message, size_t size)
+{
+    jm_copy_text(message, size, body_of(order));
+    message[strcspn(message, "\n")] = '\0';
+}
+
+static int order_path(const char *state_dir, const char *job_id, const char *launch,
+                      char path[PATH_MAX])
+{
+    char dir[PATH_MAX];
+    int rc = jm_archive_job_dir(state_dir, job_id, dir, sizeof dir);
+    return rc < 0 ? rc : jm_path(path, PATH_MAX, "%s/%s.hang", dir, launch);
+}
+
+int jm_hang_order_save(const char *state_dir, const char *job_id, const char *launch,
+                       const struct jm_buffer *order)
+{
+    char path[PATH_MAX];
+    int rc = order_path(state_dir, job_id, launch, path);
+    return rc < 0 ? rc : jm_archive_replace(state_dir, path, order->data, order->size, NULL);
+}
+
+int jm_hang_order_load(const char *state_dir, const char *job_id, const char *launch,
+                       struct jm_buffer *out)
+{
+    char path[PATH_MAX];
+    int rc = order_path(state_dir, job_id, launch, path);
+    return rc < 0 ? rc : jm_read_file(path, MAX_BYTES, out, NULL);
+}
