@@ -31,6 +31,8 @@ static void add_ending(struct jm_buffer *out, struct json_object *job)
     else if (jm_says(job, "state", "failed"))
         jm_buffer_printf(out, " failed with exit code %s after %s",
                          jm_amount(jm_json_number(job, "exit_code")).text, wall.text);
+    else if (jm_json_get(job, "signal") && jm_json_get(job, "exit_code"))
+        jm_buffer_printf(out, " hung, and was ended after %s", wall.text);
     else if (jm_json_get(job, "signal"))
         jm_buffer_printf(out, " was killed by %s after %s",
                          jm_signal_name(jm_json_number(job, "signal")).text, wall.text);
