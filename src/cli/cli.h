@@ -45,6 +45,7 @@ struct jm_command {
     X(jobs)            \
     X(compare)         \
     X(diagnose)        \
+    X(top)             \
     X(goodput) X(trace) X(period) X(push) X(problems) X(nodes) X(prune) X(doctor) X(serve) X(import)
 
 #define X(name) extern const struct jm_command jm_command_##name;
@@ -78,6 +79,9 @@ const char *jm_cli_state_dir(const struct jm_args *args, char path[PATH_MAX]);
 void jm_cli_warn(const char *format, ...) JM_PRINTF(1);
 int jm_cli_fail(const char *format, ...) JM_PRINTF(1);
 int jm_cli_misuse(const struct jm_args *args, const char *format, ...) JM_PRINTF(2);
+
+/* Until it is called with NULL, this thread's latest warning goes there and is not printed. */
+void jm_cli_divert_warnings(struct jm_error *to);
 
 /* Writes the buffer to standard output, frees it, and returns the exit status. */
 int jm_cli_print(struct jm_buffer *out);

@@ -7,11 +7,21 @@
 #include "cli/cli.h"
 #include "loop/log.h"
 
+static _Thread_local struct jm_error *diverted;
+
+void jm_cli_divert_warnings(struct jm_error *to)
+{
+    diverted = to;
+}
+
 void jm_cli_warn(const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    jm_log_list(format, args);
+    if (diverted)
+        vsnprintf(diverted->message, sizeof diverted->message, format, args);
+    else
+        jm_log_list(format, args);
     va_end(args);
 }
 
