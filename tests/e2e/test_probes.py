@@ -119,25 +119,31 @@ def test_a_saturated_gpu_is_found_behind_the_proxy_and_outlasts_a_restart(jm, se
     assert closed["findings"][0]["process"]["pid"] == hog.pid
 
 
+@pytest.mark.threads
 def test_full_gpu_memory_is_found_on_another_node_of_the_tree(jm, tree, service):
     tokens = jm.folder / "tokens"
     tokens.write_text("0123456789abcdef\n")
     flags = (*QUICK, "--token-file", tokens)
     wanted = {"name": "heat", "url": service.url, "contains": "temperature"}
-    config = configured(jm, wanted | {"upstreams": [f"gpu1:{service.back_port}"]})
-    root = tree.root = tree.start("web1", *flags, *config)
-    root.headers = {"Authorization": "Bearer 0123456789abcdef"}
+    upstreams = [f"gpu1:{service.back_port}", "stranger:80"]
+    config = configured(jm, wanted | {"upstreams": upstreams})
+    tree.root = tree.start("head", *flags, *config)
     tree.join("gpu1", *flags, env=service.gpu.nvml.env)
-    wait_for(lambda: probe(root)["behind"][1].get("pid") == service.back.pid)
-    settle(root, service.back.pid)
+    daemons = [tree.root, tree.join("web1", *flags, *config)]
+    for daemon in daemons:
+        daemon.headers = {"Authorization": "Bearer 0123456789abcdef"}
+        wait_for(lambda it=daemon: probe(it)["behind"][1].get("pid") == service.back.pid)
+        settle(daemon, service.back.pid)
     hog = service.start("fill")
-    problem = blamed(root, "gpu_memory_exhausted")
-    (finding,) = problem["findings"]
-    assert problem["name"] == "ProbeFailing"
-    assert problem["summary"] == "heat fails: status 502: Bad gateway"
-    assert (finding["host"], finding["gpu_index"]) == ("gpu1", 0)
-    assert finding["process"] == {"pid": hog.pid, "name": "heat-fill"}
-    assert probe(root)["points"][-1][1] is None
+    for daemon in daemons:
+        problem = blamed(daemon, "gpu_memory_exhausted")
+        (finding,) = problem["findings"]
+        assert problem["name"] == "ProbeFailing"
+        assert problem["summary"] == "heat fails: status 502: Bad gateway"
+        assert (finding["host"], finding["gpu_index"]) == ("gpu1", 0)
+        assert finding["process"] == {"pid": hog.pid, "name": "heat-fill"}
+        assert [gap["what"] for gap in problem["unchecked"]] == ["stranger"]
+        assert probe(daemon)["points"][-1][1] is None
 
 
 @pytest.mark.slow

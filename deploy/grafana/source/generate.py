@@ -41,7 +41,7 @@ def causes(jobs: str) -> Json:
     lost = f"sum by (instance, jobid, cause) (jobmeter_finding_lost_seconds and on (jobid) {jobs})"
     return bars(
         "Why time was lost",
-        "Wall time that each job would have saved without a cause. `jobmeter report JOB` says more.",
+        "Wall time that a job would have saved without each. `jobmeter report JOB` says more.",
         "s",
         ("{{jobid}}: {{cause}}", whole(lost, "cause", how="max")),
         "No findings",
@@ -51,7 +51,10 @@ def causes(jobs: str) -> Json:
 def goodput() -> Json:
     good, elapsed = ledger("goodput_time"), ledger("total_elapsed_time")
     bad = f"sum by (source) ({ledger('jobmeter_badput_seconds_total', 'source')})"
-    windows = {"1 hour": 3600, "1 day": 86400}
+    windows = {
+        name: ledger("interval_goodput", matching=f',rolling_window_size="{seconds}"') + " / 100"
+        for name, seconds in {"hour": 3600, "day": 86400}.items()
+    }
     parts = {"computing": "compute", "waiting for data": "data", "waiting for ranks": "wait"}
     return dashboard(
         "goodput",
@@ -68,9 +71,7 @@ def goodput() -> Json:
         stat("Jobs", "Those that log steps", f"count{elapsed}"),
         chart("Goodput", "Since the job began, and over rolling windows", "percentunit",
               ("{{jobid}}", f"{good} / {elapsed}"),
-              *((f"{{{{jobid}}}}, last {name}",
-                 ledger("interval_goodput", matching=f',rolling_window_size="{seconds}"') + " / 100")
-                for name, seconds in windows.items())),
+              *(("{{jobid}}, last " + name, share) for name, share in windows.items())),
         chart("Where the time went", "Since the start. A restart can move time between them.", "s",
               ("productive", f"sum{good}"), ("{{source}}", f"{bad} > 0"), stacked=True),
         causes(f"total_elapsed_time{{{JOB}}}"),
@@ -111,12 +112,12 @@ def kubernetes() -> Json:
         [variable("namespace", "Namespace", "created_jobs_total"),
          variable("kind", "Kind", "created_jobs_total")],
         stat("Ready", "Jobs with all pods ready", f"sum({each('jobmeter_kubernetes_job_ready')})"),
-        stat("Pending", "Jobs that have neither run nor ended", f"sum(pending_jobs_total{{{KUBE}}})"),
+        stat("Pending", "Jobs that have yet to run", f"sum(pending_jobs_total{{{KUBE}}})"),
         stat("Completed", "In the time range", in_range("completed_jobs_total")),
         stat("Failed", "In the time range", in_range("failed_jobs_total"), levels=NONE_IS_GOOD),
         stat("Scheduling goodput", "The mean share of a job's life with all pods ready",
              f"avg({each('scheduling_goodput')})", "percentunit", SHARE_LEVELS),
-        stat("Leaders", "Replicas that count; there should be one", "sum(common_operator_is_leader)",
+        stat("Leaders", "Of the replicas; it should be one", "sum(common_operator_is_leader)",
              levels=steps("red", 1, "green", 2, "red")),
         chart("Scheduling goodput", "The 20 jobs with the lowest share of time with all pods ready",
               "percentunit", (job, f"bottomk(20, {each('scheduling_goodput')})")),
@@ -248,7 +249,7 @@ def cluster() -> Json:
         "Cluster",
         "Nodes, their jobs, probes, open problems and the daemons themselves.",
         [variable("instance", "Node", "jobmeter_daemon_build_info")],
-        stat("Daemons", "Those that Prometheus hears", f"count(jobmeter_daemon_build_info{{{NODE}}})"),
+        stat("Daemons", "Those that are heard", f"count(jobmeter_daemon_build_info{{{NODE}}})"),
         stat("Nodes down", "As the root of the tree sees them",
              "sum(1 - max by (node) (jobmeter_node_up))", levels=NONE_IS_GOOD),
         stat("Running jobs", "Those with processes",

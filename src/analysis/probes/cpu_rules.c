@@ -7,7 +7,7 @@
 #define LEAST_WAIT 0.05   /* Seconds more each second. */
 #define LEAST_STRETCH 1.4 /* Of the time that a piece of its work takes. */
 #define LEAST_SHARE 0.5   /* Of the delay, that the waiting must be able to explain. */
-#define RIVAL_CORES 0.25
+#define RIVAL_CORES 0.15
 
 static double rise_of(const struct jm_looks *looks, int port, const char *key)
 {
@@ -27,6 +27,19 @@ bool jm_service_is_starved(const struct jm_looks *looks, int port)
            stretch_of(&looks->recent, port) >= LEAST_STRETCH * stretch_of(&looks->usual, port);
 }
 
+/* One that two looks agree on, since any process is busy now and then. Else NULL. */
+static struct json_object *steady_rival(const struct jm_look_list *list, int port)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        struct json_object *rival = jm_json_get(jm_look_service(list->items[i], port), "rival");
+        for (size_t j = i + 1; j < list->count; j++)
+            if (jm_json_number(jm_json_get(jm_look_service(list->items[j], port), "rival"),
+                               "pid") == jm_json_number(rival, "pid"))
+                return rival;
+    }
+    return NULL;
+}
+
 void jm_probe_judge_cpu(struct jm_probe_inquiry *inquiry)
 {
     const struct jm_probe_case *problem = inquiry->problem;
@@ -40,7 +53,7 @@ void jm_probe_judge_cpu(struct jm_probe_inquiry *inquiry)
     if (wait * problem->interval_seconds < LEAST_SHARE * problem->delay_seconds)
         return;
     bool throttled = rise_of(place->looks, place->port, "throttled_seconds") >= LEAST_SHARE * wait;
-    struct json_object *rival = jm_json_get(inquiry->service, "rival");
+    struct json_object *rival = steady_rival(&place->looks->recent, place->port);
     if (!throttled && !(jm_json_number(rival, "cores") >= RIVAL_CORES))
         return;
     struct jm_probe_blame blame = {.cause = throttled ? "cpu_throttled" : "cpu_contention",

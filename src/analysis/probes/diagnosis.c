@@ -81,7 +81,7 @@ void jm_probe_blame(struct jm_probe_inquiry *inquiry, struct jm_probe_blame *bla
         inquiry->blamed = (int)(inquiry->place - inquiry->problem->places);
 }
 
-bool jm_says_gpu_memory(const char *text)
+enum jm_shortage jm_shortage_in(const char *text)
 {
     static const char *const lacks[] = {"out of memory", "out_of_memory",      "outofmemory",
                                         "alloc_failed",  "resource_exhausted", "memoryallocation"};
@@ -91,7 +91,7 @@ bool jm_says_gpu_memory(const char *text)
         lack |= strcasestr(text, lacks[i]) != NULL;
     for (size_t i = 0; lack && i < JM_COUNT(devices); i++)
         device |= strcasestr(text, devices[i]) != NULL;
-    return device;
+    return device ? JM_SHORT_OF_GPU_MEMORY : lack ? JM_SHORT_OF_MEMORY : JM_SHORT_OF_NOTHING;
 }
 
 static void turn_to(struct jm_probe_inquiry *inquiry, size_t index)
@@ -196,8 +196,8 @@ struct json_object *jm_probe_diagnose(const struct jm_probe_case *problem)
             broken = (int)i;
     }
     /* The most specific first, since the first finding is the one that the chain leads to. */
-    static void (*const rules[])(struct jm_probe_inquiry *) = {judge_node, jm_probe_judge_gpus,
-                                                               jm_probe_judge_cpu};
+    static void (*const rules[])(struct jm_probe_inquiry *) = {
+        judge_node, jm_probe_judge_gpus, jm_probe_judge_other_gpus, jm_probe_judge_cpu};
     for (size_t rule = 0; rule < JM_COUNT(rules); rule++) {
         for (size_t i = 0; i < problem->place_count; i++) {
             turn_to(&inquiry, i);

@@ -21,11 +21,19 @@ struct jm_probe_place {
     const char *remark; /* How its own check goes, or NULL. */
 };
 
+/* What an error or a reply says has run out. CUDA's own message is just "out of memory". */
+enum jm_shortage {
+    JM_SHORT_OF_NOTHING,
+    JM_SHORT_OF_MEMORY,
+    JM_SHORT_OF_GPU_MEMORY,
+};
+enum jm_shortage jm_shortage_in(const char *text);
+
 struct jm_probe_case {
     const char *symptom; /* A sentence without its full stop. */
     bool failing;
-    bool timed_out;       /* Its failures are for want of time. */
-    bool says_gpu_memory; /* Its failures speak of GPU memory. */
+    bool timed_out; /* Its failures are for want of time. */
+    enum jm_shortage shortage;
     double delay_seconds; /* By how much a check now passes the baseline. */
     double interval_seconds;
     double lost_seconds, start_time;
@@ -38,9 +46,6 @@ struct json_object *jm_probe_diagnose(const struct jm_probe_case *problem);
 
 /* Whether two arrays of findings blame the same causes, places and processes. */
 bool jm_probe_same_blame(struct json_object *findings, struct json_object *others);
-
-/* Whether an error or a reply speaks of running out of GPU memory. */
-bool jm_says_gpu_memory(const char *text);
 
 /* Whether the service waits for a CPU so much more than it did that it is worth asking who has it.
  */

@@ -167,15 +167,16 @@ static double free_bytes(const struct jm_look_list *list, const char *uuid)
 
 static void judge_memory(const struct scene *scene, bool depends)
 {
-    bool says_so = scene->inquiry->problem->says_gpu_memory;
+    enum jm_shortage shortage = scene->inquiry->problem->shortage;
+    bool says_so = shortage == JM_SHORT_OF_GPU_MEMORY;
     double total = jm_json_number(scene->gpu, "memory_total_bytes");
     double left = fmax(free_bytes(scene->recent, scene->uuid), 0);
     double was_left = free_bytes(scene->usual, scene->uuid);
     if (isnan(free_bytes(scene->recent, scene->uuid)))
         return;
     bool full = left <= (1 - FULL) * total, shrank = left < FREE_KEPT * was_left;
-    /* A service that cannot get any memory may never show on the GPU. */
-    if (says_so ? !(full || (depends && shrank)) : !(depends && full && shrank))
+    if (says_so ? !(full || (depends && shrank))
+                : !(full && shrank && (depends || shortage == JM_SHORT_OF_MEMORY)))
         return;
     struct tally tally = count_up(scene, MEMORY);
     bool itself = tally.own_rise > fmax(tally.rise, 0) && !isnan(was_left);
@@ -284,25 +285,26 @@ static bool is_anonymous(const struct jm_probe_inquiry *inquiry)
     return jm_look_says(service, "opens_gpu") && !shows_on_a_gpu(inquiry->look, service);
 }
 
+static bool set_scene(struct jm_probe_inquiry *inquiry, size_t index, struct scene *scene)
+{
+    struct json_object *gpu = jm_json_at(jm_json_get(inquiry->look, "gpus"), index);
+    *scene = (struct scene){.inquiry = inquiry,
+                            .usual = &inquiry->place->looks->usual,
+                            .recent = &inquiry->place->looks->recent,
+                            .gpu = gpu,
+                            .uuid = jm_json_text_or(gpu, "uuid", ""),
+                            .anonymous = is_anonymous(inquiry)};
+    snprintf(scene->name, sizeof scene->name, "GPU %s of %s",
+             jm_amount(jm_json_number(gpu, "index")).text, inquiry->place->host);
+    return gpu;
+}
+
 void jm_probe_judge_gpus(struct jm_probe_inquiry *inquiry)
 {
     const struct jm_probe_case *problem = inquiry->problem;
-    struct scene scene = {.inquiry = inquiry,
-                          .usual = &inquiry->place->looks->usual,
-                          .recent = &inquiry->place->looks->recent,
-                          .anonymous = is_anonymous(inquiry)};
-    struct json_object *gpus = jm_json_get(inquiry->look, "gpus");
-    /* Twice, so that the GPUs which the service is known to use have the first word. */
-    for (size_t i = 0, count = jm_json_length(gpus); i < 2 * count; i++) {
-        scene.gpu = jm_json_at(gpus, i % count);
-        scene.uuid = jm_json_text_or(scene.gpu, "uuid", "");
-        snprintf(scene.name, sizeof scene.name, "GPU %s of %s",
-                 jm_amount(jm_json_number(scene.gpu, "index")).text, inquiry->place->host);
-        bool depends = depends_on_gpu(&scene);
-        if (!depends && i >= count && problem->failing && inquiry->blamed < 0 &&
-            inquiry->place == &problem->places[problem->place_count - 1])
-            judge_memory(&scene, false);
-        if (!depends || i >= count || judge_fault(&scene))
+    struct scene scene;
+    for (size_t i = 0; set_scene(inquiry, i, &scene); i++) {
+        if (!depends_on_gpu(&scene) || judge_fault(&scene))
             continue;
         if (problem->failing)
             judge_memory(&scene, true);
@@ -311,4 +313,19 @@ void jm_probe_judge_gpus(struct jm_probe_inquiry *inquiry)
             judge_throttling(&scene);
         }
     }
+}
+
+void jm_probe_judge_other_gpus(struct jm_probe_inquiry *inquiry)
+{
+    const struct jm_probe_case *problem = inquiry->problem;
+    const struct jm_probe_place *place = inquiry->place;
+    /* The last on its host is the likeliest to do the work. */
+    for (const struct jm_probe_place *later = place + 1;
+         later < problem->places + problem->place_count; later++)
+        if (later->looks == place->looks && !later->cleared)
+            return;
+    struct scene scene;
+    for (size_t i = 0; problem->failing && inquiry->blamed < 0 && set_scene(inquiry, i, &scene);
+         i++)
+        judge_memory(&scene, false);
 }

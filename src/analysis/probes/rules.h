@@ -35,6 +35,8 @@ struct jm_process_words jm_process_words(struct json_object *process);
 
 /* Each judges the inquiry's place. */
 void jm_probe_judge_gpus(struct jm_probe_inquiry *inquiry);
+/* A service that cannot get any memory may never show on the GPU. */
+void jm_probe_judge_other_gpus(struct jm_probe_inquiry *inquiry);
 void jm_probe_judge_cpu(struct jm_probe_inquiry *inquiry);
 
 #endif

@@ -13,18 +13,24 @@
 
 #define PROCESSES_MAX 32768
 #define WATCH_MICROSECONDS 250000
+#define YOUNG_SECONDS 60
 
-static double cpu_seconds(struct jm_procfs *fs, struct jm_cpu_user *user)
+static double cpu_seconds(struct jm_procfs *fs, double uptime, struct jm_cpu_user *user)
 {
     struct jm_stat stat;
     if (jm_stat_read(fs, user->pid, 0, NULL, &stat) < 0)
         return NAN;
     jm_copy_text(user->name, sizeof user->name, stat.name);
-    return (double)(stat.own.user_ticks + stat.own.system_ticks) * fs->tick_seconds;
+    double seconds = (double)(stat.own.user_ticks + stat.own.system_ticks) * fs->tick_seconds;
+    double age = uptime - (double)stat.start_ticks * fs->tick_seconds;
+    user->usual_cores = seconds / fmax(age, YOUNG_SECONDS);
+    return seconds;
 }
 
 void jm_cpu_users_read(struct jm_procfs *fs, struct jm_cpu_users *out)
 {
+    bool has_uptime = jm_procfs_read(fs, (struct jm_proc_name){.name = "uptime"}, NULL) == 0;
+    double uptime = has_uptime ? jm_procfs_value(fs, "") : NAN;
     struct jm_pids pids = {0};
     jm_procfs_list(fs, (struct jm_proc_name){.name = "."}, PROCESSES_MAX, &pids);
     int64_t start_ns = jm_monotonic_ns();
@@ -32,14 +38,15 @@ void jm_cpu_users_read(struct jm_procfs *fs, struct jm_cpu_users *out)
         struct jm_cpu_user *user = JM_ARRAY_PUSH(out->items, out->count);
         if (user) {
             user->pid = pids.items[i];
-            user->cores = cpu_seconds(fs, user);
+            user->cores = cpu_seconds(fs, uptime, user);
         }
     }
     free(pids.items);
     usleep(WATCH_MICROSECONDS);
     double seconds = (double)(jm_monotonic_ns() - start_ns) / 1e9;
     for (size_t i = 0; i < out->count; i++)
-        out->items[i].cores = (cpu_seconds(fs, &out->items[i]) - out->items[i].cores) / seconds;
+        out->items[i].cores =
+            (cpu_seconds(fs, uptime, &out->items[i]) - out->items[i].cores) / seconds;
 }
 
 static bool share_cores(int32_t pid, int32_t other)
@@ -61,6 +68,11 @@ static bool serves(struct json_object *services, int32_t pid)
     return false;
 }
 
+static double suspicion(const struct jm_cpu_user *user)
+{
+    return user ? user->cores - 0.75 * fmin(user->usual_cores, user->cores) : 0;
+}
+
 void jm_put_rival(const struct jm_cpu_users *users, struct json_object *services,
                   struct json_object *service)
 {
@@ -68,7 +80,7 @@ void jm_put_rival(const struct jm_cpu_users *users, struct json_object *services
     const struct jm_cpu_user *most = NULL;
     for (size_t i = 0; i < users->count && pid > 0; i++) {
         const struct jm_cpu_user *user = &users->items[i];
-        if (user->cores > (most ? most->cores : 0) && user->pid != getpid() &&
+        if (suspicion(user) > suspicion(most) && user->pid != getpid() &&
             !serves(services, user->pid) && share_cores((int32_t)pid, user->pid))
             most = user;
     }

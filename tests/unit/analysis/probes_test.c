@@ -117,6 +117,7 @@ enum symptom {
     FAILING,
     TIMED_OUT,
     SAYS_OOM,
+    SAYS_GPU_OOM,
 };
 
 struct story {
@@ -157,16 +158,18 @@ static struct json_object *tell(const struct story *story)
                                    .caller = -1,
                                    .looks = &looks,
                                    .cleared = story->cleared};
-    struct json_object *result =
-        jm_probe_diagnose(&(struct jm_probe_case){.symptom = "it is unwell",
-                                                  .failing = story->symptom != SLOW,
-                                                  .timed_out = story->symptom == TIMED_OUT,
-                                                  .says_gpu_memory = story->symptom == SAYS_OOM,
-                                                  .delay_seconds = 0.5,
-                                                  .interval_seconds = 1,
-                                                  .lost_seconds = 7,
-                                                  .places = &place,
-                                                  .place_count = 1});
+    struct json_object *result = jm_probe_diagnose(
+        &(struct jm_probe_case){.symptom = "it is unwell",
+                                .failing = story->symptom != SLOW,
+                                .timed_out = story->symptom == TIMED_OUT,
+                                .shortage = story->symptom == SAYS_GPU_OOM ? JM_SHORT_OF_GPU_MEMORY
+                                            : story->symptom == SAYS_OOM   ? JM_SHORT_OF_MEMORY
+                                                                           : JM_SHORT_OF_NOTHING,
+                                .delay_seconds = 0.5,
+                                .interval_seconds = 1,
+                                .lost_seconds = 7,
+                                .places = &place,
+                                .place_count = 1});
     jm_looks_free(&looks);
     return result;
 }
@@ -203,10 +206,13 @@ static const struct story stories[] = {
     {"a newcomer fills the memory", FAILING, "gpu_memory_exhausted:20", CALM, FILLED},
     {"which does not explain slowness", SLOW, "", CALM, FILLED},
     {"it was always that full", FAILING, "", FILLED, FILLED},
-    {"but the service says so", SAYS_OOM, "gpu_memory_exhausted:20", FILLED, FILLED},
-    {"it never worked", SAYS_OOM, "gpu_memory_exhausted:20", {0}, {ON(20, 0, 79), 0, 79}},
+    {"but the service says so", SAYS_GPU_OOM, "gpu_memory_exhausted:20", FILLED, FILLED},
+    {"it never worked", SAYS_GPU_OOM, "gpu_memory_exhausted:20", {0}, {ON(20, 0, 79), 0, 79}},
     {"the service was pushed off", FAILING, "gpu_memory_exhausted:20", CALM, {ON(20, 0, 79), 0, 79}},
     {"it never used that GPU", FAILING, "", {"", 0, 0}, {ON(20, 0, 79), 0, 79}},
+    {"but says that it lacks memory", SAYS_OOM, "gpu_memory_exhausted:20", {"", 0, 0},
+     {ON(20, 0, 79), 0, 79}},
+    {"of a kind that has not changed", SAYS_OOM, "", FILLED, FILLED},
     {"the last straw is not the largest", FAILING, "gpu_memory_exhausted:21",
      {OWN "," ON(20, 0, 60), 0.2, 64}, {OWN "," ON(20, 0, 60) "," ON(21, 0, 15), 0.2, 79}},
     {"the service leaks", FAILING, "gpu_memory_exhausted:10",
@@ -273,11 +279,13 @@ static void test_a_host_that_is_out_of_sight_is_said_to_be(void **state)
 static void test_errors_that_speak_of_gpu_memory(void **state)
 {
     (void)state;
-    assert_true(jm_says_gpu_memory("torch.OutOfMemoryError: CUDA out of memory."));
-    assert_true(jm_says_gpu_memory("CUBLAS_STATUS_ALLOC_FAILED"));
-    assert_true(jm_says_gpu_memory("cudaErrorMemoryAllocation"));
-    assert_false(jm_says_gpu_memory("java.lang.OutOfMemoryError: Java heap space"));
-    assert_false(jm_says_gpu_memory("no CUDA device"));
+    assert_int_equal(jm_shortage_in("torch.OutOfMemoryError: CUDA out of memory."),
+                     JM_SHORT_OF_GPU_MEMORY);
+    assert_int_equal(jm_shortage_in("CUBLAS_STATUS_ALLOC_FAILED"), JM_SHORT_OF_GPU_MEMORY);
+    assert_int_equal(jm_shortage_in("cudaErrorMemoryAllocation"), JM_SHORT_OF_GPU_MEMORY);
+    assert_int_equal(jm_shortage_in("java.lang.OutOfMemoryError: Java heap space"),
+                     JM_SHORT_OF_MEMORY);
+    assert_int_equal(jm_shortage_in("no CUDA device"), JM_SHORT_OF_NOTHING);
 }
 
 int main(void)

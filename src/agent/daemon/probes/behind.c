@@ -294,7 +294,8 @@ struct json_object *jm_behind_diagnose(const struct jm_behind *behind,
         if (place->check && place->check->count > 0) {
             jm_buffer_add(&remarks[i], "asked directly, it ");
             jm_check_describe(place->check, &remarks[i]);
-            problem->says_gpu_memory |= place->check->failed && place->check->says_gpu_memory;
+            if (place->check->failed && place->check->shortage > problem->shortage)
+                problem->shortage = place->check->shortage;
         }
         places[i] = (struct jm_probe_place){
             .host = host->name,

@@ -7,7 +7,6 @@
 #include <string.h>
 
 #include "agent/daemon/probes/command.h"
-#include "analysis/probes/diagnosis.h"
 #include "base/text.h"
 #include "formats/units.h"
 
@@ -18,6 +17,7 @@ enum {
     COMMAND_SECONDS = 60,
     REPLY_BYTES_MAX = 16 << 20,
     EXCERPT_BYTES = 160,
+    SEARCHED_BYTES = 64 << 10,
 };
 
 double jm_check_interval(const struct jm_check *check)
@@ -74,7 +74,9 @@ static void finish(struct jm_check *check, struct jm_buffer *why, const struct j
     if (check->failed) {
         check->failures++;
         check->timed_out = timed_out;
-        check->says_gpu_memory = jm_says_gpu_memory(jm_buffer_text(text));
+        /* Its end, where a traceback has the error; all of a long one would hold up the loop. */
+        size_t skipped = text->size > SEARCHED_BYTES ? text->size - SEARCHED_BYTES : 0;
+        check->shortage = jm_shortage_in(jm_buffer_text(text) + skipped);
         jm_error_set(&check->error, "%s", jm_buffer_text(why));
     } else {
         check->last_success_time = jm_unix_seconds();

@@ -4,6 +4,7 @@
 
 #include "agent/daemon/daemon.h"
 #include "agent/daemon/probes/spec.h"
+#include "analysis/probes/diagnosis.h"
 #include "analysis/probes/health.h"
 #include "base/clock.h"
 
@@ -25,7 +26,8 @@ struct jm_check {
     int status; /* 0 if there was none. */
     /* Of the last failure. */
     struct jm_error error;
-    bool timed_out, says_gpu_memory;
+    bool timed_out;
+    enum jm_shortage shortage;
     /* Check number N is at N modulo its size. A failure has no seconds. */
     struct jm_check_point {
         double time, seconds;

@@ -77,7 +77,8 @@ static void on_list(void *context, struct jm_response *response)
 static struct jm_found_node find_on_member(struct jm_directory *directory, const char *host)
 {
     struct json_object *nodes = jm_json_get(directory->listed, "nodes");
-    if (!directory->asking && jm_monotonic_ns() >= directory->ask_ns) {
+    if (!directory->asking && jm_tree_has_parent(directory->daemon->tree) &&
+        jm_monotonic_ns() >= directory->ask_ns) {
         /* A longer list costs the root more. */
         directory->ask_ns =
             jm_monotonic_ns() + LIST_AGE_NS * (int64_t)(1 + jm_json_length(nodes) / 500);

@@ -12,7 +12,9 @@
 #define SEARCH_SECONDS 3
 /* Findings go once the trouble has outlasted them by this long. */
 #define DOUBT_SECONDS 5
+/* New figures are saved this often, and a new culprit at once, unless one just was. */
 #define SAVE_SECONDS 60
+#define SAVE_REST_SECONDS 5
 
 static const char *const problem_names[] = {
     [JM_PROBE_OK] = "", [JM_PROBE_SLOW] = "ProbeSlow", [JM_PROBE_FAILING] = "ProbeFailing"};
@@ -39,7 +41,7 @@ static struct json_object *diagnose(const struct jm_probe *probe, struct jm_buff
         .symptom = jm_buffer_text(symptom),
         .failing = failing,
         .timed_out = check->timed_out,
-        .says_gpu_memory = failing && check->says_gpu_memory,
+        .shortage = check->shortage,
         .delay_seconds = seconds - fmin(health->baseline_seconds, health->threshold_seconds),
         .interval_seconds = fmax(jm_check_interval(check), seconds),
         .lost_seconds = failing ? jm_probe_now() - health->trouble_time : health->delay_seconds,
@@ -75,7 +77,8 @@ static void open_problem(struct jm_probe *probe, struct json_object *diagnosis, 
     probe->problem = jm_problems_open(problems_of(probe), value, unix_time(health->trouble_time));
     if (probe->problem)
         probe->problem->watched = true;
-    probe->saved_time = jm_probe_now();
+    probe->saved_time = -INFINITY;
+    probe->save_time = jm_probe_now() + SAVE_SECONDS;
     probe->doubt_time = NAN;
 }
 
@@ -94,10 +97,12 @@ static void revise_problem(struct jm_probe *probe, struct json_object *diagnosis
             return;
     }
     probe->doubt_time = NAN;
-    bool news = !jm_probe_same_blame(held, found);
+    if (!jm_probe_same_blame(held, found))
+        probe->save_time = fmin(probe->save_time, probe->saved_time + SAVE_REST_SECONDS);
     put_diagnosis(value, diagnosis);
-    if (news || now - probe->saved_time >= SAVE_SECONDS) {
+    if (now >= probe->save_time) {
         probe->saved_time = now;
+        probe->save_time = now + SAVE_SECONDS;
         jm_problems_revise(problems_of(probe), probe->problem);
     }
 }
@@ -174,8 +179,12 @@ static int start_upstreams(struct jm_probe *probe)
     const struct jm_probe_spec *spec = &probe->spec;
     bool has_front = *spec->address.host;
     int rc = has_front ? jm_behind_add(probe->behind, &spec->address, false, NULL) : 0;
-    for (size_t i = 0; rc == 0 && i < spec->upstream_count; i++) {
+    /* Whole hosts come last, so that a chain goes through a known process where it can. */
+    for (size_t turn = 0; rc == 0 && turn < 2 * spec->upstream_count; turn++) {
+        size_t i = turn % spec->upstream_count;
         const struct jm_upstream_spec *upstream = &spec->upstreams[i];
+        if ((upstream->address.port == 0) != (turn >= spec->upstream_count))
+            continue;
         struct jm_check *check = upstream->check.url ? &probe->upstream_checks[i] : NULL;
         if (check) {
             *check = (struct jm_check){.daemon = probe->check.daemon, .spec = &upstream->check};

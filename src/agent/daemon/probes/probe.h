@@ -10,9 +10,9 @@ struct jm_probe {
     struct jm_probe_spec spec;
     struct jm_check check, *upstream_checks;
     struct jm_behind *behind;
-    struct jm_problem *problem; /* Or NULL. */
-    double saved_time;
-    double doubt_time; /* Since when its findings have not held; else NAN. */
+    struct jm_problem *problem;   /* Or NULL. */
+    double saved_time, save_time; /* Of its last revision, and of the next. */
+    double doubt_time;            /* Since when its findings have not held; else NAN. */
 };
 
 /* Takes over the spec in any case, and an open problem that an earlier daemon left for a probe of
