@@ -174,16 +174,13 @@ static void adopt_problem(struct jm_probe *probe)
     }
 }
 
-static int start_upstreams(struct jm_probe *probe)
+static int start_upstreams(struct jm_probe *probe, bool whole_hosts)
 {
     const struct jm_probe_spec *spec = &probe->spec;
-    bool has_front = *spec->address.host;
-    int rc = has_front ? jm_behind_add(probe->behind, &spec->address, false, NULL) : 0;
-    /* Whole hosts come last, so that a chain goes through a known process where it can. */
-    for (size_t turn = 0; rc == 0 && turn < 2 * spec->upstream_count; turn++) {
-        size_t i = turn % spec->upstream_count;
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < spec->upstream_count; i++) {
         const struct jm_upstream_spec *upstream = &spec->upstreams[i];
-        if ((upstream->address.port == 0) != (turn >= spec->upstream_count))
+        if ((upstream->address.port == 0) != whole_hosts)
             continue;
         struct jm_check *check = upstream->check.url ? &probe->upstream_checks[i] : NULL;
         if (check) {
@@ -191,9 +188,17 @@ static int start_upstreams(struct jm_probe *probe)
             rc = jm_check_start(check);
         }
         if (rc == 0)
-            rc = jm_behind_add(probe->behind, &upstream->address, has_front, check);
+            rc = jm_behind_add(probe->behind, &upstream->address, *spec->address.host, check);
     }
     return rc;
+}
+
+/* Whole hosts come last, so that a chain goes through a known process where it can. */
+static bool add_places(struct jm_probe *probe)
+{
+    const struct jm_address *front = &probe->spec.address;
+    return (!*front->host || jm_behind_add(probe->behind, front, false, NULL) == 0) &&
+           start_upstreams(probe, false) == 0 && start_upstreams(probe, true) == 0;
 }
 
 struct jm_probe *jm_probe_create(struct jm_directory *directory, struct jm_looker *looker,
@@ -213,7 +218,7 @@ struct jm_probe *jm_probe_create(struct jm_directory *directory, struct jm_looke
                                      .context = probe};
     if (!(probe->upstream_checks = calloc(spec->upstream_count + 1, sizeof(struct jm_check))) ||
         !(probe->behind = jm_behind_create(directory, looker, &probe->check, judge, probe)) ||
-        jm_check_start(&probe->check) < 0 || start_upstreams(probe) < 0) {
+        jm_check_start(&probe->check) < 0 || !add_places(probe)) {
         jm_probe_destroy(probe);
         return NULL;
     }

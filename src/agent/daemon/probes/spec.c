@@ -31,7 +31,7 @@ static const struct jm_yaml *item_of(const struct jm_yaml *list, size_t index)
 
 static int read_text(const struct jm_yaml *value, const char **out, struct jm_error *err)
 {
-    if (value->kind != JM_YAML_TEXT || !*value->text)
+    if (!value->text || !*value->text)
         return jm_fail(err, -EINVAL, "this takes a single text");
     if (out)
         *out = value->text;
