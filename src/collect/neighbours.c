@@ -62,6 +62,7 @@ struct jm_neighbours *jm_neighbours_create(struct jm_roots roots, struct jm_own_
     watch->own = own;
     watch->totals.time = NAN;
     watch->credit_seconds = COST_BURST_SECONDS;
+    watch->searches[JM_RESOURCE_CPU].evidence_time = -INFINITY;
     return watch;
 }
 
