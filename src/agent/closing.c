@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <math.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -126,6 +127,10 @@ void jm_closing_check_sharing(const struct jm_closing *closing)
 bool jm_closing_step_in(struct jm_closing *closing)
 {
     const struct jm_identity *identity = &closing->plan->known.identity;
+    /* Open MPI's launcher follows TERM with KILL as soon as any rank has gone. */
+    if (identity->place.launcher == JM_LAUNCHER_OPEN_MPI && !identity->inherited &&
+        closing->run->status && closing->run->asked.signal == SIGTERM)
+        pause_for(closing->channel, SPEAKER_MS);
     if (identity->place.launcher != JM_LAUNCHER_PMI || identity->inherited || identity->step ||
         !closing->run->status)
         return false;

@@ -78,6 +78,20 @@ static struct jm_death first_failed_run(const struct jm_profile *profile)
     return first;
 }
 
+static void find_vanished(const struct jm_profile *profile, struct jm_part_end *out)
+{
+    out->all_vanished = profile->run_count > 0;
+    for (size_t i = 0; i < profile->run_count; i++) {
+        const struct jm_run *run = &profile->runs[i];
+        bool vanished = run->end == JM_RUN_LOST && !run->asked.signal && run->end_time > 0 &&
+                        run->place.launcher != JM_LAUNCHER_NONE;
+        out->all_vanished &= vanished;
+        if (vanished && (out->vanished.time == 0 || run->end_time < out->vanished.time))
+            out->vanished =
+                (struct jm_death){.time = run->end_time, .place = run->place, .signal = SIGKILL};
+    }
+}
+
 /* The launcher hears of an abort first, and kills that rank along with the others. */
 static void prefer_abort(const struct jm_profile *profile, struct jm_death *death)
 {
@@ -135,6 +149,7 @@ int jm_part_end_find(const struct jm_profile *profile, const struct jm_outcome *
             out->asked = run->asked;
     int rc = add_casualties(profile, outcome, out);
     prefer_abort(profile, &out->death);
+    find_vanished(profile, out);
     /* A script that succeeds has dealt with the failures inside it. */
     if (outcome->ending == JM_ENDING_COMPLETED)
         out->death = (struct jm_death){0};

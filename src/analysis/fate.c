@@ -24,7 +24,7 @@
 #define LARGE_SHARE 0.5
 
 struct clues {
-    const struct jm_job_part *died, *stopped, *silent; /* The first, or the weightiest. */
+    const struct jm_job_part *died, *stopped, *vanished, *lost; /* The first, or the weightiest. */
     const struct jm_stop_request *asked;
     double deadline_time, limit_seconds;
     const struct jm_job_part *survivor; /* The part that was heard of last. */
@@ -56,8 +56,9 @@ static void gather(struct clues *clues, const struct jm_job_part *part)
         clues->deadline_time = end->stop.deadline_time;
         clues->limit_seconds = end->stop.limit_seconds;
     }
-    if (part->silent && (!clues->silent || part->end_time < clues->silent->end_time))
-        clues->silent = part;
+    if (end->vanished.time > 0 &&
+        (!clues->vanished || end->vanished.time < clues->vanished->end.vanished.time))
+        clues->vanished = part;
     if (!clues->survivor || heard_until(part) > heard_until(clues->survivor))
         clues->survivor = part;
 }
@@ -73,6 +74,13 @@ static bool died_unasked(const struct clues *clues)
     return !clues->asked || death->time + spread < clues->asked->time;
 }
 
+/* A rank that misses its peer exits with an error, or aborts. */
+static bool is_own_fault(const struct jm_death *death)
+{
+    int signal = jm_death_signal(death);
+    return signal && signal != SIGTERM && signal != SIGABRT;
+}
+
 /* Slurm and MPICH answer a failure by killing every process, jobmeter's among them. */
 static bool was_killed_after_failure(const struct jm_job_part *part, const struct clues *clues)
 {
@@ -84,16 +92,27 @@ static bool was_killed_after_failure(const struct jm_job_part *part, const struc
     bool spared_some = clues->asked || heard_until(clues->survivor) > death->time + BEAT_SECONDS;
     bool kills_all =
         !spared_some && (part->launch->scheduler_id || death->place.launcher == JM_LAUNCHER_PMI);
-    /* A rank that misses its peer exits with an error, or aborts. */
-    int signal = jm_death_signal(death);
-    bool is_own_fault = signal && signal != SIGTERM && signal != SIGABRT;
-    return part->end_time > death->time - BEAT_SECONDS && (is_own_fault || kills_all);
+    return part->end_time > death->time - BEAT_SECONDS && (is_own_fault(death) || kills_all);
+}
+
+/* Launchers kill ranks along with their `run`s too, so one counts only if trouble came after. */
+static bool vanished_first(const struct clues *clues)
+{
+    if (!clues->vanished || clues->stopped)
+        return false;
+    double time = clues->vanished->end.vanished.time;
+    const struct jm_death *death = clues->died ? &clues->died->end.death : NULL;
+    if (death && (death->time <= time || death->aborted || is_own_fault(death)))
+        return false;
+    return clues->asked ? clues->asked->time > time : death != NULL;
 }
 
 static bool was_lost(const struct jm_job_part *part, const struct clues *clues)
 {
     if (part->end.stop.reason == JM_STOP_NODE_LOST)
         return true;
+    if (part == clues->vanished && part->end.all_vanished && part->launch->part_count > 1)
+        return vanished_first(clues);
     if (!part->silent || part->end.asked.signal || part->host == clues->survivor->host ||
         heard_until(clues->survivor) < part->end_time)
         return false;
@@ -126,9 +145,8 @@ static bool is_under_timeout(const struct jm_job_part *part)
            part->outcome.ending == JM_ENDING_FAILED && part->outcome.status == TIMEOUT_STATUS;
 }
 
-static struct jm_fate fate_of_death(const struct jm_job_part *part)
+static struct jm_fate fate_of_death(const struct jm_job_part *part, const struct jm_death *death)
 {
-    const struct jm_death *death = &part->end.death;
     int signal = jm_death_signal(death);
     bool alone = death->place.launcher == JM_LAUNCHER_NONE;
     enum jm_fate_kind kind = JM_FATE_FAILED;
@@ -201,10 +219,12 @@ static bool died_before_stop(const struct clues *clues)
 static struct jm_fate judge(const struct clues *clues, const struct jm_job_attempt *attempt,
                             bool restarted)
 {
-    if (clues->silent && clues->silent->end.lost)
-        return (struct jm_fate){JM_FATE_NODE_LOST, clues->silent->end_time, .part = clues->silent};
+    if (clues->lost && clues->lost->end.stop.reason != JM_STOP_NODE_LOST)
+        return (struct jm_fate){JM_FATE_NODE_LOST, clues->lost->end_time, .part = clues->lost};
+    if (vanished_first(clues))
+        return fate_of_death(clues->vanished, &clues->vanished->end.vanished);
     if (died_unasked(clues) && (!clues->stopped || died_before_stop(clues))) {
-        struct jm_fate fate = fate_of_death(clues->died);
+        struct jm_fate fate = fate_of_death(clues->died, &clues->died->end.death);
         bool dismissed =
             fate.kind == JM_FATE_FAILED && jm_is_dismissal(jm_death_signal(fate.death));
         if (fate.kind != JM_FATE_NONE && !(dismissed && met_deadline(clues, attempt, fate.time)))
@@ -224,8 +244,12 @@ int jm_job_settle_fates(struct jm_job *job)
         return -ENOMEM;
     for (size_t i = 0; i < job->part_count; i++)
         gather(&all[job->parts[i].launch->attempt], &job->parts[i]);
-    for (size_t i = 0; i < job->part_count; i++)
-        job->parts[i].end.lost = was_lost(&job->parts[i], &all[job->parts[i].launch->attempt]);
+    for (struct jm_job_part *part = job->parts; part < job->parts + job->part_count; part++) {
+        struct clues *clues = &all[part->launch->attempt];
+        part->end.lost = was_lost(part, clues);
+        if (part->end.lost && (!clues->lost || part->end_time < clues->lost->end_time))
+            clues->lost = part;
+    }
     for (size_t i = 0; i < job->attempt_count; i++) {
         struct jm_job_attempt *attempt = &job->attempts[i];
         if (!all[i].survivor)

@@ -23,6 +23,8 @@ struct jm_part_end {
     struct jm_death death;        /* The first that was not made good by a restart. */
     struct jm_death *survived;    /* Those that were. */
     size_t survived_count;
+    struct jm_death vanished; /* The first rank whose `run` was killed with it. */
+    bool all_vanished;
     double oom_kills; /* NAN if unknown. */
     bool lost;        /* Its node was. Set by settling. */
 };

@@ -43,9 +43,11 @@ static _Noreturn void become_squeue(const char *job_id, bool about_end, char *co
     const char *flag = about_end ? "-O" : "-o";
     const char *fields = about_end ? JM_SQUEUE_END_FIELDS : "%A %V %S %e";
     const char *const words[] = {"squeue", "-h", "-t", "all", flag, fields, "-j", job_id, NULL};
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    /* Slurm sends TERM to every process of a job that it ends, and more than once. */
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGTERM);
+    sigprocmask(SIG_SETMASK, &blocked, NULL);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     /* A search of PATH may hang, and must not keep the caller's locks and sockets meanwhile. */
     if (dup2(output, STDOUT_FILENO) >= 0) {

@@ -96,6 +96,17 @@ static void test_a_silent_node_is_the_root_of_its_peers_errors(void **state)
     expect(*state, MADE_JOB, 300, "node_lost@n1");
 }
 
+static void test_a_run_that_was_killed_counts_only_if_trouble_followed(void **state)
+{
+    save_host(*state, 0, JM_RUN_EXITED, 0, 100, 0);
+    save_host(*state, 1, JM_RUN_LOST, 0, 99, 0);
+    expect(*state, MADE_JOB, 300, "");
+    save_host(*state, 2, JM_RUN_SIGNALLED, SIGTERM, 100, 100);
+    expect(*state, MADE_JOB, 300, "node_lost@n1");
+    save_host(*state, 3, JM_RUN_EXITED, 3, 98.9, 0);
+    expect(*state, MADE_JOB, 300, "rank_failed@n3#3");
+}
+
 static void test_nodes_that_were_killed_after_a_failure_were_not_lost(void **state)
 {
     for (int rank = 0; rank < 3; rank++) {
@@ -316,6 +327,7 @@ int main(void)
         scratch_test(test_a_job_that_its_user_ended_has_no_finding),
         scratch_test(test_a_failure_shows_while_the_others_still_wait),
         scratch_test(test_a_silent_node_is_the_root_of_its_peers_errors),
+        scratch_test(test_a_run_that_was_killed_counts_only_if_trouble_followed),
         scratch_test(test_nodes_that_were_killed_after_a_failure_were_not_lost),
         scratch_test(test_no_host_is_blamed_when_all_go_silent),
         scratch_test(test_a_schedulers_reason_outweighs_the_deaths_that_it_caused),
