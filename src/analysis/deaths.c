@@ -81,15 +81,18 @@ static struct jm_death first_failed_run(const struct jm_profile *profile)
 static void find_vanished(const struct jm_profile *profile, struct jm_part_end *out)
 {
     out->all_vanished = profile->run_count > 0;
+    bool is_cleared_up = profile->run_count > 0;
     for (size_t i = 0; i < profile->run_count; i++) {
         const struct jm_run *run = &profile->runs[i];
         bool vanished = run->end == JM_RUN_LOST && !run->asked.signal && run->end_time > 0 &&
                         run->place.launcher != JM_LAUNCHER_NONE;
         out->all_vanished &= vanished;
+        is_cleared_up &= run->end == JM_RUN_LOST && run->end_time >= profile->beat_time;
         if (vanished && (out->vanished.time == 0 || run->end_time < out->vanished.time))
             out->vanished =
                 (struct jm_death){.time = run->end_time, .place = run->place, .signal = SIGKILL};
     }
+    out->unheard = is_cleared_up;
 }
 
 /* The launcher hears of an abort first, and kills that rank along with the others. */

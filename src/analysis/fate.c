@@ -30,9 +30,14 @@ struct clues {
     const struct jm_job_part *survivor; /* The part that was heard of last. */
 };
 
+static bool is_silent(const struct jm_job_part *part)
+{
+    return part->silent || part->end.unheard;
+}
+
 static double heard_until(const struct jm_job_part *part)
 {
-    return part->end_time - (part->silent ? OUTLIVING_SECONDS : 0);
+    return part->end_time - (is_silent(part) ? OUTLIVING_SECONDS : 0);
 }
 
 static bool died_before(const struct jm_job_part *a, const struct jm_job_part *b)
@@ -56,7 +61,7 @@ static void gather(struct clues *clues, const struct jm_job_part *part)
         clues->deadline_time = end->stop.deadline_time;
         clues->limit_seconds = end->stop.limit_seconds;
     }
-    if (end->vanished.time > 0 &&
+    if (end->vanished.time > 0 && !end->unheard &&
         (!clues->vanished || end->vanished.time < clues->vanished->end.vanished.time))
         clues->vanished = part;
     if (!clues->survivor || heard_until(part) > heard_until(clues->survivor))
@@ -113,7 +118,7 @@ static bool was_lost(const struct jm_job_part *part, const struct clues *clues)
         return true;
     if (part == clues->vanished && part->end.all_vanished && part->launch->part_count > 1)
         return vanished_first(clues);
-    if (!part->silent || part->end.asked.signal || part->host == clues->survivor->host ||
+    if (!is_silent(part) || part->end.asked.signal || part->host == clues->survivor->host ||
         heard_until(clues->survivor) < part->end_time)
         return false;
     enum jm_stop_reason reason = clues->stopped ? clues->stopped->end.stop.reason : JM_STOP_NONE;
@@ -204,7 +209,7 @@ static struct jm_fate fate_untold(const struct clues *clues, const struct jm_job
     else if (restarted && terminated &&
              (jm_outcome_is_failure(outcome) || attempt->lead->scheduler_id))
         fate.kind = JM_FATE_PREEMPTED;
-    else if (restarted && !clues->asked && outcome->ending == JM_ENDING_SILENT)
+    else if (restarted && !clues->asked && is_silent(clues->survivor))
         fate.kind = JM_FATE_NODE_LOST;
     return fate;
 }
@@ -252,7 +257,7 @@ int jm_job_settle_fates(struct jm_job *job)
     }
     for (size_t i = 0; i < job->attempt_count; i++) {
         struct jm_job_attempt *attempt = &job->attempts[i];
-        if (!all[i].survivor)
+        if (!all[i].survivor || (attempt->outcome.hung && !all[i].lost))
             continue;
         attempt->fate = judge(&all[i], attempt, i + 1 < job->attempt_count);
         attempt->fate.asked = all[i].asked;

@@ -25,6 +25,7 @@ struct jm_part_end {
     size_t survived_count;
     struct jm_death vanished; /* The first rank whose `run` was killed with it. */
     bool all_vanished;
+    bool unheard;     /* It had gone silent when a later `run` cleared up after it. */
     double oom_kills; /* NAN if unknown. */
     bool lost;        /* Its node was. Set by settling. */
 };

@@ -60,7 +60,8 @@ static void put_first_failure(struct json_object *value, const struct jm_job *jo
 {
     const struct jm_fate *fate = &job->attempts[job->attempt_count - 1].fate;
     struct jm_place place = fate->death ? fate->death->place : job->outcome.place;
-    bool blameless = !fate->death && (fate->kind != JM_FATE_NONE || fate->asked);
+    bool blameless =
+        !fate->death && (fate->kind != JM_FATE_NONE || fate->asked || job->outcome.hung);
     if (!jm_outcome_is_failure(&job->outcome) || blameless || place.launcher == JM_LAUNCHER_NONE)
         return;
     struct json_object *first = jm_json_put_object(value, "first_failure");

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/causes/checkpoints.h"
+#include "analysis/causes/hang.h"
 #include "formats/signals.h"
 
 /* On another node the same restart shows as a death by TERM, or by a broken connection. */
@@ -33,12 +34,26 @@ static void visit_survived(const struct jm_case *c, jm_mishap_visitor *visit,
     }
 }
 
+static bool follows_hang(const struct jm_case *c, const struct jm_job_attempt *attempt)
+{
+    const struct jm_job_part *part = attempt->fate.part;
+    return jm_launch_died_hanging(c->job, part ? part->launch : attempt->lead);
+}
+
+/* A rank that gave up waiting, or a person who did, is no cause. */
+static bool is_symptom(const struct jm_case *c, const struct jm_job_attempt *attempt)
+{
+    const struct jm_fate *fate = &attempt->fate;
+    return (fate->kind == JM_FATE_FAILED || (fate->kind == JM_FATE_PREEMPTED && !fate->stop)) &&
+           follows_hang(c, attempt);
+}
+
 void jm_each_mishap(const struct jm_case *c, enum jm_fate_kind kind, jm_mishap_visitor *visit,
                     struct jm_findings *out)
 {
     for (size_t i = 0; i < c->job->attempt_count; i++) {
         const struct jm_job_attempt *attempt = &c->job->attempts[i];
-        if (attempt->fate.kind == kind)
+        if (attempt->fate.kind == kind && !is_symptom(c, attempt))
             visit(c, &(struct jm_mishap){.attempt = attempt, .fate = attempt->fate}, out);
     }
     if (kind == JM_FATE_FAILED)
@@ -94,6 +109,9 @@ struct jm_finding *jm_add_mishap(const struct jm_case *c, const struct jm_mishap
         jm_findings_add(out, cause, scope, seconds / fmax(1, (double)mishap->shared_by));
     finding->grave = true;
     finding->decisive = is_last(c, mishap);
+    /* It is named as such, but the hang is why the time ran out. */
+    if (cause == JM_CAUSE_TIME_LIMIT && follows_hang(c, mishap->attempt))
+        finding->lost_seconds = 0;
     finding->start_time = finding->end_time = mishap->fate.time;
     if (mishap->fate.part && scope != JM_SCOPE_JOB && scope != JM_SCOPE_UNKNOWN)
         jm_finding_set_host(finding, mishap->fate.part->host);

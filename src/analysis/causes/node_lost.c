@@ -20,7 +20,7 @@ static void add_host(const struct jm_case *c, const struct jm_mishap *mishap,
     if (part->end.stop.reason == JM_STOP_NODE_LOST) {
         jm_buffer_add(&finding->evidence, ". ");
         tell_scheduler(&part->end.stop, &finding->evidence);
-    } else if (!part->silent) {
+    } else if (!part->silent && !part->end.unheard) {
         jm_buffer_add(&finding->evidence,
                       ", when the job's processes there were killed all at once");
     } else {

@@ -99,7 +99,9 @@ static void test_a_silent_node_is_the_root_of_its_peers_errors(void **state)
 static void test_a_run_that_was_killed_counts_only_if_trouble_followed(void **state)
 {
     save_host(*state, 0, JM_RUN_EXITED, 0, 100, 0);
-    save_host(*state, 1, JM_RUN_LOST, 0, 99, 0);
+    struct jm_profile part = host_part(1, JM_RUN_LOST, 0, 99);
+    part.beat_time += 0.01;
+    save_part(*state, MADE_JOB, &part);
     expect(*state, MADE_JOB, 300, "");
     save_host(*state, 2, JM_RUN_SIGNALLED, SIGTERM, 100, 100);
     expect(*state, MADE_JOB, 300, "node_lost@n1");
