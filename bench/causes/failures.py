@@ -111,7 +111,7 @@ def slurm(bed: Bed) -> Iterator[Trial]:
     def submit(command: str, *flags: str) -> str:
         return call("sbatch", "--parsable", "-o/dev/null", *flags, "--wrap", command)
 
-    bed.callback(subprocess.run, [beds / "slurm-down.sh", folder], stdout=subprocess.DEVNULL)
+    bed.callback(lambda: subprocess.check_output([beds / "slurm-down.sh", folder]))
     subprocess.run([beds / "slurm-up.sh", folder, "3"], env=env, check=True, capture_output=True)
     run = f"{JOBMETER} run -q -- {sys.executable} -Sc 'import time; time.sleep(600)'"
     late, late_script = submit(f"srun {run}", "-wn1", "-t5"), submit(run, "-wn1", "-t5")
