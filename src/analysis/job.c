@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -43,6 +44,9 @@ void jm_job_free(struct jm_job *job)
         free(job->ranks[i].functions.items);
     for (size_t i = 0; i < job->text_count; i++)
         free(job->texts[i]);
+    for (size_t i = 0; i < job->record_count; i++)
+        jm_watched_free(&job->records[i].watched);
+    free(job->records);
     free(job->parts);
     free(job->launches);
     free(job->gaps);
@@ -119,12 +123,27 @@ const struct jm_job_note *jm_job_gap(const struct jm_job *job, const char *what)
     return NULL;
 }
 
-static struct jm_job_launch *find_launch(struct jm_job *job, const char *part,
-                                         const struct jm_profile *profile)
+/* torchrun's own restarts stay attempts of their own. */
+static bool join_stay(struct jm_job *job, struct jm_job_launch *launch, const char *stay_key,
+                      const char *own)
 {
-    char id[sizeof profile->identity.launch];
+    char key[2 * JM_STAY_KEY_SIZE];
+    const char *restart = own ? strstr(own, " restart ") : NULL;
+    snprintf(key, sizeof key, "%s%s", stay_key, restart ? restart : "");
+    return keep(job, &launch->attempt_key, key);
+}
+
+/* Pods that replace others may have the same launch, so each of a watcher's attempts has its own.
+ */
+static struct jm_job_launch *find_launch(struct jm_job *job, const char *part,
+                                         const struct jm_profile *profile, double start, double end)
+{
+    char id[sizeof profile->identity.launch], stay_key[JM_STAY_KEY_SIZE] = "";
+    char key[sizeof id + sizeof stay_key];
     jm_copy_text(id, sizeof id, profile->identity.launch[0] ? profile->identity.launch : part);
-    struct jm_job_launch *launch = jm_map_get(&job->launch_index, id, strlen(id) + 1);
+    const struct jm_stay *stay = jm_job_stay_at(job, start, end, stay_key);
+    snprintf(key, sizeof key, "%s%s", id, stay_key);
+    struct jm_job_launch *launch = jm_map_get(&job->launch_index, key, strlen(key) + 1);
     if (launch)
         return launch;
     struct jm_job_launch **slot = NULL;
@@ -135,8 +154,11 @@ static struct jm_job_launch *find_launch(struct jm_job *job, const char *part,
     }
     *launch = (struct jm_job_launch){.start_time = NAN, .end_time = NAN, .peak_rss_bytes = NAN};
     *slot = launch;
-    if (!keep(job, &launch->id, id) ||
-        jm_map_put(&job->launch_index, launch->id, strlen(id) + 1, launch) < 0)
+    launch->stay = stay;
+    const char *kept = NULL;
+    if (!keep(job, &launch->id, id) || !keep(job, &kept, key) ||
+        jm_map_put(&job->launch_index, kept, strlen(key) + 1, launch) < 0 ||
+        (stay && !join_stay(job, launch, stay_key, profile->identity.attempt)))
         return NULL;
     return launch;
 }
@@ -148,7 +170,7 @@ static bool name_launch(struct jm_job *job, struct jm_job_launch *launch,
     const struct {
         const char **field, *text;
     } names[] = {
-        {&launch->attempt_key, identity->attempt},
+        {&launch->attempt_key, launch->stay ? NULL : identity->attempt},
         {&launch->command, profile->command},
         {&launch->user, profile->user},
         {&launch->run_dir, profile->run_dir},
@@ -293,6 +315,8 @@ static bool fill_part(struct jm_job *job, struct jm_job_part *part,
 int jm_job_add(struct jm_job *job, const char *name, const struct jm_profile *profile,
                enum jm_part_state state)
 {
+    if (profile->watched.state != JM_WATCHED_NOT)
+        return jm_job_add_watched(job, &profile->watched, state);
     if (job->depth != JM_JOB_OUTLINE &&
         (jm_series_set_merge(&job->series, &profile->tally.series) < 0 || !add_notes(job, profile)))
         return -ENOMEM;
@@ -310,7 +334,7 @@ int jm_job_add(struct jm_job *job, const char *name, const struct jm_profile *pr
     if (profile->pushes_only || isnan(start))
         return 0;
 
-    struct jm_job_launch *launch = find_launch(job, name, profile);
+    struct jm_job_launch *launch = find_launch(job, name, profile, start, end);
     if (!launch || !name_launch(job, launch, profile, start < launch->start_time))
         return -ENOMEM;
     bool is_bare = profile->run_count == 0 || profile->runs[0].supervisor.pid == 0;

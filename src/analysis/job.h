@@ -6,6 +6,7 @@
 #include "analysis/fate.h"
 #include "analysis/gpu_stays.h"
 #include "analysis/ranks.h"
+#include "analysis/watched.h"
 #include "base/map.h"
 
 enum jm_job_depth {
@@ -62,6 +63,7 @@ struct jm_job_launch {
     int node_count; /* Expected; 0 if unknown. */
     struct jm_queue_stay queue;
     double start_time, end_time;
+    const struct jm_stay *stay;    /* Its attempt as a watcher saw it, or NULL. */
     struct jm_functions functions; /* Summed over the ranks. */
 
     /* Set by settling. */
@@ -106,6 +108,13 @@ struct jm_job {
     enum jm_io_method io_method; /* The roughest that any part used. */
     double first_push_time, last_push_time;
     bool is_being_pushed; /* A daemon still holds groups of it, however old. */
+    struct jm_watched_record *records;
+    size_t record_count;
+    size_t measured_parts; /* The others only stand for a watcher's attempts. Set by settling. */
+    bool has_joined_records;
+    /* For those, and optional: set them before adding. */
+    const char *id;
+    double now;
 
     /* Set by settling. */
     struct jm_job_attempt *attempts; /* By start. */

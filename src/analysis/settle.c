@@ -265,6 +265,8 @@ static int add_usage_series(struct jm_job *job)
 
 int jm_job_settle(struct jm_job *job)
 {
+    if (jm_job_join_watched(job) < 0)
+        return -ENOMEM;
     if (job->depth != JM_JOB_OUTLINE && add_usage_series(job) < 0)
         return -ENOMEM;
     jm_gpu_stays_settle(&job->gpu_stays);
@@ -285,5 +287,6 @@ int jm_job_settle(struct jm_job *job)
     }
     if (job->outcome.ending != JM_ENDING_RUNNING)
         job->outcome = job->attempts[job->attempt_count - 1].outcome;
+    jm_job_conclude_watched(job);
     return jm_job_settle_fates(job) < 0 || settle_time(job) < 0 ? -ENOMEM : settle_ranks(job);
 }

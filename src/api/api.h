@@ -19,6 +19,7 @@
     X(nodes)              \
     X(offenders)          \
     X(gpus)               \
+    X(kubernetes)         \
     X(problems)           \
     X(rules)              \
     X(probes)             \

@@ -12,6 +12,7 @@
 #include "cli/reading.h"
 #include "cli/remote.h"
 #include "report/units.h"
+#include "report/watched.h"
 #include "sinks/tensorboard.h"
 #include "store/job_ledger.h"
 #include "store/log_file.h"
@@ -142,7 +143,14 @@ static int show_job(struct request *request, const char *state_dir)
     struct jm_error err;
     int status;
     int rc = jm_job_ledger_refresh(job, jm_unix_seconds(), on_damaged_file, request, &state, &err);
-    if (rc == -ENOENT) {
+    struct json_object *watched =
+        rc == -ENODATA && jm_query_is_whole(&request->query) &&
+                !jm_flag(request->args, "tensorboard")
+            ? jm_watched_goodput(state_dir, request->name, jm_unix_seconds())
+            : NULL;
+    if (watched) {
+        status = print_value(request, watched);
+    } else if (rc == -ENOENT) {
         status = NO_SUCH_JOB;
     } else if (rc == -ENODATA) {
         status = jm_cli_fail("job %.200s logged no training steps; record them with "

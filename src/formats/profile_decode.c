@@ -51,6 +51,7 @@ union item {
     struct jm_call call;
     struct jm_param param;
     struct jm_gap gap;
+    struct jm_stay stay;
     struct jm_neighbour neighbour;
     struct jm_series series;
 };

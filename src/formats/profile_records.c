@@ -121,6 +121,22 @@ static const struct jm_field pulse_values[] = {
     PULSE(latest), FIELD("hang_after_seconds", progress.hang_after_seconds, AMOUNT), {0}};
 static const struct jm_field stall_values[] = {PULSE(worst), {0}};
 
+static const struct jm_field watched_values[] = {
+    WORD("state", watched.state, jm_watched_states),
+    FIELD("kind", watched.kind, CHARS),
+    FIELD("uid", watched.uid, CHARS),
+    FIELD("creation_time", watched.creation_time, AMOUNT),
+    FIELD("end_time", watched.end_time, AMOUNT),
+    FIELD("time", watched.time, AMOUNT),
+    FIELD("ready", watched.ready, FLAG),
+    FIELD("ready_seconds", watched.ready_seconds, DOUBLE),
+    FIELD("accelerated_seconds", watched.accelerated_seconds, DOUBLE),
+    FIELD("first_ready_time", watched.first_ready_time, AMOUNT),
+    FIELD("pods", watched.pods, INDEX),
+    FIELD("earlier_pending_seconds", watched.earlier_pending_seconds, AMOUNT),
+    {0},
+};
+
 static const struct jm_field usage_values[] = {
     JM_USAGE_FIELDS(USAGE) SAME(peak_rss_bytes, DOUBLE),
     SAME(rss_bytes, DOUBLE),
@@ -234,6 +250,26 @@ static const struct jm_field stall_rank_keys[] = {PLACE, {0}};
 static const struct jm_field stall_rank_values[] = {STANCE, {0}};
 #undef OWNER
 
+#define OWNER struct jm_stay
+static const struct jm_field stay_keys[] = {SAME(number, INDEX), {0}};
+
+static const struct jm_field stay_values[] = {
+    SAME(submit_time, AMOUNT),
+    SAME(start_time, AMOUNT),
+    SAME(whole_time, AMOUNT),
+    SAME(end_time, AMOUNT),
+    SAME(cut_short, FLAG),
+    SAME(exit_code, INDEX),
+    WORD("stop", stop.reason, stop_reasons),
+    FIELD("stop_time", stop.time, AMOUNT),
+    FIELD("stop_by", stop.by, CHARS),
+    FIELD("stop_detail", stop.detail, CHARS),
+    SAME(host, TEXT),
+    SAME(hosts, TEXT),
+    {0},
+};
+#undef OWNER
+
 #define OWNER struct jm_call
 static const struct jm_field call_keys[] = {SAME(name, CHARS), {0}};
 static const struct jm_field call_values[] = {
@@ -292,6 +328,8 @@ const struct jm_record_type jm_profile_records[] = {
     {ARRAY(rank, ranks, rank_count), .twice = true},
     [MPI_RECORD] = {ARRAY(mpi, tally.ranks, tally.rank_count), .twice = true},
     {ARRAY(casualty, casualties, casualty_count)},
+    {ONE(watched)},
+    {ARRAY(stay, watched.stays, watched.stay_count)},
     {ARRAY(param, params, param_count)},
     {ARRAY(gap, gaps, gap_count)},
     {ONE(crowding)},

@@ -11,6 +11,7 @@
 void jm_profile_init(struct jm_profile *profile)
 {
     *profile = (struct jm_profile){
+        .watched = JM_NOT_WATCHED,
         .start_time = NAN,
         .submit_time = NAN,
         .grant_time = NAN,
@@ -45,6 +46,7 @@ void jm_profile_free(struct jm_profile *profile)
     }
     free(profile->params);
     free(profile->runs);
+    jm_watched_free(&profile->watched);
     free(profile->casualties);
     free(profile->ranks);
     free(profile->neighbours);

@@ -15,6 +15,7 @@
 #include "metrics/series.h"
 #include "metrics/stop.h"
 #include "metrics/tally.h"
+#include "metrics/watched.h"
 
 #define JM_SERIES_RSS "jobmeter_rss_bytes"
 #define JM_SERIES_RSS_HELP "Resident memory"
@@ -128,6 +129,7 @@ struct jm_profile {
     struct jm_run *runs;
     size_t run_count;
     struct jm_stop stop;
+    struct jm_watched watched;      /* A part that has this has nothing else but its heartbeat. */
     struct jm_casualty *casualties; /* By time. */
     size_t casualty_count;
 

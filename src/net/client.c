@@ -44,6 +44,7 @@ struct jm_call_in_flight {
     size_t addresses_tried;
     struct jm_link *link;
     bool on_kept_link, wants_new_link;
+    void (*stream)(void *context, const char *bytes, size_t size);
     void (*done)(void *context, struct jm_response *response);
     void *context;
 };
@@ -84,6 +85,7 @@ void jm_http_cancel(struct jm_call_in_flight *call)
     jm_link_close(call->link);
     jm_watch_destroy(call->timer);
     free(call->request.ca_file);
+    free(call->request.keys);
     free(call->request.method);
     jm_buffer_free(&call->request.target);
     jm_buffer_free(&call->request.headers);
@@ -115,6 +117,14 @@ static void on_link_done(void *context, bool was_connected)
     move_on(call, was_connected && !was_stale ? ENDED : CONNECTING);
 }
 
+static void on_link_piece(void *context, const char *bytes, size_t size)
+{
+    struct jm_call_in_flight *call = context;
+    /* What has been handed over must not be asked for again. */
+    call->on_kept_link = false;
+    call->stream(call->context, bytes, size);
+}
+
 /* Returns -EINPROGRESS while the name is looked up. Without another address to try, the last
  * failure stands. */
 static int open_link(struct jm_call_in_flight *call)
@@ -140,7 +150,8 @@ static void send_request(struct jm_call_in_flight *call)
     call->stage = call->link ? SENT : rc == -EINPROGRESS ? RESOLVING : ENDED;
     if (call->link)
         jm_link_send(call->link, &call->request,
-                     (struct jm_link_user){&call->response, on_link_done, call});
+                     (struct jm_link_user){&call->response, on_link_done, call,
+                                           call->stream ? on_link_piece : NULL});
     else if (call->stage == ENDED)
         call->response.code = rc;
 }
@@ -226,12 +237,13 @@ static int make_request(const struct jm_fetch *fetch, struct jm_outgoing *out, s
     if (fetch->token)
         clean &= add_header(&out->headers, "Authorization", "Bearer ", fetch->token);
     add_header(&out->headers, "User-Agent", "jobmeter/", JM_VERSION);
-    add_header(&out->headers, "Accept-Encoding", "", "gzip");
+    add_header(&out->headers, "Accept-Encoding", "", fetch->stream ? "identity" : "gzip");
     if (!clean)
         return jm_fail(err, -EINVAL, "a token or another header has a line break");
     if (jm_set_text(&out->ca_file, fetch->ca_file ? fetch->ca_file : "") < 0 ||
         jm_set_text(&out->method, fetch->method ? fetch->method : "GET") < 0 ||
-        out->target.failed || out->headers.failed || out->body.failed)
+        (fetch->keys && !(out->keys = jm_tls_keys_copy(fetch->keys))) || out->target.failed ||
+        out->headers.failed || out->body.failed)
         return jm_fail(err, -ENOMEM, "no memory for the request");
     return 0;
 }
@@ -248,6 +260,7 @@ struct jm_call_in_flight *jm_http_start(struct jm_http_client *client, const str
     LIST_INSERT_HEAD(&client->calls, call, list);
     call->client = client;
     call->done = done;
+    call->stream = fetch->stream;
     call->context = context;
     call->timeout_ns = fetch->timeout_ns > 0 ? fetch->timeout_ns : USUAL_TIMEOUT_NS;
     call->deadline_ns = jm_monotonic_ns() + call->timeout_ns;

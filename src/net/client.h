@@ -8,19 +8,24 @@
 
 #include "base/buffer.h"
 #include "loop/loop.h"
+#include "net/tls.h"
 #include "net/url.h"
 
 /* All of it is copied. Zeroes give a GET, 10 s and 64 MB. */
 struct jm_fetch {
     const char *url; /* http:// or https://. User and password in it become basic authentication. */
     const char *method;
-    const char *const *headers; /* Name, value, name, value, NULL. */
-    const char *token;          /* For Authorization: Bearer. */
-    const char *ca_file;        /* In place of the system's authorities. */
+    const char *const *headers;     /* Name, value, name, value, NULL. */
+    const char *token;              /* For Authorization: Bearer. */
+    const char *ca_file;            /* In place of the system's authorities. */
+    const struct jm_tls_keys *keys; /* May be NULL. */
     const void *body;
     size_t body_size;
     int64_t timeout_ns; /* For all of it. */
     size_t max_bytes;   /* Of the reply, also once unzipped. */
+    /* If set, a reply with status 200 is handed over as it comes, with no limit: first no bytes,
+     * then each piece. It gets `done`'s context, and may cancel the call. */
+    void (*stream)(void *context, const char *bytes, size_t size);
 };
 
 struct jm_response {
@@ -29,6 +34,7 @@ struct jm_response {
     int status;
     char content_type[128];
     double retry_after_seconds; /* NAN if it does not say. */
+    double date;                /* By the server's clock, in whole seconds; 0 if it does not say. */
     struct jm_buffer body;      /* Unzipped. */
 };
 

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <strings.h>
 #include <sys/queue.h>
+#include <time.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -33,6 +34,9 @@
     X(evhttp_request_get_input_headers)         \
     X(evhttp_request_get_input_buffer)          \
     X(evhttp_request_get_response_code)         \
+    X(evhttp_request_set_header_cb)             \
+    X(evhttp_request_set_chunked_cb)            \
+    X(evbuffer_pullup)                          \
     X(evhttp_request_free)                      \
     X(evhttp_add_header)                        \
     X(evhttp_find_header)                       \
@@ -62,6 +66,7 @@ struct jm_link {
     struct jm_link_user user; /* `done` is NULL while it is not in use. */
     size_t max_bytes;
     int failure; /* An evhttp_request_error, or -1. */
+    uint64_t keys_hash;
     char ca_file[];
 };
 
@@ -123,10 +128,11 @@ static void on_closed(struct evhttp_connection *connection, void *context)
 
 struct jm_link *jm_links_find(struct jm_links *links, const struct jm_outgoing *request)
 {
+    uint64_t keys_hash = jm_tls_keys_hash(request->keys);
     struct jm_link *link;
     LIST_FOREACH(link, &links->all, list)
     if (!link->closed && !link->user.done && link->tls == request->tls &&
-        link->address.port == request->address.port &&
+        link->address.port == request->address.port && link->keys_hash == keys_hash &&
         strcmp(link->address.host, request->address.host) == 0 &&
         strcmp(link->ca_file, request->ca_file) == 0)
         break;
@@ -140,7 +146,7 @@ int jm_links_open(struct jm_links *links, const struct jm_outgoing *request, con
     int rc = load_http(err);
     if (rc == 0 && request->tls)
         rc = jm_tls_open(&links->authorities, links->loop, request->address.host, request->ca_file,
-                         &stream, err);
+                         request->keys, &stream, err);
     if (rc < 0)
         return rc;
     size_t size = strlen(request->ca_file) + 1;
@@ -161,6 +167,7 @@ int jm_links_open(struct jm_links *links, const struct jm_outgoing *request, con
     }
     link->address = request->address;
     link->tls = request->tls;
+    link->keys_hash = jm_tls_keys_hash(request->keys);
     memcpy(link->ca_file, request->ca_file, size);
     http.evhttp_connection_set_closecb(link->connection, on_closed, link);
     http.evhttp_connection_set_timeout(link->connection, NO_TIMEOUT_SECONDS);
@@ -203,6 +210,10 @@ static int read_reply(const struct jm_link *link, struct evhttp_request *request
     jm_copy_text(out->content_type, sizeof out->content_type, type ? type : "");
     if (retry && *retry && !retry[strspn(retry, "0123456789")])
         out->retry_after_seconds = strtod(retry, NULL);
+    const char *date = http.evhttp_find_header(headers, "Date");
+    struct tm utc = {0};
+    if (date && strptime(date, "%a, %d %b %Y %H:%M:%S GMT", &utc))
+        out->date = (double)timegm(&utc);
 
     struct evbuffer *input = http.evhttp_request_get_input_buffer(request);
     size_t size = http.evbuffer_get_length(input);
@@ -218,6 +229,27 @@ static int read_reply(const struct jm_link *link, struct evhttp_request *request
     int rc = jm_gunzip(zipped.data, zipped.size, link->max_bytes, &out->body, &out->error);
     jm_buffer_free(&zipped);
     return rc == -EFBIG ? too_large(link, &out->error) : rc;
+}
+
+/* The library empties the buffer afterwards. */
+static void on_piece(struct evhttp_request *request, void *context)
+{
+    struct jm_link *link = context;
+    struct evbuffer *input = http.evhttp_request_get_input_buffer(request);
+    const char *bytes = (const char *)http.evbuffer_pullup(input, -1);
+    if (link->user.done && bytes)
+        link->user.stream(link->user.context, bytes, http.evbuffer_get_length(input));
+}
+
+static int on_stream_head(struct evhttp_request *request, void *context)
+{
+    struct jm_link *link = context;
+    if (!link->user.done || http.evhttp_request_get_response_code(request) != HTTP_OK)
+        return 0;
+    http.evhttp_connection_set_max_body_size(link->connection, -1);
+    http.evhttp_request_set_chunked_cb(request, on_piece);
+    link->user.stream(link->user.context, "", 0);
+    return 0;
 }
 
 static void on_error(enum evhttp_request_error error, void *context)
@@ -284,6 +316,8 @@ void jm_link_send(struct jm_link *link, const struct jm_outgoing *request, struc
         return;
     }
     http.evhttp_request_set_error_cb(made, on_error);
+    if (user.stream)
+        http.evhttp_request_set_header_cb(made, on_stream_head);
     errno = 0;
     if (http.evhttp_make_request(link->connection, made, command_of(request->method),
                                  request->target.data) != 0)

@@ -7,7 +7,8 @@
 struct jm_outgoing {
     struct jm_address address; /* With its port. */
     bool tls;
-    char *ca_file; /* "" for the system's. */
+    char *ca_file;            /* "" for the system's. */
+    struct jm_tls_keys *keys; /* Or NULL. */
     char *method;
     struct jm_buffer target;
     struct jm_buffer headers; /* Names and values, each with its NUL. */
@@ -20,6 +21,7 @@ struct jm_link_user {
     struct jm_response *response;
     void (*done)(void *context, bool was_connected);
     void *context;
+    void (*stream)(void *context, const char *bytes, size_t size); /* Or NULL. */
 };
 
 struct jm_links;

@@ -11,6 +11,7 @@
 #include "report/report.h"
 #include "report/training.h"
 #include "report/value.h"
+#include "report/watched.h"
 #include "store/archive.h"
 #include "store/relayed.h"
 #include "store/trace_store.h"
@@ -82,6 +83,8 @@ static int read_job(struct reading *reading, const struct jm_report_source *sour
 {
     *reading = (struct reading){.source = source, .now = now, .damage = json_object_new_array()};
     jm_job_init(&reading->job, depth);
+    reading->job.id = source->job_id;
+    reading->job.now = now;
     struct jm_archive_visitor visitor = {
         .part = on_part, .damage = on_damage, .stand_in = stand_in, .context = reading};
     int rc = source->state_dir
@@ -102,7 +105,8 @@ static int read_job(struct reading *reading, const struct jm_report_source *sour
 
 static bool has_unseen_end(const struct jm_job *job)
 {
-    return job->outcome.ending == JM_ENDING_COMPLETED && job->outcome.status == JM_STATUS_UNKNOWN;
+    return job->outcome.ending == JM_ENDING_COMPLETED && job->outcome.status == JM_STATUS_UNKNOWN &&
+           job->record_count == 0;
 }
 
 /* The same, for put_job() alone. */
@@ -159,6 +163,7 @@ static int put_report(struct json_object *report, const struct reading *reading)
     jm_put_step_times(report, &job->series);
     jm_put_series(report, &job->series);
     jm_put_training(report, &reading->training);
+    jm_put_kubernetes(report, job);
     int rc = jm_put_causes(report, reading->source, job, &reading->training, reading->now);
     struct json_object *unchecked = jm_json_get(report, "unchecked");
     for (size_t i = 0; i < jm_json_length(reading->damage); i++)

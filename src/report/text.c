@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "report/report.h"
 #include "report/text_goodput.h"
+#include "report/watched.h"
 
 #define SCREEN_LINES 32
 /* A longer id would crowd out the report. */
@@ -60,7 +61,11 @@ static void render(struct json_object *report, struct rows rows, bool full, stru
     jm_add_section(out, &section);
     jm_text_breakdown(goodput, report, full, &section);
     jm_add_section(out, &section);
-    if (!goodput || full)
+    /* Without a part that was measured, all of the time would be of no known use. */
+    bool is_outside_view = jm_is_seen_from_outside(report);
+    if (is_outside_view)
+        jm_text_watched_time(jm_json_get(report, "goodput"), &section);
+    else if (!goodput || full)
         jm_text_time(report, &section);
     jm_add_section(out, &section);
     if (rows.functions > 0)
@@ -69,6 +74,7 @@ static void render(struct json_object *report, struct rows rows, bool full, stru
     if (rows.functions > 0)
         jm_text_files(report, rows.functions, &section);
     jm_add_section(out, &section);
+    jm_text_kubernetes(report, &section);
     jm_text_resources(report, rows.attempts, &section);
     jm_add_section(out, &section);
     jm_text_metrics(report, rows.metrics, &section);

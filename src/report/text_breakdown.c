@@ -135,8 +135,8 @@ static const char *causes_in(const char *row)
     return NULL;
 }
 
-static void add_row(struct jm_table *table, struct json_object *report, const char *name,
-                    double seconds, double elapsed)
+void jm_add_share_row(struct jm_table *table, struct json_object *report, const char *name,
+                      double seconds, double elapsed)
 {
     double share = fmin(seconds / elapsed, 1);
     jm_table_printf(table, "  %-15s", name);
@@ -160,10 +160,10 @@ void jm_text_breakdown(struct json_object *goodput, struct json_object *report, 
     jm_buffer_add(out, "Where the time went\n");
     struct jm_table table = {.align = "lrrl", .first_width = NAME_WIDTH};
     if (productive > 0)
-        add_row(&table, report, TRAINING_ROW, productive, elapsed);
+        jm_add_share_row(&table, report, TRAINING_ROW, productive, elapsed);
     for (const struct row *row = losses.rows; row < losses.rows + losses.count; row++)
         if (whole || row->seconds >= LEAST_SHARE * elapsed)
-            add_row(&table, report, row->name, row->seconds, elapsed);
+            jm_add_share_row(&table, report, row->name, row->seconds, elapsed);
     jm_table_print(&table, out);
 }
 

@@ -8,6 +8,7 @@
 #include "analysis/compat/goodput_series.h"
 #include "base/text.h"
 #include "report/goodput.h"
+#include "report/watched.h"
 
 #define HOSTS_WIDTH 12
 #define SHOWN_ATTEMPTS 3
@@ -20,6 +21,8 @@ struct json_object *jm_training_of(struct json_object *report)
 {
     struct json_object *goodput = jm_json_get(report, "goodput");
     bool stepped = jm_json_get(jm_json_get(goodput, "progress"), "step");
+    if (jm_is_watched_goodput(goodput))
+        return NULL;
     return stepped || !jm_json_get(report, "time") ? goodput : NULL;
 }
 
@@ -253,6 +256,8 @@ void jm_text_goodput_notes(struct json_object *goodput, struct json_object *repo
                            struct jm_buffer *out)
 {
     double damaged = jm_json_number(goodput, "damaged_lines");
+    if (jm_is_watched_goodput(goodput))
+        return;
     add_resume_note(goodput, report != NULL, out);
     add_span_note(goodput, jm_json_get(report, "job"), out);
     add_unknown(goodput, out);
@@ -284,6 +289,14 @@ static void add_title(struct json_object *goodput, const char *name, struct jm_b
 void jm_goodput_text(struct json_object *goodput, const char *name, struct jm_buffer *out)
 {
     struct jm_buffer section = {0};
+    if (jm_is_watched_goodput(goodput)) {
+        jm_buffer_printf(&section, "%s logged no steps. ", name);
+        jm_add_watched_verdict(&section, goodput);
+        jm_add_wrapped(out, "jobmeter: ", 0, &section, 0);
+        jm_text_watched_time(goodput, &section);
+        jm_add_section(out, &section);
+        return;
+    }
     add_title(goodput, name, out);
     jm_add_goodput_share(&section, goodput);
     jm_add_largest_loss(&section, goodput, true);

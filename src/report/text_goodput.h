@@ -20,6 +20,11 @@ void jm_add_step_count(struct jm_buffer *out, struct json_object *goodput);
 void jm_add_goodput_share(struct jm_buffer *out, struct json_object *goodput);
 void jm_add_largest_loss(struct jm_buffer *out, struct json_object *goodput, bool whole);
 
+/* A row of a table aligned "lrrl": a name, its time, and its share as a figure and a bar. `report`,
+ * whose findings mark the bar, may be NULL. */
+void jm_add_share_row(struct jm_table *table, struct json_object *report, const char *name,
+                      double seconds, double elapsed);
+
 /* Unless `whole`, the parts of start-up share a row, and so do the lesser custom events. */
 /* `report` has the findings that rows point to, or is NULL. */
 void jm_text_breakdown(struct json_object *goodput, struct json_object *report, bool whole,

@@ -5,6 +5,7 @@
 #include "analysis/names.h"
 #include "base/array.h"
 #include "report/text_goodput.h"
+#include "report/watched.h"
 
 #define SHORTEST_JUDGED_SECONDS 1.0
 #define HEALTHY_COMPUTE_SHARE 0.85
@@ -26,8 +27,12 @@ static void add_ending(struct jm_buffer *out, struct json_object *job)
     }
     if (jm_says(job, "state", "completed"))
         jm_buffer_printf(out, " completed in %s", wall.text);
+    else if (jm_json_get(job, "pending"))
+        jm_buffer_add(out, " waits for its pods");
     else if (jm_says(job, "state", "running"))
         jm_buffer_printf(out, " has been running for %s", wall.text);
+    else if (jm_says(job, "state", "failed") && !jm_json_get(job, "exit_code"))
+        jm_buffer_printf(out, " failed after %s", wall.text);
     else if (jm_says(job, "state", "failed"))
         jm_buffer_printf(out, " failed with exit code %s after %s",
                          jm_amount(jm_json_number(job, "exit_code")).text, wall.text);
@@ -317,6 +322,8 @@ void jm_text_headline(struct json_object *report, struct jm_buffer *out)
         jm_buffer_printf(next(&verdict), "%s.", jm_json_text_or(decisive, "title", "See below"));
     if (goodput)
         add_training(&verdict, report, goodput);
+    else if (jm_is_seen_from_outside(report))
+        jm_add_watched_verdict(next(&verdict), jm_json_get(report, "goodput"));
     else if (!jm_add_savings(&verdict, report))
         add_description(&verdict, report);
     jm_add_wrapped(out, "", 0, &verdict, 2);

@@ -5,6 +5,7 @@
 
 #include "analysis/compat/goodput_series.h"
 #include "report/goodput.h"
+#include "report/watched.h"
 #include "segment/event_files.h"
 #include "store/event_archive.h"
 #include "store/event_skim.h"
@@ -97,6 +98,11 @@ int jm_training_query(const char *state_dir, const char *job_id, double now,
     if (jm_job_ledger_create(state_dir, job_id, &job) < 0)
         return jm_fail(err, -ENOMEM, "no memory");
     int rc = jm_job_ledger_refresh(job, now, NULL, NULL, &state, err);
+    if (rc == -ENODATA && jm_query_is_whole(&query) &&
+        (out->goodput = jm_watched_goodput(state_dir, job_id, now))) {
+        jm_job_ledger_destroy(job);
+        return 0;
+    }
     if (rc == 0 && (rc = jm_goodput_query_check(&query, &state.facts, "", &why)) < 0)
         jm_error_set(err, "the log of job %.200s %.200s", job_id, why.message);
     if (rc == 0)

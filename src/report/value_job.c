@@ -127,6 +127,9 @@ void jm_put_job(struct json_object *value, const char *job_id, const struct jm_j
     if (job->outcome.ending != JM_ENDING_RUNNING)
         put_fate(value, latest);
     put_first_failure(value, job);
+    const struct jm_stay *stay = latest->lead->stay;
+    if (job->outcome.ending == JM_ENDING_RUNNING && stay && !(stay->whole_time > 0))
+        jm_json_put(value, "pending", json_object_new_boolean(true));
     jm_json_put_number(value, "attempts", (double)job->attempt_count);
     if (job->attempt_count > 1)
         jm_json_put_seconds(value, "last_start_time", latest->start_time);
@@ -173,7 +176,7 @@ void jm_put_history(struct json_object *report, const struct jm_job *job)
         put_hosts(value, job->parts, job->part_count, i, false);
         put_hosts(value, job->parts, job->part_count, i, true);
     }
-    if (job->launch_count == 1 && !job->launches[0]->step)
+    if ((job->launch_count == 1 && !job->launches[0]->step) || job->measured_parts == 0)
         return;
     struct json_object *steps = jm_json_put_array(report, "steps");
     for (size_t i = 0; i < job->launch_count; i++)

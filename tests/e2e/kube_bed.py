@@ -84,7 +84,8 @@ class Kube:
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": content_type}
         self.connection.request(method, path, body and json.dumps(body), headers)
         reply = self.connection.getresponse()
-        return reply.status, json.loads(reply.read())
+        text = reply.read()
+        return reply.status, json.loads(text) if text.startswith(b"{") else text
 
     def call(self, *args):
         status, reply = self.request(*args)

@@ -27,6 +27,7 @@
     X(scrapes)         \
     X(tree)            \
     X(cluster)         \
+    X(kubernetes)      \
     X(proxy)           \
     X(live_findings)   \
     X(alerts)          \
