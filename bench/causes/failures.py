@@ -25,11 +25,15 @@ PreemptMode=REQUEUE
 PartitionName=high Nodes=ALL PriorityTier=9 PreemptMode=OFF"""
 
 
-def doomed(rank: int, number: int, seconds: float, *command: str) -> list[str]:
-    """That rank is sent the signal after so long."""
-    kill = f"(sleep {seconds:.2f}; kill -{number} $$) &"
-    mine = f"[ ${{RANK:-${{OMPI_COMM_WORLD_RANK:-$PMI_RANK}}}} != {rank} ]"
-    return ["sh", "-c", f'ulimit -c 0; if ! {mine}; then {kill} fi; exec "$@"', "sh", *command]
+def doomed(bed: Bed, rank: int, number: int, seconds: float, *command: str) -> list[str]:
+    """That rank is sent the signal after so long. As a file, since torchrun rewrites `$$`."""
+    (bed.folder / "doom.sh").write_text(
+        "ulimit -c 0\n"
+        f"if [ ${{RANK:-${{OMPI_COMM_WORLD_RANK:-$PMI_RANK}}}} = {rank} ]; then\n"
+        f"    (sleep {seconds:.2f}; kill -{number:d} $$) &\n"
+        'fi\nexec "$@"\n'
+    )
+    return ["sh", str(bed.folder / "doom.sh"), *command]
 
 
 def descendants(pid: int) -> list[int]:
@@ -52,14 +56,14 @@ def deaths(bed: Bed) -> Iterator[Trial]:
         ("torchrun", 2, 6.0, [*torchrun, "--master-addr=127.0.0.1"], ddp),
     ):
         rank, number = bed.random.randrange(size), bed.random.choice(SIGNALS)
-        job = doomed(rank, number, seconds + bed.random.random(), *command)
+        job = doomed(bed, rank, number, seconds + bed.random.random(), *command)
         report = bed.run(*launcher, *job, env={"GLOO_SOCKET_IFNAME": "lo"}, may_fail=True)
         what = f"{name}: {number.name} to rank {rank} of {size}"
         yield Trial.of(what, report, "rank_failed", also=CROWDED, rank=rank)
 
     for job_id in ("inside1", "inside2"):
         rank, number = bed.random.randrange(4), bed.random.choice(SIGNALS)
-        job = on_hosts(job_id, 4, 2, *doomed(rank, number, 1 + bed.random.random(), *sleepers))
+        job = on_hosts(job_id, 4, 2, *doomed(bed, rank, number, 1 + bed.random.random(), *sleepers))
         subprocess.run(job, env=bed.env, check=False, capture_output=True)
         what = f"inside Open MPI: {number.name} to rank {rank} of 4"
         yield Trial.of(

@@ -5,10 +5,12 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator, Sequence
 
-from harness import SOURCES
+from harness import BUILD, SOURCES
 
 from causes import ML_PYTHON, Bed, Json, Trial
 from causes._jobs import TORCH
+
+PACKAGE = {"PYTHONPATH": str(BUILD / "python")}
 
 
 def train(bed: Bed, lives: Sequence[float] = (), **options: float) -> Json:
@@ -17,7 +19,7 @@ def train(bed: Bed, lives: Sequence[float] = (), **options: float) -> Json:
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
     for life in [*lives, 1e9]:
         command = [sys.executable, SOURCES / "trainer.py", *flags, f"--life={life}"]
-        report = bed.run(*command, flags=["-j", job], may_fail=True)
+        report = bed.run(*command, flags=["-j", job], env=PACKAGE, may_fail=life in lives)
         if report["job"]["state"] == "completed":
             break
     return report
