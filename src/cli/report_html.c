@@ -12,11 +12,17 @@
 #include "net/url.h"
 #include "report/html.h"
 #include "report/page.h"
+#include "report/period.h"
 #include "report/trace.h"
 
 static const char *id_of(struct json_object *view)
 {
     return jm_json_text(jm_json_get(view, "job"), "id");
+}
+
+static bool has_io(struct json_object *view)
+{
+    return jm_json_get(jm_json_get(view, "traces"), "jobmeter_written_bytes_total");
 }
 
 static bool ask_for_trace(const char *url, struct json_object *view, const char *name)
@@ -42,6 +48,8 @@ static bool ask_for_trace(const char *url, struct json_object *view, const char 
 static struct json_object *ask_for_view(const struct jm_args *args)
 {
     struct json_object *view = jm_cli_ask_job(args, args->operands[0], "/view", NULL);
+    if (id_of(view) && has_io(view))
+        jm_json_put(view, "period", jm_cli_ask_job(args, id_of(view), "/period", NULL));
     const char *names[JM_HTML_TRACES];
     size_t count = id_of(view) ? jm_html_wanted_series(view, names) : 0;
     for (size_t i = 0; i < count; i++) {
@@ -53,21 +61,29 @@ static struct json_object *ask_for_view(const struct jm_args *args)
     return view;
 }
 
+static int complete_view(struct json_object *view, const struct jm_trace_source *source)
+{
+    int rc = jm_view_from_report(view, source->state_dir, source->job_id, jm_unix_seconds());
+    struct json_object *period = NULL;
+    if (rc == 0 && jm_period_of_job(source, NULL, &period, NULL) == 0)
+        jm_json_put(view, "period", period);
+    const char *names[JM_HTML_TRACES];
+    size_t count = jm_html_wanted_series(view, names);
+    return rc < 0 ? rc : jm_view_read_traces(view, source->state_dir, source->job_id, names, count);
+}
+
 static struct json_object *read_view(const struct jm_args *args)
 {
     char state_dir[PATH_MAX];
     struct json_object *view = jm_cli_report(args, args->operands[0], JM_REPORT_WHOLE);
-    if (!view || !jm_cli_state_dir(args, state_dir)) {
-        json_object_put(view);
-        return NULL;
+    if (view && jm_cli_state_dir(args, state_dir)) {
+        /* The report's id is made valid UTF-8, so it may not be the archive's. */
+        const char *id = args->operands[0] ? args->operands[0] : id_of(view);
+        struct jm_trace_source source = {.state_dir = state_dir, .job_id = id};
+        if (complete_view(view, &source) == 0)
+            return view;
+        jm_cli_warn("no memory for the report");
     }
-    /* The report's id is made valid UTF-8, so it may not be the archive's. */
-    const char *id = args->operands[0] ? args->operands[0] : id_of(view);
-    const char *names[JM_HTML_TRACES];
-    if (jm_view_from_report(view, state_dir, id, jm_unix_seconds()) == 0 &&
-        jm_view_read_traces(view, state_dir, id, names, jm_html_wanted_series(view, names)) == 0)
-        return view;
-    jm_cli_warn("no memory for the report");
     json_object_put(view);
     return NULL;
 }

@@ -21,7 +21,10 @@ static int owner_of(const char *name)
 size_t jm_html_wanted_series(struct json_object *view, const char *names[JM_HTML_TRACES])
 {
     struct json_object *series = jm_json_get(view, "series"), *held = jm_json_get(view, "traces");
+    const char *periodic = jm_json_text(jm_json_get(view, "period"), "metric");
     size_t count = 0;
+    if (periodic && !jm_json_get(held, periodic))
+        names[count++] = periodic;
     for (int owner = OWN; owner <= OF_THE_NODE; owner++) {
         for (size_t i = 0; i < jm_json_length(series) && count < JM_HTML_TRACES; i++) {
             const char *name = jm_json_text(jm_json_at(series, i), "name");

@@ -7,8 +7,9 @@
 /* At about 30 kB each, they leave the file small enough to mail. */
 #define JM_HTML_TRACES 128
 
-/* The series whose traces the view lacks and the file should have: the job's own, then those that
- * jobmeter keeps of it, then the node's. The names belong to the view. Returns how many. */
+/* The series whose traces the view lacks and the file should have: that of its `period`, the
+ * job's own, those that jobmeter keeps of it, the node's. The view owns the names. Returns how
+ * many. */
 size_t jm_html_wanted_series(struct json_object *view, const char *names[JM_HTML_TRACES]);
 
 /* Appends the file. -ENOTSUP in a build without the page, or -ENOMEM. */

@@ -18,7 +18,14 @@ expect.set_options(timeout=20_000)
 
 # Would run, or end the report's data, if it were ever taken for markup.
 MARKUP = "</script><!--<img src=x onerror=console.error(1)>"
-PROBED, SWEEP = "shop", ["sh", "-c", "sleep $DELAY"]
+SWEEP = ["sh", "-c", "sleep $DELAY"]
+BURSTS = """import time
+start = time.monotonic()
+for burst in range(1, 7):
+    with open("burst", "wb") as file:
+        file.write(bytes(1 << 20))
+    time.sleep(max(0, start + 3 * burst - time.monotonic()))
+"""
 
 
 class Tab:
@@ -89,11 +96,12 @@ class Scene:
         self.gpus[0].load(os.getpid(), 0.8, 9000 * MIB)
         nvml.write()
         self.exporter, self.service = self._keep(Exporter("up_here 1\n")), self._keep(Exporter())
-        flags = ["--scrape", self.exporter.url, *os.environ.get("X", "").split()]
+        flags = ["--scrape", self.exporter.url, "--probe", self.service.url]
         self.daemon = self._keep(Daemon(jm, *flags, env=nvml.env)).start()
         member = Node(jm, "n1", "--join", self.daemon.url, "--period", "0.5", env=nvml.env)
         self.member = self._keep(member).start()
 
+        bursts = self.spawn("bursts", sys.executable, "-c", BURSTS)
         held = nvml.env | {"CUDA_VISIBLE_DEVICES": self.gpus[1].uuid}
         self.run("uneven", *Mpi("openmpi").launch(3), self.uneven_ranks)
         self.train("gpt")
@@ -104,7 +112,8 @@ class Scene:
         for size in (1, 2, 3, 4, 5):
             options = {"flags": ["--param", f"size={size}"], "env": {"DELAY": str(size / 10)}}
             self.run(f"sweep-{size}", *SWEEP, **options)
-        wait_for(lambda: len(self.daemon.get("/api/v1/jobs").json()["jobs"]) == 9)
+        bursts.communicate()
+        wait_for(lambda: len(self.daemon.get("/api/v1/jobs?state=finished").json()["jobs"]) == 10)
         return self
 
     def spawn(self, job, *command, **options):

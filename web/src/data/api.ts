@@ -103,6 +103,7 @@ export const commands = (query: Query) => get(shapes.commands, ["commands"], que
 export const compare = (a: string, b: string) => get(shapes.comparison, ["compare"], { a, b });
 export const overview = () => get(shapes.overview, ["overview"]);
 export const nodes = () => get(shapes.nodes, ["nodes"]);
+export const offenders = (since: string) => get(shapes.offenders, ["offenders"], { since });
 export const gpus = () => get(shapes.gpus, ["gpus"]);
 export const scrapes = () => get(shapes.scrapes, ["scrapes"]);
 export const probes = () => get(shapes.probes, ["probes"]);

@@ -219,6 +219,19 @@ const node = object(
 export type Node = Of<typeof node>;
 export const nodes = object({ nodes: list(node) }, { root_url: text });
 
+export const offenders = object(
+  {
+    hosts: list(
+      object(
+        { name: text, causes: numbers },
+        each(number, "lost_seconds", "lost_share", "jobs", "affected_jobs"),
+      ),
+    ),
+    exclude: list(text),
+  },
+  each(number, "jobs", "unread_jobs"),
+);
+
 const gpu = object(
   {
     uuid: text,

@@ -10,6 +10,7 @@ import { forest, type Branch } from "../lib/tree";
 import { matches } from "../lib/words";
 import { Badge, Card, Empty, Heading, Meter, Search, Show, When } from "../parts/basics";
 import { memoryUse, Scrapes } from "../parts/machine";
+import { Offenders } from "./offenders";
 
 /** A tree of more nodes than this starts folded. */
 const OPEN_SIZE = 64;
@@ -129,6 +130,7 @@ export function Nodes({ query }: Route) {
           )}
         </Show>
       </Card>
+      <Offenders since={query.get("since") ?? ""} />
       <Card title="Scrapes" note="by this daemon">
         <Show of={scrapes}>{(data) => <Scrapes rows={data.scrapes} />}</Show>
       </Card>
