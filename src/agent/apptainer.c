@@ -60,7 +60,7 @@ static const char *given_for_inside(const char *name)
 /* What the user has set for the inside stays. */
 static void set_inside(const struct jm_section *section, const char *name, const char *value)
 {
-    if (given_for_inside(name))
+    if (!value || given_for_inside(name))
         return;
     bool evaluated =
         !section->engine.literal_env && !is_switched_on("NO_EVAL") && !is_switched_on("COMPAT");
@@ -86,7 +86,7 @@ static void carry_list(const struct jm_section *section, const char *name, const
 {
     bool clean = section->engine.clean_env || is_switched_on("CLEANENV") ||
                  is_switched_on("CONTAINALL") || is_switched_on("COMPAT");
-    const char *rest = clean || !getenv(name) ? "" : getenv(name);
+    const char *hosts = clean ? NULL : getenv(name), *rest = hosts ? hosts : "";
     if (jm_starts_with(rest, outside))
         rest += strlen(outside) + (rest[strlen(outside)] == ':');
     struct jm_buffer list = {0};

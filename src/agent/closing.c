@@ -207,8 +207,11 @@ bool jm_closing_report(const struct jm_closing *closing, const struct jm_profile
 {
     const struct jm_plan *plan = closing->plan;
     const struct report_task blank = {
-        .source = {plan->state_dir, jm_archiver_job_id(closing->archiver), closing->part, own,
-                   closing->roll.failed ? plan->known.identity.launch : NULL},
+        .source = {.state_dir = plan->state_dir,
+                   .job_id = jm_archiver_job_id(closing->archiver),
+                   .own_part = closing->part,
+                   .own_profile = own,
+                   .failed_launch = closing->roll.failed ? plan->known.identity.launch : NULL},
         .plan = plan,
         .prints = closing->prints && !plan->quiet,
     };

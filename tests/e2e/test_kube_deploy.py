@@ -219,16 +219,7 @@ def test_the_patched_job_and_a_push_count_once_under_the_charts_account(jm, kube
         (0, "n1"),
         (1, "n2"),
     ]
-    print(
-        json.dumps(
-            {
-                k: v
-                for k, v in report().items()
-                if k in ("job", "attempts", "steps", "findings", "goodput", "unchecked")
-            },
-            indent=1,
-        )
-    )
+    assert [step["state"] for step in report()["steps"]] == ["failed", "completed"]
 
 
 def patch(jm, text, status=0):

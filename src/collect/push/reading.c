@@ -158,8 +158,9 @@ static int add_lines(void *context, const struct jm_metric *metric)
 void jm_gateway_write_lines(const struct jm_gateway *gateway, const struct jm_pushed_family *shown,
                             struct jm_buffer *out)
 {
+    bool has_points = jm_gw_has_points(shown->type);
     const struct jm_gw_family *family = family_of(shown);
-    if (family && !jm_gw_has_points(shown->type)) {
+    if (family && !has_points) {
         for (const struct jm_gw_part *part = family->parts.first; part; part = part->next)
             jm_gw_write_part(part, out);
     } else if (jm_gateway_each_metric(gateway, shown, add_lines, &(struct lines){shown, out}) < 0) {
