@@ -61,7 +61,7 @@ def test_the_neighbour_on_the_jobs_core_is_named(jm):
     (finding,) = [f for f in report["findings"] if f["cause"] == "cpu_contention"]
     (profile,) = jm.state.glob("jobs/*/*.profile")
     seen = re.findall(
-        r"neighbour resource=cpu pid=(\d+) name=(\S+) amount=([\d.]+)", profile.read_text()
+        r"neighbour\tresource=cpu\tpid=(\d+)\tname=(.*)\tamount=([\d.]+)", profile.read_text()
     )
     assert (str(neighbour.pid), "md5sum") in [(pid, name) for pid, name, _ in seen]
     if sum(float(seconds) for pid, _, seconds in seen if int(pid) != neighbour.pid) < 0.3:

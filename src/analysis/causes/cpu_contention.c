@@ -9,6 +9,7 @@
 
 /* A neighbour is named if it took this share of what all of them did. */
 #define NAMED_SHARE 0.2
+#define ALONE_SHARE 0.8
 /* Less than this many idle cores may be no more than the gaps between bursts. */
 #define SPARE_CORES 0.9
 #define MIN_COMPUTING_SECONDS 1.0
@@ -65,12 +66,13 @@ static double harmful_wait(const struct jm_rank_total *rank, struct pace pace)
 static void find_worst(struct queue *queue, struct pace pace)
 {
     const struct jm_part_ranks *ranks = &queue->part->ranks;
-    for (size_t i = 0; i < ranks->each_count; i++)
-        if (!queue->worst || harmful_wait(&ranks->each[i], pace) > harmful_wait(queue->worst, pace))
+    queue->worst = &ranks->each[0];
+    for (size_t i = 1; i < ranks->each_count; i++)
+        if (harmful_wait(&ranks->each[i], pace) > harmful_wait(queue->worst, pace))
             queue->worst = &ranks->each[i];
     double queued = 0, all = 0;
     size_t queued_count = 0;
-    for (size_t i = 0; queue->worst && i < ranks->each_count; i++) {
+    for (size_t i = 0; i < ranks->each_count; i++) {
         const struct jm_rank_total *rank = &ranks->each[i];
         double cpu = fmax(jm_add_known(rank->usage.user_seconds, rank->usage.system_seconds), 0);
         bool is_queued = waiting(rank) >= waiting(queue->worst) / 2;
@@ -86,9 +88,9 @@ static struct queue weigh(const struct jm_job_part *part, struct pace pace)
 {
     struct queue queue = {.part = part};
     const struct jm_crowding *seen = &part->crowding;
-    find_worst(&queue, pace);
-    if (!queue.worst || !(seen->watched_seconds > 0))
+    if (!part->ranks.each || part->ranks.each_count == 0 || !(seen->watched_seconds > 0))
         return queue;
+    find_worst(&queue, pace);
     double wait = harmful_wait(queue.worst, pace), own = fmax(seen->own_cpu_seconds, 0);
     double others = fmax(seen->others_cpu_seconds, 0);
     if (others > 0)
@@ -125,14 +127,14 @@ static void blame_others(const struct queue *queue, const char *host, struct jm_
 {
     const struct jm_crowding *seen = &queue->part->crowding;
     const struct jm_neighbour *top = &queue->part->neighbours[JM_RESOURCE_CPU];
-    struct jm_figure cores = jm_rough(seen->capacity_seconds / seen->watched_seconds);
-    struct jm_figure taken = jm_rough(seen->others_cpu_seconds / seen->watched_seconds);
+    double cores = round(seen->capacity_seconds / seen->watched_seconds);
+    struct jm_figure taken = jm_percent(seen->others_cpu_seconds / seen->capacity_seconds);
     if (top->pid <= 0 || top->amount < NAMED_SHARE * seen->others_cpu_seconds) {
         jm_buffer_printf(&finding->title, "Other processes took the job's CPUs on %s", host);
         jm_buffer_printf(&finding->evidence,
-                         " Other processes used %s of the job's %s cores there; none that could "
+                         " Other processes took %s of the job's %.0f core%s there; none that could "
                          "be seen stands out.",
-                         taken.text, cores.text);
+                         taken.text, cores, jm_plural(cores));
         jm_buffer_add(&finding->advice, "Run where the job has its cores to itself: sbatch "
                                         "--exclusive, or a cpuset.");
         return;
@@ -140,10 +142,13 @@ static void blame_others(const struct queue *queue, const char *host, struct jm_
     jm_finding_set_process(finding, top->pid, top->name);
     jm_buffer_printf(&finding->title, "%s (pid %d) took the job's CPU on %s", top->name, top->pid,
                      host);
-    jm_buffer_printf(&finding->evidence,
-                     " It shared its core with pid %d (%s), which ran there for %s; other "
-                     "processes used %s of the job's %s cores.",
-                     top->pid, top->name, jm_duration(top->amount).text, taken.text, cores.text);
+    jm_buffer_printf(
+        &finding->evidence,
+        " It shared its core with pid %d (%s), which took %s of the job's %.0f core%s there.",
+        top->pid, top->name, jm_percent(top->amount / seen->capacity_seconds).text, cores,
+        jm_plural(cores));
+    if (top->amount < ALONE_SHARE * seen->others_cpu_seconds)
+        jm_buffer_printf(&finding->evidence, " With other processes, that came to %s.", taken.text);
     jm_buffer_add(&finding->advice, "Stop that process, or pin it to other cores with taskset.");
 }
 
@@ -193,7 +198,8 @@ static void judge(const struct jm_job_launch *launch, struct jm_findings *out)
     size_t crowded = 0;
     for (size_t i = 0; i < launch->part_count; i++) {
         struct queue queue = weigh(&launch->parts[i], pace);
-        if (!jm_is_beyond_noise(cost_of(&queue), launch->end_time - launch->start_time))
+        if (!queue.worst ||
+            !jm_is_beyond_noise(cost_of(&queue), launch->end_time - launch->start_time))
             continue;
         if (crowded++ == 0 || cost_of(&queue) > cost_of(&worst))
             worst = queue;
