@@ -21,6 +21,7 @@
     X(gpus)               \
     X(kubernetes)         \
     X(problems)           \
+    X(scaling)            \
     X(rules)              \
     X(probes)             \
     X(openapi)            \
@@ -29,6 +30,7 @@
     X(proxy_values)       \
     X(proxy_jobs)         \
     X(proxy_traces)       \
+    X(proxy_models)       \
     X(proxy_tree)         \
     X(proxy_alarms)
 

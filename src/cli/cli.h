@@ -43,6 +43,8 @@ struct jm_command {
     X(run)             \
     X(report)          \
     X(jobs)            \
+    X(model)           \
+    X(advise)          \
     X(compare)         \
     X(diagnose)        \
     X(top)             \

@@ -94,7 +94,7 @@ static void add_without_folders(struct jm_buffer *out, const char *command)
 
 /* Where the program starts behind a launcher and its flags, or 0. Words are split at every space,
  * which at worst finds the wrong one. */
-static size_t find_program(const char *command)
+const char *jm_program_of(const char *command)
 {
     char copy[2048], *words[128] = {0}, *rest = NULL;
     jm_copy_text(copy, sizeof copy, command);
@@ -105,7 +105,7 @@ static size_t find_program(const char *command)
     jm_command_line_split(words, &line);
     const struct jm_section *first = &line.sections[0];
     bool found = line.launcher && first->program < first->end;
-    return found ? (size_t)(words[first->program] - copy) : 0;
+    return found ? command + (words[first->program] - copy) : command;
 }
 
 void jm_add_short_command(struct jm_buffer *out, const char *command, size_t width)
@@ -118,7 +118,7 @@ void jm_add_short_command(struct jm_buffer *out, const char *command, size_t wid
         command = jm_buffer_text(&plain);
     }
     if (jm_width(command) > width)
-        command += find_program(command);
+        command = jm_program_of(command);
     jm_add_cut(out, command, width, JM_CUT_END);
     jm_drop_scratch(out, &safe);
     jm_drop_scratch(out, &plain);

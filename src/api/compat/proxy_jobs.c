@@ -1,39 +1,10 @@
 /* The Metric Proxy's routes for running jobs and the profiles of finished ones. */
 #include <errno.h>
-#include <math.h>
 #include <string.h>
 
 #include "agent/daemon/compat/proxy.h"
-#include "analysis/compat/proxy_names.h"
 #include "api/compat/proxy_survey.h"
 #include "report/words.h"
-
-/* In milliseconds, as the proxy's times are. */
-static int add_walltime(struct json_object *job, struct jm_series_set *series)
-{
-    double seconds = jm_json_number(job, "wall_seconds");
-    if (isnan(seconds) || jm_series_find(series, JM_COUNTER, "walltime"))
-        return 0;
-    struct jm_series *walltime =
-        jm_series_get(series, JM_COUNTER, "walltime", "The job's duration, in milliseconds");
-    if (!walltime)
-        return -ENOMEM;
-    walltime->total = round(seconds * 1000);
-    return 0;
-}
-
-static int read_series(const struct jm_job_reading *reading, struct json_object *job,
-                       struct jm_series_set *into, struct jm_error *err)
-{
-    struct jm_series_set native = {0};
-    int rc = jm_job_reading_add_series(reading, &native, err);
-    if (rc == 0)
-        rc = jm_proxy_translate(&(struct jm_proxy_view){.series = &native}, into);
-    if (rc == 0 && !jm_says(job, "state", "running"))
-        rc = add_walltime(job, into);
-    jm_series_set_free(&native);
-    return rc;
-}
 
 /* `finished` points to whether the job must have ended. */
 static int answer_profile(const struct jm_job_reading *reading, const void *finished,
@@ -44,7 +15,7 @@ static int answer_profile(const struct jm_job_reading *reading, const void *fini
     int rc = jm_proxy_outline(reading, &job, err);
     if (rc == 0 && *(const bool *)finished && jm_says(job, "state", "running"))
         rc = jm_fail(err, -EINVAL, "job %.200s is still running; see /job", reading->job_id);
-    if (rc == 0 && (rc = read_series(reading, job, &series, err)) == 0) {
+    if (rc == 0 && (rc = jm_proxy_read_series(reading, job, &series, err)) == 0) {
         struct json_object *profile = json_object_new_object();
         jm_proxy_put_profile(profile, job, &series, true);
         rc = jm_answer_json(profile, body, err);
@@ -76,7 +47,7 @@ static int visit_profile(const struct jm_job_reading *reading, struct json_objec
                          struct json_object *reply, struct jm_error *err)
 {
     struct jm_series_set series = {0};
-    int rc = read_series(reading, job, &series, err);
+    int rc = jm_proxy_read_series(reading, job, &series, err);
     if (rc == 0)
         jm_proxy_put_profile(jm_json_put_object(reply, NULL), job, &series, false);
     jm_series_set_free(&series);
@@ -168,62 +139,6 @@ static void handle_profile(struct jm_request *request)
         reply_with_profile(request, id, true);
 }
 
-static int by_size(const void *left, const void *right)
-{
-    double a = jm_json_number(*(struct json_object *const *)left, "size");
-    double b = jm_json_number(*(struct json_object *const *)right, "size");
-    return (a > b) - (a < b);
-}
-
-static int choose_same_command(struct jm_request *request, struct json_object *jobs,
-                               struct json_object *chosen, struct json_object *reply,
-                               struct jm_error *err)
-{
-    (void)reply;
-    const char *id = jm_request_query(request, "jobid"), *command = NULL;
-    for (size_t i = 0; i < jm_json_length(jobs) && !command; i++)
-        if (jm_says(jm_json_at(jobs, i), "id", id))
-            command = jm_json_text_or(jm_json_at(jobs, i), "command", "");
-    if (!command)
-        return jm_fail(err, -ENOENT, "no finished job %.200s", id);
-    for (size_t i = 0; i < jm_json_length(jobs); i++) {
-        struct json_object *job = jm_json_at(jobs, i);
-        if (jm_says(job, "command", command) && jm_json_number(job, "size") > 0)
-            jm_json_put(chosen, NULL, json_object_get(job));
-    }
-    if (jm_json_length(chosen) > 1)
-        json_object_array_sort(chosen, by_size);
-    return 0;
-}
-
-static int visit_points(const struct jm_job_reading *reading, struct json_object *job,
-                        struct json_object *reply, struct jm_error *err)
-{
-    struct jm_series_set series = {0};
-    int rc = read_series(reading, job, &series, err);
-    for (size_t i = 0; i < series.count && rc == 0; i++) {
-        const struct jm_series *item = series.items[i];
-        if (item->kind == JM_HISTOGRAM)
-            continue;
-        double value = item->kind == JM_COUNTER ? item->total : item->gauge.sum / item->gauge.count;
-        if (!isfinite(value))
-            continue;
-        struct json_object *point = jm_json_put_array(list_under(reply, item->key), NULL);
-        jm_json_put_number(point, NULL, jm_json_number(job, "size"));
-        jm_json_put_number(point, NULL, value);
-    }
-    jm_series_set_free(&series);
-    return rc;
-}
-
-static void handle_points(struct jm_request *request)
-{
-    static const struct jm_proxy_survey plan = {
-        .finished = true, .choose = choose_same_command, .visit = visit_points};
-    if (jm_proxy_required(request, NULL, "jobid"))
-        jm_proxy_survey(request, &plan, json_object_new_object());
-}
-
 #define PROFILE JM_PROXY_OBJECT("\"desc\":" JM_PROXY_DESC "," JM_PROXY_MEMBER("counters", "array"))
 #define JOBID JM_PROXY_QUERY(JM_OPENAPI_QUERY("jobid", "string", "A finished job"))
 
@@ -242,8 +157,5 @@ const struct jm_route jm_routes_proxy_jobs[] = {
     {JM_GET, "/profiles/get", JM_ACCESS_READ, handle_profile,
      "Metric Proxy: the values of a finished job",
      JOBID JM_PROXY_REPLIES("They, and walltime in milliseconds", PROFILE)},
-    {JM_GET, "/profiles/points", JM_ACCESS_READ, handle_points,
-     "Metric Proxy: values over the runs of a job's command",
-     JOBID JM_PROXY_REPLIES("[size, value] by metric", JM_PROXY_MAP(JM_PROXY_PAIRS))},
     {0},
 };

@@ -1,10 +1,12 @@
 #include "api/compat/proxy_survey.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "agent/daemon/catalogue.h"
+#include "analysis/compat/proxy_names.h"
 #include "base/clock.h"
 #include "report/words.h"
 
@@ -25,6 +27,33 @@ int jm_proxy_outline(const struct jm_job_reading *reading, struct json_object **
                      struct jm_error *err)
 {
     return jm_report_source_outline(reading->report, jm_unix_seconds(), out, err);
+}
+
+/* In milliseconds, as the proxy's times are. */
+static int add_walltime(struct json_object *job, struct jm_series_set *series)
+{
+    double seconds = jm_json_number(job, "wall_seconds");
+    if (isnan(seconds) || jm_series_find(series, JM_COUNTER, "walltime"))
+        return 0;
+    struct jm_series *walltime =
+        jm_series_get(series, JM_COUNTER, "walltime", "The job's duration, in milliseconds");
+    if (!walltime)
+        return -ENOMEM;
+    walltime->total = round(seconds * 1000);
+    return 0;
+}
+
+int jm_proxy_read_series(const struct jm_job_reading *reading, struct json_object *job,
+                         struct jm_series_set *into, struct jm_error *err)
+{
+    struct jm_series_set native = {0};
+    int rc = jm_job_reading_add_series(reading, &native, err);
+    if (rc == 0)
+        rc = jm_proxy_translate(&(struct jm_proxy_view){.series = &native}, into);
+    if (rc == 0 && !jm_says(job, "state", "running"))
+        rc = add_walltime(job, into);
+    jm_series_set_free(&native);
+    return rc;
 }
 
 static void finish(struct survey *survey)

@@ -23,4 +23,8 @@ void jm_proxy_survey(struct jm_request *request, const struct jm_proxy_survey *p
 int jm_proxy_outline(const struct jm_job_reading *reading, struct json_object **out,
                      struct jm_error *err);
 
+/* On a worker: its series under the proxy's names, with `walltime` once it has ended. */
+int jm_proxy_read_series(const struct jm_job_reading *reading, struct json_object *job,
+                         struct jm_series_set *into, struct jm_error *err);
+
 #endif
