@@ -146,7 +146,8 @@ static void describe_caller(const struct entry *entry, struct jm_flight_op *op)
         char path[1024];
         struct jm_scanned file = member(frame, "filename");
         jm_scanned_copy(&file, path, sizeof path);
-        if (jm_ends_with(path, ".py") && !strstr(path, "/torch/")) {
+        if (jm_ends_with(path, ".py") && !strstr(path, "-packages/torch/") &&
+            !strstr(path, "/torch/distributed/")) {
             snprintf(op->caller, sizeof op->caller, "%.80s:%d", jm_base_name(path),
                      (int)whole(member(frame, "line"), 1e9));
             return;

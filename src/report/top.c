@@ -96,7 +96,9 @@ static void add_jobs(struct screen *screen)
     size_t first = view->chosen / shown * shown;
     first = first + shown > count ? count - shown : first;
     for (size_t i = 0; i < count; i++) {
-        size_t width = jm_width(jm_json_text_or(jm_json_at(view->jobs, i), "id", ""));
+        jm_add_printable(&screen->line, jm_json_text_or(jm_json_at(view->jobs, i), "id", ""));
+        size_t width = jm_width(jm_buffer_text(&screen->line));
+        jm_buffer_truncate(&screen->line, 0);
         id_width = width > id_width ? width : id_width;
     }
     id_width = id_width > MOST_ID_WIDTH ? MOST_ID_WIDTH : id_width;

@@ -36,16 +36,15 @@ static void visit_survived(const struct jm_case *c, jm_mishap_visitor *visit,
 
 static bool follows_hang(const struct jm_case *c, const struct jm_job_attempt *attempt)
 {
-    const struct jm_job_part *part = attempt->fate.part;
-    return jm_launch_died_hanging(c->job, part ? part->launch : attempt->lead);
+    return jm_fatal_hang_of(c->job, attempt).explains_death;
 }
 
 /* A rank that gave up waiting, or a person who did, is no cause. */
 static bool is_symptom(const struct jm_case *c, const struct jm_job_attempt *attempt)
 {
     const struct jm_fate *fate = &attempt->fate;
-    return (fate->kind == JM_FATE_FAILED || (fate->kind == JM_FATE_PREEMPTED && !fate->stop)) &&
-           follows_hang(c, attempt);
+    bool is_untold = fate->kind == JM_FATE_PREEMPTED && (!fate->stop || attempt->outcome.hung);
+    return (fate->kind == JM_FATE_FAILED || is_untold) && follows_hang(c, attempt);
 }
 
 void jm_each_mishap(const struct jm_case *c, enum jm_fate_kind kind, jm_mishap_visitor *visit,
@@ -90,7 +89,9 @@ static struct cost cost_of(const struct jm_case *c, const struct jm_mishap *mish
     } else if (was_survived(mishap)) {
         cost.parts.down_seconds = mishap->fate.death->restart_time - mishap->fate.time;
     } else {
-        cost.parts.redone_seconds = ended_well ? 0 : attempt->end_time - attempt->start_time;
+        double worked =
+            attempt->end_time - attempt->start_time - jm_fatal_hang_of(c->job, attempt).seconds;
+        cost.parts.redone_seconds = ended_well ? 0 : fmax(worked, 0);
         if (cost.parts.restarted)
             cost.parts.down_seconds = fmax(0, attempt[1].start_time - attempt->end_time);
     }

@@ -2,8 +2,10 @@
 #include "analysis/causes/hang.h"
 
 #include <math.h>
+#include <signal.h>
 #include <stdlib.h>
 
+#include "analysis/casualties.h"
 #include "analysis/causes.h"
 #include "analysis/stall.h"
 #include "base/array.h"
@@ -29,6 +31,7 @@ struct inquiry {
     const struct jm_job_part **parts; /* Of the launches that go together. */
     size_t part_count;
     struct jm_stall stall;
+    const struct jm_fate *fate;
     bool failed; /* One of those launches did. */
     double end_time;
 };
@@ -37,7 +40,7 @@ struct inquiry {
 static bool open_inquiry(const struct jm_job *job, const struct jm_job_launch *launch,
                          bool only_first, struct inquiry *out)
 {
-    *out = (struct inquiry){0};
+    *out = (struct inquiry){.fate = &job->attempts[launch->attempt].fate};
     bool has_stall = false, is_alone = is_whole(launch);
     for (size_t i = 0; i < (is_alone ? 1 : job->launch_count); i++) {
         const struct jm_job_launch *other = is_alone ? launch : job->launches[i];
@@ -100,6 +103,41 @@ static bool overlaps(const struct jm_pulse *pulse, const struct jm_pulse *moment
            pulse->time > moment->progress_time;
 }
 
+/* A rank died, and the others went on waiting for it. */
+static bool followed_death(const struct inquiry *inquiry)
+{
+    return inquiry->fate->death && inquiry->stall.doing[JM_DOING_EXITED];
+}
+
+static bool was_waiting(const struct jm_stall *stall, struct jm_place place)
+{
+    for (size_t i = 0; i < stall->part_count; i++) {
+        const struct jm_pulse *pulse = stall->parts[i].pulse;
+        for (size_t j = 0; j < pulse->stance_count; j++) {
+            enum jm_doing doing = pulse->stances[j].doing;
+            if (jm_place_equal(pulse->stances[j].place, place))
+                return stall->seen > 1 && (doing == JM_DOING_MPI || doing == JM_DOING_LOCK ||
+                                           (doing == JM_DOING_COMPUTE && stall->gpu_is_busy));
+        }
+    }
+    return true;
+}
+
+/* A rank that works alone and then crashes did not hang. Timeouts end in an error or an abort. */
+static bool ended_in_crash(const struct inquiry *inquiry)
+{
+    const struct jm_fate *fate = inquiry->fate;
+    if (fate->kind != JM_FATE_FAILED || !fate->death || followed_death(inquiry))
+        return fate->kind == JM_FATE_OUT_OF_MEMORY;
+    int signal = jm_death_signal(fate->death);
+    bool is_rank =
+        fate->death->place.launcher == inquiry->stall.launcher && inquiry->stall.seen > 1;
+    if (jm_is_dismissal(signal))
+        return is_rank && inquiry->stall.kind != JM_STALL_STOPPED &&
+               !was_waiting(&inquiry->stall, fate->death->place);
+    return (signal && signal != SIGABRT) || !was_waiting(&inquiry->stall, fate->death->place);
+}
+
 /* The worst stall of any part, with what the others did meanwhile. */
 static bool hung_before(struct inquiry *inquiry, enum jm_stall_question *question)
 {
@@ -121,7 +159,8 @@ static bool hung_before(struct inquiry *inquiry, enum jm_stall_question *questio
             return false;
     }
     jm_stall_measure(stall);
-    bool died = inquiry->failed && last->beats - moment->beats <= DYING_BEATS &&
+    bool died = inquiry->failed && !ended_in_crash(inquiry) &&
+                last->beats - moment->beats <= DYING_BEATS &&
                 (inquiry->end_time - moment->time <= DYING_SECONDS ||
                  last->progress_time == moment->progress_time);
     *question = died || moment->ended_job ? JM_STALL_FATAL : JM_STALL_RECOVERED;
@@ -136,7 +175,7 @@ static bool froze_hanging(struct inquiry *inquiry)
     for (size_t i = 0; i < inquiry->part_count && inquiry->failed; i++)
         add_part(stall, inquiry->parts[i], &inquiry->parts[i]->progress.latest);
     jm_stall_measure(stall);
-    return jm_stall_is_hang(stall, JM_STALL_FATAL);
+    return jm_stall_is_hang(stall, JM_STALL_FATAL) && !ended_in_crash(inquiry);
 }
 
 static bool find_hang(struct inquiry *inquiry, enum jm_stall_question *question)
@@ -148,14 +187,19 @@ static bool find_hang(struct inquiry *inquiry, enum jm_stall_question *question)
     return froze_hanging(inquiry);
 }
 
-bool jm_launch_died_hanging(const struct jm_job *job, const struct jm_job_launch *launch)
+struct jm_fatal_hang jm_fatal_hang_of(const struct jm_job *job,
+                                      const struct jm_job_attempt *attempt)
 {
     struct inquiry inquiry;
     enum jm_stall_question question;
-    bool hung = open_inquiry(job, launch, false, &inquiry) && find_hang(&inquiry, &question) &&
-                question == JM_STALL_FATAL && !inquiry.stall.doing[JM_DOING_EXITED];
+    struct jm_fatal_hang hang = {0};
+    const struct jm_job_launch *launch =
+        attempt->fate.part ? attempt->fate.part->launch : attempt->lead;
+    if (open_inquiry(job, launch, false, &inquiry) && find_hang(&inquiry, &question) &&
+        question == JM_STALL_FATAL)
+        hang = (struct jm_fatal_hang){inquiry.stall.seconds, !followed_death(&inquiry)};
     close_inquiry(&inquiry);
-    return hung || launch->outcome.hung;
+    return hang;
 }
 
 void jm_find_hang(const struct jm_case *c, struct jm_findings *out)
@@ -169,7 +213,8 @@ void jm_find_hang(const struct jm_case *c, struct jm_findings *out)
             jm_stall_blame(&inquiry.stall, question, out);
             bool is_last = inquiry.end_time >= job->attempts[job->attempt_count - 1].start_time;
             for (size_t j = first; j < out->count; j++)
-                out->items[j]->decisive = is_last && question != JM_STALL_RECOVERED;
+                out->items[j]->decisive =
+                    is_last && question != JM_STALL_RECOVERED && !followed_death(&inquiry);
         }
         close_inquiry(&inquiry);
     }

@@ -1,10 +1,16 @@
+/* What the rules about an attempt's end need to know of a hang before it. */
 #ifndef JM_ANALYSIS_CAUSES_HANG_H
 #define JM_ANALYSIS_CAUSES_HANG_H
 
 #include "analysis/job.h"
 
-/* Whether the launch hung with all its ranks alive, and then failed. Its failure is then only a
- * waiting rank's timeout, or somebody's kill. */
-bool jm_launch_died_hanging(const struct jm_job *job, const struct jm_job_launch *launch);
+struct jm_fatal_hang {
+    double seconds; /* 0 if the attempt did not end in a hang. */
+    /* Its first death was only a waiting rank's timeout, or somebody's kill. */
+    bool explains_death;
+};
+
+struct jm_fatal_hang jm_fatal_hang_of(const struct jm_job *job,
+                                      const struct jm_job_attempt *attempt);
 
 #endif
