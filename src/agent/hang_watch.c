@@ -272,3 +272,26 @@ bool jm_hang_watch_tick(struct jm_hang_watch *watch)
     bool has_more_to_say = watch->plan->kills_hung || !watch->has_told;
     return watch->plan->watches_hangs && has_more_to_say && judge(watch);
 }
+
+bool jm_hang_was_ordered(const struct jm_plan *plan, const struct jm_part_folder *folder,
+                         const char *job_id)
+{
+    struct errand *errand = calloc(1, sizeof *errand);
+    if (!errand)
+        return false;
+    jm_part_folder_get(folder, JM_PART_HANG, &errand->order);
+    jm_copy_text(errand->state_dir, sizeof errand->state_dir, plan->state_dir);
+    memcpy(errand->launch, plan->known.identity.launch, sizeof errand->launch);
+    struct jm_worker *worker = NULL;
+    if (!jm_hang_order_names(&errand->order, plan->supervisor) && plan->state_dir[0] &&
+        jm_set_text(&errand->job_id, job_id) == 0 && jm_worker_create(&worker) == 0 &&
+        jm_worker_submit(worker, run_errand, errand) == 0)
+        jm_worker_wait(worker, POSTING_PATIENCE_NS / 4);
+    if (!jm_worker_destroy(worker))
+        return false; /* NOLINT(clang-analyzer-unix.Malloc): the worker still has it. */
+    bool is_named = jm_hang_order_names(&errand->order, plan->supervisor);
+    jm_buffer_free(&errand->order);
+    free(errand->job_id);
+    free(errand);
+    return is_named;
+}

@@ -19,4 +19,9 @@ bool jm_hang_watch_tick(struct jm_hang_watch *watch);
  */
 const struct jm_buffer *jm_hang_watch_order(const struct jm_hang_watch *watch);
 
+/* Whether an order names this run, whose ranks may have died with their peers before it came. Waits
+ * a moment at most. */
+bool jm_hang_was_ordered(const struct jm_plan *plan, const struct jm_part_folder *folder,
+                         const char *job_id);
+
 #endif

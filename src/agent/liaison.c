@@ -103,7 +103,7 @@ static void take_message(struct jm_liaison *liaison, const struct jm_message *me
         jm_liaison_warn(liaison, message->body);
     liaison->must_end_job |= message->type == JM_MESSAGE_END_HUNG;
     if ((message->type == JM_MESSAGE_HANGS || message->type == JM_MESSAGE_END_HUNG) &&
-        jm_plan_speaks(liaison->plan))
+        message->size && jm_plan_speaks(liaison->plan))
         say("jobmeter: hang: ", message->body);
     if (message->type == JM_MESSAGE_TEXT)
         jm_buffer_append(&liaison->text, message->body, message->size);

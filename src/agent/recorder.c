@@ -7,6 +7,7 @@
 
 #include "agent/channel.h"
 #include "agent/closing.h"
+#include "agent/hang_watch.h"
 #include "agent/keeper.h"
 #include "agent/recovery.h"
 #include "agent/roster.h"
@@ -194,6 +195,15 @@ static void pass_on_hang(struct recorder *self)
     jm_buffer_free(&posted);
 }
 
+static void learn_of_hang_late(struct recorder *self)
+{
+    if (!self->plan->kills_hung || self->run.hung || !self->run.status ||
+        !jm_hang_was_ordered(self->plan, &self->folder, jm_archiver_job_id(self->archiver)))
+        return;
+    jm_run_set_hung(&self->run);
+    jm_channel_say(self->channel, JM_MESSAGE_END_HUNG, "");
+}
+
 static void follow_run(struct recorder *self)
 {
     post_run(self);
@@ -205,6 +215,7 @@ static void follow_run(struct recorder *self)
         pass_on_hang(self);
         listen_until(self, wake_ns);
     }
+    learn_of_hang_late(self);
     finish_steps_from(self);
     post_run(self);
 }

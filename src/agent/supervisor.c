@@ -83,11 +83,8 @@ static void reap(struct supervisor *self, pid_t pid)
         self->run.end_time = now;
         self->run.end = WIFSIGNALED(status) ? JM_RUN_SIGNALLED : JM_RUN_EXITED;
         self->run.status = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
-        /* Whatever status it gives in answer, it did not end by itself. */
-        if ((self->run.hung = self->kill_ns != 0) && !WIFSIGNALED(status)) {
-            self->run.end = JM_RUN_SIGNALLED;
-            self->run.status = SIGTERM;
-        }
+        if (self->kill_ns)
+            jm_run_set_hung(&self->run);
     }
 }
 
@@ -264,5 +261,6 @@ int jm_supervise(struct jm_plan *plan)
     await_recorder(&self);
     jm_liaison_finish(&self.liaison, !jm_spawn_failed(&self.job));
     close(self.signals);
+    self.run.hung |= self.liaison.must_end_job && self.run.status;
     return end_as(&self.run);
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -140,6 +141,13 @@ int jm_profile_set_param(struct jm_profile *profile, const char *name, const cha
     }
     *added = param;
     return 0;
+}
+
+void jm_run_set_hung(struct jm_run *run)
+{
+    run->hung = true;
+    run->status = run->end == JM_RUN_SIGNALLED ? run->status : SIGTERM;
+    run->end = JM_RUN_SIGNALLED;
 }
 
 int jm_profile_set_bare_run(struct jm_profile *profile, bool going)

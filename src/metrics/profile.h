@@ -163,6 +163,9 @@ void jm_profile_free(struct jm_profile *profile);
 struct jm_run *jm_profile_run(struct jm_profile *profile, struct jm_process_id supervisor);
 struct jm_rank *jm_profile_rank(struct jm_profile *profile, struct jm_place place);
 
+/* For a run that has ended. Whatever exit code it gave in answer, it did not end by itself. */
+void jm_run_set_hung(struct jm_run *run);
+
 /* For a part with no `jobmeter run`: gives it one run from its start, which is going, or has ended
  * at its beat in a way that nobody saw. 0 or -ENOMEM. */
 int jm_profile_set_bare_run(struct jm_profile *profile, bool going);
