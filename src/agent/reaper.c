@@ -12,6 +12,8 @@
 struct own_io {
     double read_bytes;
     double written_bytes;
+    double read_calls;
+    double write_calls;
     double text_size;
 };
 
@@ -25,7 +27,7 @@ static struct own_io read_own_io(void)
 {
     char text[512];
     int size = jm_read_text("/proc", "self/io", text, sizeof text, NULL);
-    return (struct own_io){field(text, "rchar:"), field(text, "wchar:"), size};
+    return (struct own_io){field(text, "rchar:"), field(text, "wchar:"), field(text, "syscr:"), field(text, "syscw:"), size};
 }
 
 static double read_cpu_wait(pid_t pid)
@@ -54,6 +56,8 @@ int jm_reap(pid_t pid, struct jm_run *run)
     usage.cpu_wait_seconds = cpu_wait_seconds;
     usage.read_bytes = after.read_bytes - before.read_bytes - before.text_size;
     usage.written_bytes = after.written_bytes - before.written_bytes;
+    usage.read_calls = after.read_calls - before.read_calls - 1;
+    usage.write_calls = after.write_calls - before.write_calls;
     jm_usage_add(&run->reaped, &usage);
     run->reaped_peak_rss_bytes =
         fmax(run->reaped_peak_rss_bytes, 1024.0 * (double)rusage.ru_maxrss);

@@ -94,15 +94,6 @@ static double file_seconds_per_byte(const struct jm_profile *profile)
     return bytes > 0 ? seconds / bytes : 0;
 }
 
-static void add_file_time(const struct part *part, const struct jm_rank *rank,
-                          struct jm_split *split)
-{
-    const struct jm_usage *usage = &rank->usage;
-    if (part->file_seconds_per_byte > 0)
-        jm_split_raise_io(split, part->file_seconds_per_byte * bytes_of(rank),
-                          usage->system_seconds / (usage->user_seconds + usage->system_seconds));
-}
-
 static struct jm_split split_rank(const struct part *part, const struct jm_rank *rank,
                                   struct jm_call_time calls)
 {
@@ -115,7 +106,9 @@ static struct jm_split split_rank(const struct part *part, const struct jm_rank 
                          fmax(calls.mpi_seconds - calls.mpi_cpu_seconds, 0);
     }
     struct jm_split split = jm_split_life(activity, calls, part->seconds);
-    add_file_time(part, rank, &split);
+    if (part->file_seconds_per_byte > 0)
+        jm_split_raise_io(&split, part->file_seconds_per_byte * bytes_of(rank),
+                          rank->usage.user_seconds - calls.mpi_cpu_seconds);
     struct jm_split outer = part->outer;
     jm_split_fit(&outer, part->seconds - jm_split_total(&split), JM_USE_IDLE);
     jm_split_add(&split, &outer, 1);

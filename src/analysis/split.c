@@ -49,10 +49,11 @@ struct jm_split jm_split_life(struct jm_activity activity, struct jm_call_time c
     return split;
 }
 
-void jm_split_raise_io(struct jm_split *split, double seconds, double kernel_share)
+void jm_split_raise_io(struct jm_split *split, double seconds, double user_seconds)
 {
     double *uses = split->seconds, lacking = within(seconds - uses[JM_USE_IO], MAX_SECONDS);
     double demand = uses[JM_USE_COMPUTE] + uses[JM_USE_CPU_WAIT];
+    double kernel_share = 1 - fmax(user_seconds, 0) / uses[JM_USE_COMPUTE];
     /* Waiting for a CPU inside a call is part of its seconds, but stays what it is. */
     double runnable = within(lacking, within(kernel_share, 1) * demand);
     double computing = demand > 0 ? runnable * (uses[JM_USE_COMPUTE] / demand) : 0;

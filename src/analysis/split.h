@@ -27,8 +27,9 @@ struct jm_split jm_split_life(struct jm_activity activity, struct jm_call_time c
                               double max_seconds);
 
 /* For `seconds` that were timed inside file calls. What I/O lacks of them passed for computing in
- * the kernel, which is `kernel_share` of all computing, for waiting to do that, or for sleep. */
-void jm_split_raise_io(struct jm_split *split, double seconds, double kernel_share);
+ * the kernel, for waiting to do that, or for sleep. Computing keeps `user_seconds`, so I/O that ran
+ * beside it takes nothing away. */
+void jm_split_raise_io(struct jm_split *split, double seconds, double user_seconds);
 
 double jm_split_total(const struct jm_split *split);
 void jm_split_add(struct jm_split *into, const struct jm_split *from, double factor);

@@ -52,6 +52,8 @@ struct jm_usage jm_own_usage(void)
     if (jm_read_text("/proc/self", "io", text, sizeof text, NULL) > 0) {
         usage.read_bytes = number_after(text, "rchar:");
         usage.written_bytes = number_after(text, "wchar:");
+        usage.read_calls = number_after(text, "syscr:");
+        usage.write_calls = number_after(text, "syscw:");
     }
     usage.cpu_wait_seconds = wait_seconds();
     static const int whose[] = {RUSAGE_SELF, RUSAGE_CHILDREN};

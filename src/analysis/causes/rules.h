@@ -24,6 +24,8 @@ JM_RULE(cpu_underused)
 JM_RULE(memory_pressure)
 
 /* Files */
+JM_RULE(io_bound)
+JM_RULE(small_io)
 
 /* GPUs */
 JM_RULE(gpu_idle)

@@ -53,6 +53,8 @@ static union jm_amounts read_io(struct jm_member *member, struct jm_procfs *fs)
     if (jm_procfs_read(fs, (struct jm_proc_name){member->pid, 0, "io"}, &member->io_file) == 0) {
         io.usage.read_bytes = jm_procfs_value(fs, "rchar:");
         io.usage.written_bytes = jm_procfs_value(fs, "wchar:");
+        io.usage.read_calls = jm_procfs_value(fs, "syscr:");
+        io.usage.write_calls = jm_procfs_value(fs, "syscw:");
         io.usage.storage_read_bytes = jm_procfs_value(fs, "\nread_bytes:");
         io.usage.storage_written_bytes = jm_procfs_value(fs, "\nwrite_bytes:");
     }
