@@ -10,7 +10,17 @@ from harness import JOBMETER, Result, compile_program, environment
 
 def run(scratch: Path) -> list[Result]:
     program = compile_program(scratch, "io_calls.c", "-lm")
-    measure = [JOBMETER, "run", "-e", "io", "--quiet", "--report", "report.json", "--", str(program)]
+    measure = [
+        JOBMETER,
+        "run",
+        "-e",
+        "io",
+        "--quiet",
+        "--report",
+        "report.json",
+        "--",
+        str(program),
+    ]
     results = []
     for threads, words in (("one thread", []), ("two threads", ["threaded"])):
         env = environment(scratch)

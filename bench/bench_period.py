@@ -28,7 +28,9 @@ def write_signal(path: Path, count: int) -> Path:
 
 def ours(path: Path) -> float:
     """The whole process, start-up included."""
-    with subprocess.Popen([JOBMETER, "period", str(path), "--json"], stdout=subprocess.PIPE) as child:
+    with subprocess.Popen(
+        [JOBMETER, "period", str(path), "--json"], stdout=subprocess.PIPE
+    ) as child:
         assert child.stdout
         found = json.load(child.stdout)["period_seconds"]
         usage = os.wait4(child.pid, 0)[2]

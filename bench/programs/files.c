@@ -82,7 +82,8 @@ static void open_next(long call)
 static void pipe_next(long call)
 {
     (void)call;
-    check(write(ends[1], data, (size_t)bytes) == bytes && read(ends[0], data, (size_t)bytes) == bytes);
+    check(write(ends[1], data, (size_t)bytes) == bytes &&
+          read(ends[0], data, (size_t)bytes) == bytes);
 }
 
 static void *sync_behind(void *unused)

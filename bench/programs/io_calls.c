@@ -53,7 +53,8 @@ static double ns_of(void (*call)(void *), void *function)
     for (int i = 0; i < CALLS; i++)
         call(function);
     clock_gettime(CLOCK_MONOTONIC, &end);
-    return ((double)(end.tv_sec - start.tv_sec) * 1e9 + (double)(end.tv_nsec - start.tv_nsec)) / CALLS;
+    return ((double)(end.tv_sec - start.tv_sec) * 1e9 + (double)(end.tv_nsec - start.tv_nsec)) /
+           CALLS;
 }
 
 static void *rest(void *unused)

@@ -27,7 +27,8 @@ static struct own_io read_own_io(void)
 {
     char text[512];
     int size = jm_read_text("/proc", "self/io", text, sizeof text, NULL);
-    return (struct own_io){field(text, "rchar:"), field(text, "wchar:"), field(text, "syscr:"), field(text, "syscw:"), size};
+    return (struct own_io){field(text, "rchar:"), field(text, "wchar:"), field(text, "syscr:"),
+                           field(text, "syscw:"), size};
 }
 
 static double read_cpu_wait(pid_t pid)

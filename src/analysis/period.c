@@ -79,8 +79,8 @@ static int keep_phases(const struct work *work, size_t count, struct jm_period *
 static double confidence_of(const struct jm_beat *beat, const struct jm_line *line)
 {
     const struct jm_spacing *spacing = &beat->spacing;
-    double of_beat = spacing->regular * (1 - 1.5 * spacing->spread) * (1 - 400 * spacing->chance);
-    double of_line = (0.5 + 0.5 * sqrt(line->share)) * (1 - 400 * line->chance);
+    double of_beat = spacing->regular * (1 - 1.5 * spacing->spread) / (1 + 100 * spacing->chance);
+    double of_line = (0.5 + 0.5 * sqrt(line->share)) / (1 + 100 * line->chance);
     return fmax(beat->found ? of_beat : 0, line->found ? of_line : 0);
 }
 

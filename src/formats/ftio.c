@@ -30,6 +30,8 @@ static const char *const column_names[] = {"b_overlap_avr", "t_overlap", "b_rank
 
 struct mode {
     struct jm_scanned name;
+    /* The first two columns go straight into this, and have only their counts below. */
+    struct jm_signal summed;
     struct {
         double *items;
         size_t count;
@@ -80,6 +82,16 @@ static bool take_string(struct reader *reader, struct jm_scanned *out)
     return take(reader, '"');
 }
 
+static double *add_item(struct mode *mode, enum column column)
+{
+    if (column >= RATE)
+        return JM_ARRAY_GROW(mode->columns[column].items, mode->columns[column].count);
+    size_t index = mode->columns[column].count++;
+    if (index == mode->summed.count && !JM_ARRAY_GROW(mode->summed.points, mode->summed.count))
+        return NULL;
+    return column == SUMMED ? &mode->summed.points[index].value : &mode->summed.points[index].time;
+}
+
 static int read_column(struct reader *reader, struct mode *mode, enum column column)
 {
     if (!take(reader, '['))
@@ -87,7 +99,7 @@ static int read_column(struct reader *reader, struct mode *mode, enum column col
     if (take(reader, ']'))
         return 0;
     do {
-        double *item = JM_ARRAY_GROW(mode->columns[column].items, mode->columns[column].count);
+        double *item = add_item(mode, column);
         if (!item)
             return jm_fail(reader->err, -ENOMEM, "no memory for its numbers");
         if (!peek(reader))
@@ -185,22 +197,20 @@ static int overlap(const struct mode *mode, struct jm_signal *out)
     return 0;
 }
 
-static int to_signal(const struct mode *mode, struct jm_signal *out)
+static int to_signal(struct mode *mode, struct jm_signal *out)
 {
-    size_t count = mode->columns[SUMMED].count;
-    int rc = count ? 0 : overlap(mode, out);
-    for (size_t i = 0; i < count && rc == 0; i++)
-        rc =
-            jm_signal_add(out, mode->columns[SUMMED_TIME].items[i], mode->columns[SUMMED].items[i]);
-    return rc;
+    if (mode->columns[SUMMED].count == 0)
+        return overlap(mode, out);
+    *out = mode->summed;
+    mode->summed = (struct jm_signal){0};
+    return 0;
 }
 
-static const struct mode *choose(const struct reader *reader, const char *wanted)
+static struct mode *choose(struct reader *reader, const char *wanted)
 {
-    const struct mode *chosen = NULL;
+    struct mode *chosen = NULL;
     struct jm_buffer others = {0};
-    for (const struct mode *mode = reader->modes; mode < reader->modes + reader->mode_count;
-         mode++) {
+    for (struct mode *mode = reader->modes; mode < reader->modes + reader->mode_count; mode++) {
         if (mode->columns[SUMMED].count + mode->columns[RATE].count == 0)
             continue;
         if (jm_scanned_is(&mode->name, wanted ? wanted : USUAL_MODE) || (!wanted && !chosen))
@@ -227,13 +237,15 @@ int jm_ftio_parse(const char *text, size_t size, const char *mode, struct jm_sig
     int rc = 0;
     while (rc == 0 && peek(&reader))
         rc = peek(&reader) == '{' ? read_value(&reader, none, none, 0) : damaged(&reader);
-    const struct mode *chosen = rc == 0 ? choose(&reader, mode) : NULL;
+    struct mode *chosen = rc == 0 ? choose(&reader, mode) : NULL;
     if (chosen) {
         jm_scanned_copy(&chosen->name, name, JM_SIGNAL_NAME_SIZE);
         rc = to_signal(chosen, out) < 0 ? jm_fail(err, -ENOMEM, "no memory for its points") : 0;
     }
-    for (size_t i = 0; i < reader.mode_count; i++)
-        for (int column = 0; column < COLUMN_COUNT; column++)
+    for (size_t i = 0; i < reader.mode_count; i++) {
+        free(reader.modes[i].summed.points);
+        for (int column = RATE; column < COLUMN_COUNT; column++)
             free(reader.modes[i].columns[column].items);
+    }
     return rc < 0 || chosen ? rc : -EBADMSG;
 }

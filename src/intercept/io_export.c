@@ -6,6 +6,7 @@
 #include "intercept/io_record.h"
 
 /* The linker marks the ends of the section that JM_IO_WRAP fills. */
+__asm__(".hidden __start_jm_io_nexts, __stop_jm_io_nexts");
 extern struct jm_io_next first_next[] __asm__("__start_jm_io_nexts");
 extern struct jm_io_next end_of_nexts[] __asm__("__stop_jm_io_nexts");
 

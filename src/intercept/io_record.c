@@ -4,38 +4,40 @@
 #include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "intercept/io_mounts.h"
 #include "segment/file.h"
 
-#if defined(__x86_64__) && __has_include(<sys/single_threaded.h>)
-#include <sys/single_threaded.h>
-#define CAN_ADD_UNLOCKED
-#endif
-
-/* Threads take these in turn. Each has its own cells, while there are enough. */
-#define LANES 16
+/* A thread has a lane to itself while one is free, and cells of its own while there are enough. */
+#define LANES 32
+#define SHARED_LANE 1
 #define MAX_OWN_CELLS (JM_IO_MAX_CELLS * 2 / 3)
-#define NO_CELL 255
+/* Flags beside a cell's index. */
+#define OWN 0x100
+#define SHARED 0x200
+#define NO_CELL 0x400
 /* Beside a call this long, asking the kernel again about its descriptor costs nothing. */
 #define SLOW_NS 1000000
 #define MAX_YIELDS 100000
 
-_Static_assert(JM_IO_MAX_CELLS < NO_CELL, "a cell's number is a byte");
+_Static_assert(JM_IO_MAX_CELLS <= OWN, "a cell's index is a byte");
 
 struct book {
     struct jm_segment segment;
-    /* Each is a cell's index plus one, or NO_CELL, or 0 before the first call. */
-    _Atomic uint8_t cells[LANES][JM_IO_MAX_MOUNTS][JM_IO_FUNCTION_COUNT];
+    pid_t pid;
+    pid_t owners[LANES];
+    /* 0 before the first call, and always in lane 0, which is that of a thread with none yet. */
+    _Atomic uint16_t cells[LANES][JM_IO_MAX_MOUNTS][JM_IO_FUNCTION_COUNT];
 };
 
 static struct book *_Atomic current;
 static _Atomic bool started, turn_is_taken;
-static _Atomic unsigned thread_count;
 static _Atomic double ns_per_tick;
 
 static _Thread_local struct {
-    unsigned lane; /* Plus one. */
+    unsigned lane;
     bool has_turn;
 } self __attribute__((tls_model("initial-exec")));
 
@@ -46,6 +48,7 @@ static void on_fork_child(void)
     if (book)
         jm_segment_detach(&book->segment);
     turn_is_taken = false;
+    self.lane = 0;
 }
 
 void jm_io_start(void)
@@ -109,72 +112,100 @@ static struct book *open_book(void)
         return NULL;
     }
     ns_per_tick = jm_ns_per_tick(jm_moment_now());
+    book->pid = getpid();
     current = book;
     return book;
 }
 
-static uint8_t add_cell(struct book *book, enum jm_io_function function, unsigned mount)
+/* A lane whose thread has ended is free again. A child of vfork only borrows its parent's thread.
+ */
+static unsigned take_lane(struct book *book)
 {
-    struct jm_io_body *body = book->segment.body;
-    for (size_t lane = 0; lane < LANES && body->cell_count >= MAX_OWN_CELLS; lane++)
-        if (book->cells[lane][mount][function])
-            return book->cells[lane][mount][function];
+    for (unsigned lane = SHARED_LANE + 1; lane < LANES && getpid() == book->pid; lane++) {
+        pid_t owner = book->owners[lane];
+        if (!owner || (syscall(SYS_tgkill, book->pid, owner, 0) < 0 && errno == ESRCH)) {
+            book->owners[lane] = (pid_t)syscall(SYS_gettid);
+            return lane;
+        }
+    }
+    return SHARED_LANE;
+}
+
+static uint16_t add_cell(struct jm_io_body *body, enum jm_io_function function, unsigned mount,
+                         uint16_t flag)
+{
     uint32_t index = atomic_fetch_add(&body->cell_count, 1);
     if (index >= JM_IO_MAX_CELLS)
         return NO_CELL;
     body->mounts[mount] = *jm_io_mount_names(mount);
     body->cells[index].mount = mount;
     atomic_store_explicit(&body->cells[index].function, function + 1, memory_order_release);
-    return (uint8_t)(index + 1);
+    return (uint16_t)(index | flag);
 }
 
-static struct jm_io_cell *cell_at(struct book *book, unsigned number)
+static unsigned assign_cell(struct book *book, enum jm_io_function function, unsigned mount)
+{
+    if (!self.lane)
+        self.lane = take_lane(book);
+    struct jm_io_body *body = book->segment.body;
+    _Atomic uint16_t *own = &book->cells[self.lane][mount][function];
+    _Atomic uint16_t *shared = &book->cells[SHARED_LANE][mount][function];
+    if (!*own && own != shared && body->cell_count < MAX_OWN_CELLS)
+        *own = add_cell(body, function, mount, OWN);
+    if (!*own && !*shared)
+        *shared = add_cell(body, function, mount, SHARED);
+    if (!*own)
+        *own = *shared;
+    return *own;
+}
+
+struct found {
+    struct jm_io_cell *cell; /* NULL if the call cannot be counted. */
+    bool own;
+};
+
+static inline struct found cell_at(struct book *book, unsigned entry)
 {
     struct jm_io_body *body = book->segment.body;
-    return number == NO_CELL ? NULL : &body->cells[number - 1];
+    return (struct found){entry == NO_CELL ? NULL : &body->cells[entry & 0xff], entry & OWN};
 }
 
-static __attribute__((noinline, cold)) struct jm_io_cell *make_cell(enum jm_io_function function,
-                                                                    unsigned mount)
+static __attribute__((noinline, cold)) struct found make_cell(enum jm_io_function function,
+                                                              unsigned mount)
 {
     int saved_errno = errno;
-    struct jm_io_cell *cell = NULL;
+    struct found found = {0};
     struct jm_io_turn turn;
     if (jm_io_take_turn(&turn)) {
-        if (!self.lane)
-            self.lane = atomic_fetch_add(&thread_count, 1) % LANES + 1;
         struct book *book = open_book();
-        if (book) {
-            _Atomic uint8_t *number = &book->cells[self.lane - 1][mount][function];
-            if (!*number)
-                *number = add_cell(book, function, mount);
-            cell = cell_at(book, *number);
-        }
+        if (book)
+            found = cell_at(book, assign_cell(book, function, mount));
         jm_io_end_turn(&turn);
     }
     errno = saved_errno;
-    return cell;
+    return found;
 }
 
-static inline struct jm_io_cell *find_cell(enum jm_io_function function, unsigned mount)
+static inline struct found find_cell(enum jm_io_function function, unsigned mount)
 {
     if (mount == JM_IO_NO_FILE || self.has_turn)
-        return NULL;
+        return (struct found){0};
     /* Pairs with the store in open_book(). */
     struct book *book = atomic_load_explicit(&current, memory_order_acquire);
-    unsigned number = book && self.lane ? book->cells[self.lane - 1][mount][function] : 0;
-    return number ? cell_at(book, number) : make_cell(function, mount);
+    unsigned entry = book ? book->cells[self.lane][mount][function] : 0;
+    return entry ? cell_at(book, entry) : make_cell(function, mount);
 }
 
-static inline void add(_Atomic uint64_t *total, uint64_t amount)
+static inline void add(struct found found, _Atomic uint64_t *total, uint64_t amount)
 {
-#ifdef CAN_ADD_UNLOCKED
+#ifdef __x86_64__
     /* One instruction, so a signal handler cannot come between the load and the store. */
-    if (__libc_single_threaded) {
+    if (__builtin_expect(found.own, 1)) {
         __asm__("addq %1, %0" : "+m"(*(uint64_t *)total) : "er"(amount));
         return;
     }
 #endif
+    (void)found;
     atomic_fetch_add_explicit(total, amount, memory_order_relaxed);
 }
 
@@ -189,21 +220,23 @@ void jm_io_count(enum jm_io_function function, unsigned mount, int fd, uint64_t 
         if (fd >= 0)
             mount = jm_io_look_up(fd);
     }
-    struct jm_io_cell *cell = find_cell(function, mount);
+    struct found found = find_cell(function, mount);
+    struct jm_io_cell *cell = found.cell;
     if (!cell)
         return;
     struct jm_io_totals *totals = request <= JM_IO_SMALL_BYTES ? &cell->small : &cell->others;
-    add(&cell->calls[jm_io_size_index(bytes)], 1);
-    add(&totals->requests, 1);
-    add(&totals->bytes, bytes);
-    add(&totals->ns, (uint64_t)ns);
+    add(found, &cell->calls[jm_io_size_index(bytes)], 1);
+    add(found, &totals->requests, 1);
+    add(found, &totals->bytes, bytes);
+    add(found, &totals->ns, (uint64_t)ns);
 }
 
 void jm_io_count_untimed(enum jm_io_function function, unsigned mount, uint64_t bytes)
 {
-    struct jm_io_cell *cell = find_cell(function, mount);
+    struct found found = find_cell(function, mount);
+    struct jm_io_cell *cell = found.cell;
     if (!cell)
         return;
-    add(&cell->calls[jm_io_size_index(bytes)], 1);
-    add(&cell->others.bytes, bytes);
+    add(found, &cell->calls[jm_io_size_index(bytes)], 1);
+    add(found, &cell->others.bytes, bytes);
 }

@@ -18,8 +18,8 @@
     X(voluntary_switches, "jobmeter_context_switches_total{kind=\"voluntary\"}",               \
       "Context switches")                                                                      \
     X(involuntary_switches, "jobmeter_context_switches_total{kind=\"involuntary\"}",           \
-      "Context switches") \
-    X(read_calls, "jobmeter_read_calls_total", "System calls that read, from pipes too") \
+      "Context switches")                                                                      \
+    X(read_calls, "jobmeter_read_calls_total", "System calls that read, from pipes too")       \
     X(write_calls, "jobmeter_write_calls_total", "System calls that write, to pipes too")
 
 /* NAN is a value that could not be read. */

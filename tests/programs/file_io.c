@@ -135,7 +135,7 @@ static void *write_often(void *unused)
 static void storm(void)
 {
     enum {
-        THREADS = 20,
+        THREADS = 40,
         CHILDREN = 10
     };
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm, .sa_flags = SA_RESTART}, NULL);

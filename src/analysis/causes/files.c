@@ -40,7 +40,8 @@ static double logged_seconds(const struct jm_case *c)
     if (!c->goodput || !c->goodput->has_steps)
         return 0;
     const double *badput = c->goodput->badput_seconds;
-    return fmax(badput[JM_BADPUT_CHECKPOINT_SAVE], 0) + fmax(badput[JM_BADPUT_CHECKPOINT_RESTORE], 0);
+    return fmax(badput[JM_BADPUT_CHECKPOINT_SAVE], 0) +
+           fmax(badput[JM_BADPUT_CHECKPOINT_RESTORE], 0);
 }
 
 struct jm_file_cost jm_file_cost(const struct jm_case *c)

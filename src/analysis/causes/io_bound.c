@@ -20,7 +20,8 @@ static double untimed_seconds(const struct jm_file_cost *cost)
 
 static bool only_loaded_itself(const struct jm_usage *usage, double seconds)
 {
-    return seconds < MAX_LOADING_SECONDS && usage->storage_read_bytes > usage->storage_written_bytes &&
+    return seconds < MAX_LOADING_SECONDS &&
+           usage->storage_read_bytes > usage->storage_written_bytes &&
            usage->major_faults * BYTES_PER_FAULT >= usage->storage_read_bytes / 2;
 }
 
@@ -109,7 +110,8 @@ void jm_find_io_bound(const struct jm_case *c, struct jm_findings *out)
     out->failed |= jm_file_systems_find(&c->job->series, &systems) < 0;
     struct jm_finding *finding = jm_add_file_finding(&cost, JM_CAUSE_IO_BOUND, seconds, out);
     jm_buffer_printf(&finding->evidence, " spent %s on files, %s of the time.",
-                     jm_duration(seconds).text, jm_percent(fmin(seconds / c->wall_seconds, 1)).text);
+                     jm_duration(seconds).text,
+                     jm_percent(fmin(seconds / c->wall_seconds, 1)).text);
     if (by_calls && systems.count > 0 && !out->failed)
         explain_by_calls(&systems.items[0], finding);
     else

@@ -11,7 +11,7 @@
 /* No call that the kernel's cache serves takes longer. */
 #define MAX_CACHED_CALL_SECONDS 3e-6
 
-#define BUFFER_ADVICE                                                                           \
+#define BUFFER_ADVICE                                                                            \
     "Gather the data and move 64 kB or more at a time: use buffered streams, enlarge them with " \
     "setvbuf, and do not flush or sync after each line."
 
@@ -71,17 +71,19 @@ static void explain(const struct jm_file_system *system, struct jm_finding *find
         jm_buffer_add(text, reads ? " from " : " to ");
         jm_add_file_system(text, system);
         if (waste.syncing > 0)
-            jm_buffer_printf(text, ", and synced %s times", jm_amount(all[JM_IO_SYNCING].calls).text);
+            jm_buffer_printf(text, ", and synced %s times",
+                             jm_amount(all[JM_IO_SYNCING].calls).text);
         jm_buffer_add_char(text, '.');
     }
-    jm_buffer_printf(text, " That took %s of the %s of I/O there.", jm_duration(total_of(waste)).text,
-                     jm_duration(system->seconds).text);
+    jm_buffer_printf(text, " That took %s of the %s of I/O there.",
+                     jm_duration(total_of(waste)).text, jm_duration(system->seconds).text);
     jm_buffer_printf(&finding->title, "Many small %s on ",
                      of_files ? "files" : (reads ? "reads" : "writes"));
     jm_add_file_system(&finding->title, system);
-    jm_buffer_add(&finding->advice, of_files ? "Keep files open, or pack them into a few large ones, "
-                                               "such as tar, HDF5 or SquashFS."
-                                             : BUFFER_ADVICE);
+    jm_buffer_add(&finding->advice, of_files
+                                        ? "Keep files open, or pack them into a few large ones, "
+                                          "such as tar, HDF5 or SquashFS."
+                                        : BUFFER_ADVICE);
     jm_finding_add_series(finding, of_files ? JM_SERIES_IO_CALLS : JM_SERIES_IO_SMALL_CALLS);
 }
 
@@ -108,7 +110,8 @@ static void judge_totals(const struct jm_case *c, const struct jm_file_cost *cos
                          struct jm_findings *out)
 {
     const struct jm_usage *usage = &cost->rank->usage;
-    double writes = usage->written_bytes <= TINY_BYTES * usage->write_calls ? usage->write_calls : 0;
+    double writes =
+        usage->written_bytes <= TINY_BYTES * usage->write_calls ? usage->write_calls : 0;
     double reads = usage->read_bytes <= TINY_BYTES * usage->read_calls ? usage->read_calls : 0;
     bool stored = usage->storage_written_bytes >= usage->written_bytes / 2 &&
                   usage->storage_written_bytes > usage->storage_read_bytes;

@@ -8,6 +8,7 @@
 /* Noise crosses some level regularly by luck, so a level within this many of its deviations needs
  * more evidence. */
 #define CLEAR_OF_NOISE 6
+#define MAX_CHANCE_IF_PLAIN 6e-3
 #define MAX_CHANCE 5e-4
 #define MAX_CHANCE_IN_NOISE 5e-6
 #define MIN_FLOOR_SHARE 0.02
@@ -104,6 +105,14 @@ static bool is_better(const struct jm_beat *beat, const struct jm_beat *best)
     return ours->period > theirs->period ? outweighs(beat, best) : !outweighs(best, beat);
 }
 
+/* Phases that needed no choice of level or exception had only one chance to be regular. */
+static double max_chance(const struct jm_beat *beat, bool clear)
+{
+    if (beat->on_off && beat->spacing.regular == 1 && beat->spacing.spread <= 0.05)
+        return MAX_CHANCE_IF_PLAIN;
+    return clear ? MAX_CHANCE : MAX_CHANCE_IN_NOISE;
+}
+
 static void try_level(struct jm_bins *bins, const struct view *view, struct jm_beat beat,
                       double period, struct jm_span *phases, struct jm_beat *best)
 {
@@ -124,7 +133,7 @@ static void try_level(struct jm_bins *bins, const struct view *view, struct jm_b
         beat.length = busy / (double)count;
         if (!jm_spacing_judge(bins, phases + first, count - first, beat.pause + beat.length,
                               &beat.spacing) ||
-            beat.spacing.chance > (clear || period > 0 ? MAX_CHANCE : MAX_CHANCE_IN_NOISE) ||
+            beat.spacing.chance > max_chance(&beat, clear || period > 0) ||
             (period > 0 && !jm_periods_agree(period, beat.spacing.period)))
             continue;
         beat.weight = weigh(bins, view, phases, count);

@@ -1,0 +1,96 @@
+"""`jobmeter period` on recorded signals and on a real job, and FTIO's client against the daemon."""
+
+import gzip
+import json
+import sys
+import time
+
+import pytest
+from harness import JOBMETER, PROGRAMS, SHARED, missing, peer, wait_for
+
+MODELS = SHARED / "public" / "models"
+BURSTS = [(10 * (i // 2) + i % 2 / 2, 1.5 * (1 - i % 2)) for i in range(16)]
+CLEAN = "seconds,value\n" + "".join(f"{time},{value}\n" for time, value in BURSTS)
+
+
+def period(jm, *args, **options):
+    return json.loads(jm("period", "--json", *args, **options).stdout)
+
+
+def recorded(name):
+    if not MODELS.exists():
+        missing(MODELS)
+    return json.loads((MODELS / f"{name}.expected.json").read_text())["reference"]
+
+
+@pytest.mark.parametrize("name", ["gekkofs_write", "tmio8_read", "tmio8_write", "proxy_cpu"])
+def test_recorded_signals_come_out_as_their_reference(jm, name):
+    reference = recorded(f"io_{name}")
+    found = period(jm, MODELS / f"io_{name}.csv")
+    assert found["periodic"] == reference["periodic"]
+    assert (found["period_seconds"] or 0) == pytest.approx(
+        reference.get("mean_spacing_s", 0), rel=0.03
+    )
+    starts = reference.get("phase_starts_s", [])
+    assert [start for start, _ in found["phases"]] == pytest.approx(starts, abs=0.05)
+
+
+@pytest.mark.parametrize(("flags", "name"), [([], "write"), (["--metric", "read_sync"], "read")])
+def test_ftios_own_file(jm, flags, name):
+    spacing = recorded(f"io_tmio8_{name}")["mean_spacing_s"]
+    found = period(jm, MODELS / "io_tmio8.tmio.jsonl", *flags)
+    assert found["period_seconds"] == pytest.approx(spacing, rel=0.03)
+
+
+def test_ordinary_files_read_like_a_clean_one(jm):
+    expected = period(jm, "-", input=CLEAN)
+    assert expected["period_seconds"] == pytest.approx(10, rel=0.001)
+    european = "Run 7\n" + CLEAN.replace(",", ";").replace(".", ",").replace("\n", "\r\n")
+    for data in (
+        european.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        gzip.compress(CLEAN.encode()),
+    ):
+        (jm.folder / "signal").write_bytes(data)
+        assert period(jm, "signal") == expected
+    assert "every 10 s" in jm("period", "signal").stdout
+
+
+def test_refusals_name_the_file_and_line(jm):
+    (jm.folder / "bad.csv").write_text(CLEAN + "90,NaN\n")
+    assert "bad.csv: line 18" in jm("period", "bad.csv", status=1).stderr
+    assert "no file gone.csv" in jm("period", "gone.csv", status=1).stderr
+
+
+@pytest.mark.slow
+def test_a_running_job_from_the_archive_the_daemon_and_ftio(jm, serve):
+    def found():
+        time.sleep(1)
+        asked = jm("period", "--json", "j", status=None)
+        return asked.returncode == 0 and (value := json.loads(asked.stdout))["periodic"] and value
+
+    command = [sys.executable, "-S", PROGRAMS / "phases.py"]
+    with jm.spawn(JOBMETER, "run", "-q", "-e", "io", "-j", "j", "--", *command):
+        try:
+            live = wait_for(found, 90)
+        finally:
+            (jm.folder / "stop").touch()
+    assert live["period_seconds"] == pytest.approx(3, rel=0.1)
+    assert 0 < live["next_phase_time"] - live["end_time"] <= 3.3
+
+    daemon = serve()
+    metric = ["--metric", "jobmeter_written_bytes_total"]
+    ended = period(jm, "j", *metric)
+    assert ended["periodic"] and period(jm, "j", *metric, "--url", daemon.url) == ended
+    daemon.get("/api/v1/jobs/j/period?metric=nothing", status=404)
+
+    name = "strace___size___pwrite64"
+    model = daemon.get(f"/trace/ftio?jobid=j&metricid={name}&derivate=deriv__").json()
+    assert model["dominant_freq"] == [pytest.approx(1 / 3, rel=0.1)]
+    assert model["metric"] == f"deriv__{name}" and len(model["wave_names"]) == 1
+    assert daemon.get("/trace/ftio?jobid=j&metricid=nothing", status=400).json()["success"] is False
+
+    client = [peer(), PROGRAMS / "ftio_client.py", daemon.url, name]
+    theirs = json.loads(jm.execute(*client, env={"no_proxy": "127.0.0.1"}).stdout.splitlines()[-1])
+    assert theirs["model"] == model
+    assert theirs["frequency"] == pytest.approx(1 / 3, rel=0.2)
