@@ -1,4 +1,4 @@
-"""Small requests and waits for a disk, with and without the I/O wrapper, and jobs that look alike."""
+"""Small requests and waits for a disk, with and without the I/O wrapper, and look-alikes."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Prints the CPU seconds that FTIO takes over a file, once it is imported and warm, and its period."""
+"""Prints the CPU seconds that FTIO takes over a file once it is warm, and the period it finds."""
 
 import contextlib
 import io

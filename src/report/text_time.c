@@ -11,6 +11,8 @@
 
 static const char *io_note(struct json_object *report)
 {
+    if (jm_json_get(report, "file_systems"))
+        return "I/O time is from timing file calls, and from waits that the kernel shows";
     if (jm_says(report, "io_method", "delay_accounting"))
         return "I/O time is from the kernel's delay accounting";
     if (jm_says(report, "io_method", "process_states"))
