@@ -70,7 +70,7 @@ class Prometheus:
         deadline = time.monotonic() + 90
         while (gaps := lacking()) and time.monotonic() < deadline:
             time.sleep(1)
-        assert gaps == []
+        assert not gaps, gaps
 
     def await_alerts(self, *names):
         def alerts():
@@ -78,5 +78,5 @@ class Prometheus:
 
         wait_for(lambda: alerts().keys() >= set(names), 60)
         for alert in alerts().values():
-            assert not re.search(r"<no value>|error expanding|  ", str(alert["annotations"]))
+            assert not re.search(r"<no value>|error expanding|  ", str(alert["annotations"])), alert
         return alerts()

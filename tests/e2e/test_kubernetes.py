@@ -9,6 +9,8 @@ import time
 
 import pytest
 from clouds import openssl
+from dashboards import Prometheus
+from gpu_jobs import Job
 from harness import BUILD, ROOT, wait_for
 from kube_bed import POD_SPEC, condition, path_of, started_bed
 
@@ -440,3 +442,24 @@ def test_client_certificates_and_the_servers_name(kube, watch, jm):
     ):
         assert "not trusted" in until(lambda d=daemon: state(d)["troubles"])[0]
         assert not state(daemon)["synced"]
+
+
+@pytest.mark.slow
+def test_every_query_of_the_dashboard_has_an_answer(kube, space, watch, jm, peer, nvml):
+    (gpu,) = nvml.node(1)
+    daemon = watch()
+    prometheus = Prometheus(jm, peer, daemon.port)
+    host = node(kube, "shown", "shown")
+    job = pytorch_job(kube, space, workers=1)
+    run(kube, worker(kube, job, 0, "shown"))
+    pytorch_job(kube, space, "waits")
+    in_pod = Job(jm, name=f"{space}/train")
+    gpu.load(in_pod.pid)
+    nvml.write()
+    until(lambda: prometheus.values("proxy_runtime_goodput"))
+    in_pod.finish()
+    kube.status(host, conditions=[condition("Ready", "False")])
+    kube.status(job, conditions=[condition("Failed")])
+    prometheus.await_everything("kubernetes")
+    prometheus.await_alerts("TrainingJobWaitsForPods", "TrainingJobFailed", "NodePoolUnavailable")
+    kube.delete(host)

@@ -23,7 +23,7 @@ class Service:
         self.front = self.start("front", self.proxy.port, self.back_port)
         self.url = self.proxy.url + "/heat"
         wait_for(self._answers)
-        self.start("load", self.url)
+        self.load = self.start("load", self.url)
 
     def _answers(self):
         with contextlib.suppress(OSError):
@@ -148,6 +148,8 @@ def test_full_gpu_memory_is_found_on_another_node_of_the_tree(jm, tree, service)
 
 @pytest.mark.slow
 def test_busy_gpus_are_not_blamed_for_a_slow_proxy(jm, serve, service):
+    # The probe's own requests must then show the way to the back end.
+    service.stop(service.load)
     service.start("saturate")
     daemon = serve(*QUICK, "--probe", service.url, env=service.gpu.nvml.env)
     wait_for(lambda: len(probe(daemon)["behind"]) == 2)
