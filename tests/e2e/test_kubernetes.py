@@ -13,8 +13,9 @@ from dashboards import Prometheus
 from gpu_jobs import Job
 from harness import BUILD, ROOT, wait_for
 from kube_bed import POD_SPEC, condition, path_of, started_bed
+from test_pods import Host
 
-PATIENCE = 40
+PATIENCE = 90
 LIFECYCLE = [
     "created_pods",
     "restarted_pods",
@@ -463,3 +464,28 @@ def test_every_query_of_the_dashboard_has_an_answer(kube, space, watch, jm, peer
     prometheus.await_everything("kubernetes")
     prometheus.await_alerts("TrainingJobWaitsForPods", "TrainingJobFailed", "NodePoolUnavailable")
     kube.delete(host)
+
+
+@pytest.mark.slow
+def test_runtime_goodput_needs_every_gpu_of_the_job_in_use(kube, space, watch, nvml, tree, jm):
+    host, jobs, gpus = Host(jm.folder / "host"), {}, nvml.node(3)
+    for index, name in enumerate(["busy", "half", "half"]):
+        job = jobs[name] = jobs.get(name) or pytorch_job(kube, space, name)
+        uid = run(kube, worker(kube, job, index))["metadata"]["uid"]
+        host.put(f"cg/kubepods/pod{uid}/{index:064x}/cgroup.procs", f"{4_000_000 + index}\n")
+        host.put(f"cg/kubepods/pod{uid}/{index:064x}/cpu.stat", "usage_usec 1\n")
+        gpus[index].load(4_000_000 + index, 0.9 if index < 2 else 0.05)
+    nvml.write()
+    pytorch_job(kube, space, "unmeasured")
+    del jm.env["JOBMETER_NVML_LIBRARY"]
+    root = watch()
+    flags = ("--join", root.url, "--gpu-period", "0.05", *host.flags[:-2])
+    tree.start("member", *flags, env=nvml.env)
+
+    def shares():
+        return {job["name"]: job.get("proxy_runtime_goodput") for job in state(root)["jobs"]}
+
+    until(lambda: shares()["busy"])
+    assert (shares()["half"], shares()["unmeasured"]) == (0, None)
+    labels = f'{{jobid="{space}/busy",kind="PyTorchJob",name="busy",namespace="{space}"}}'
+    assert 0 < root.metrics()["proxy_runtime_goodput" + labels] < 1

@@ -47,9 +47,9 @@ static void add(const struct jm_case *c, const struct jm_mishap *mishap, struct 
             &finding->advice,
             "Look for what else took memory there, such as files in /dev/shm, or ask for more.");
     else
-        jm_buffer_printf(&finding->advice,
-                         "%s, or run fewer ranks or smaller batches on each node.",
-                         allotted ? "Ask for more memory" : "Use a node with more memory");
+        jm_buffer_printf(
+            &finding->advice, "%s, or run fewer ranks or smaller batches on each node.",
+            allotted || mishap->fate.stop ? "Ask for more memory" : "Use a node with more memory");
     jm_finding_add_series(finding, JM_SERIES_RSS);
 }
 

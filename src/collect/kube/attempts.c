@@ -23,7 +23,9 @@ void jm_kube_job_touch(struct jm_kube *kube, struct jm_kube_job *job)
 
 static int weight(const struct jm_kube_blow *blow)
 {
-    return !(blow->time > 0) ? 0 : blow->stop.reason > JM_STOP_REQUEUED ? 3 : 2 - blow->is_deletion;
+    if (!(blow->time > 0))
+        return 0;
+    return blow->is_echo ? 1 : blow->stop.reason > JM_STOP_REQUEUED ? 4 : 3 - blow->is_deletion;
 }
 
 void jm_kube_job_strike(struct jm_kube_job *job, const struct jm_kube_blow *blow)
@@ -128,7 +130,8 @@ static void explain(struct jm_kube_job *job, struct jm_stay *stay, const struct 
 {
     bool is_first = !*stay->stop.by;
     bool tells_more = blow->stop.reason > JM_STOP_REQUEUED ||
-                      (!stay->stop.reason && !stay->exit_code && blow->exit_code);
+                      (!stay->stop.reason && !stay->exit_code && !blow->is_deletion &&
+                       (blow->stop.reason || (blow->exit_code && !blow->is_echo)));
     if (!is_first && (stay->stop.reason > JM_STOP_REQUEUED || !tells_more))
         return;
     stay->stop = blow->stop;
@@ -146,8 +149,8 @@ static void judge_blow(struct jm_kube_job *job, const struct jm_kube_blow *blow)
         return;
     bool is_own = blow->since_time > 0 ? blow->since_time >= stay->submit_time
                                        : stay->start_time > 0 && stay->number == 1;
-    if (!(stay->whole_time > 0) && !is_own) {
-        if (job->watched.stay_count > 1)
+    if (blow->is_echo || (!(stay->whole_time > 0) && !is_own)) {
+        if (job->watched.stay_count > 1 && !(stay->whole_time > 0))
             explain(job, stay - 1, blow);
         return;
     }

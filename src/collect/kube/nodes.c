@@ -129,6 +129,8 @@ int jm_kube_take_node(struct jm_kube *kube, const struct jm_kube_news *news,
     change_pool(pool, -deleted, ready - was_ready, news->now);
     if (was_ready && !ready) {
         lose(kube, news, node, time);
+    } else if (deleted && !node->is_lost) {
+        jm_kube_pods_follow_node(kube, node->name, "its node was deleted", news->now);
     } else if (ready && node->is_lost) {
         node->is_lost = false;
         jm_kube_pods_follow_node(kube, node->name, NULL, time);

@@ -29,17 +29,18 @@ void jm_kube_pod_unlink(struct jm_kube_item *item)
 }
 
 struct change {
-    bool live, succeeded, node_down;
+    bool live, succeeded;
     double begin_time, ready_time; /* When it began to run, and when its readiness changed. */
 };
 
 static void set_state(struct jm_kube *kube, struct jm_kube_pod *pod, struct change change)
 {
     struct jm_kube_job *job = pod->item.job;
-    bool running = change.live && !change.node_down && pod->says_running;
+    bool running = change.live && !pod->node_down && pod->says_running;
     bool ready = running && pod->says_ready;
     if (running && !pod->running) {
         pod->since_time = change.begin_time;
+        pod->has_struck = false;
         job->begin_time = fmax(job->begin_time, change.begin_time);
         job->has_run = true;
     }
@@ -59,6 +60,8 @@ static void set_state(struct jm_kube *kube, struct jm_kube_pod *pod, struct chan
 static void strike(struct jm_kube_pod *pod, struct jm_kube_blow blow, const char *what)
 {
     blow.since_time = pod->since_time;
+    blow.is_echo |= pod->has_struck;
+    pod->has_struck = true;
     jm_copy_text(blow.host, sizeof blow.host, pod->node ? pod->node : "");
     char detail[2 * sizeof blow.stop.detail];
     snprintf(detail, sizeof detail, "pod %.80s: %s", pod->name, what);
@@ -77,6 +80,7 @@ static void strike_by_facts(const struct jm_kube_news *news, struct jm_kube_pod 
         .time = jm_kube_when(news, died ? facts->finish_time : 0, earliest),
         .is_old = is_new && news->change == JM_KUBE_LISTED && !(facts->finish_time > 0),
         .is_deletion = !died && !has_reason,
+        .is_echo = !is_new && !pod->live,
         .exit_code = died ? facts->exit_code : 0,
         .stop.reason = has_reason ? facts->reason : JM_STOP_NONE,
     };
@@ -104,7 +108,6 @@ static int follow(struct jm_kube *kube, const struct jm_kube_news *news, struct 
         .live = !facts->failed && !facts->succeeded && !news->object->terminating &&
                 news->change != JM_KUBE_DELETED,
         .succeeded = facts->succeeded,
-        .node_down = pod->node && jm_kube_node_is_down(kube, pod->node),
     };
     /* A stamp that has not moved says nothing of this change. */
     double stamp =
@@ -113,10 +116,13 @@ static int follow(struct jm_kube *kube, const struct jm_kube_news *news, struct 
     change.begin_time = jm_kube_when(news, facts->start_time > 0 ? facts->start_time : stamp,
                                      is_new ? job->watched.creation_time : pod->since_time);
     bool stops = pod->running && !facts->succeeded && (!change.live || facts->crashed || restarted);
-    bool starts_badly = facts->crashed && pod->live && !pod->says_running && !pod->restarts &&
-                        !pod->reason && facts->reason;
-    if (stops || fails || starts_badly) {
-        strike_by_facts(news, pod, is_new, restarted && pod->running);
+    /* A node that was deleted is not known to be down, but its pods send no fresh news. */
+    pod->node_down = (pod->node_down && !(facts->ready && stamp > 0)) ||
+                     (pod->node && jm_kube_node_is_down(kube, pod->node));
+    bool ran_unseen = facts->crashed ? !pod->crashed : restarted && !pod->crashed && facts->reason;
+    pod->crashed = facts->crashed;
+    if (stops || fails || ran_unseen) {
+        strike_by_facts(news, pod, is_new, restarted);
         pod->says_running = false;
         set_state(kube, pod, change);
     }
@@ -178,7 +184,8 @@ void jm_kube_pods_follow_node(struct jm_kube *kube, const char *node, const char
             continue;
         if (why && pod->running)
             strike(pod, (struct jm_kube_blow){time, .stop.reason = JM_STOP_NODE_LOST}, why);
-        set_state(kube, pod, (struct change){true, false, why != NULL, time, time});
+        pod->node_down = why != NULL;
+        set_state(kube, pod, (struct change){true, false, time, time});
     }
 }
 

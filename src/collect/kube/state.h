@@ -60,6 +60,7 @@ struct jm_kube_blow {
     double since_time; /* When the pod began to run, or else appeared. 0 if it is the job's own. */
     bool is_old;       /* It may be in the job's record already. */
     bool is_deletion;  /* With nothing to say why. */
+    bool is_echo;      /* The pod had stopped before, so this can only explain that. */
     int32_t exit_code;
     struct jm_stop stop;
     char host[JM_KUBE_NAME_SIZE];
@@ -100,7 +101,9 @@ struct jm_kube_pod {
     double since_time, ready_change_time;
     int32_t restarts;
     enum jm_stop_reason reason;
-    bool says_running, says_ready, failed;
+    bool says_running, says_ready, failed, crashed;
+    bool node_down;
+    bool has_struck;                      /* Since it last ran. */
     bool live, running, ready, succeeded; /* As its job counts it. */
     char name[];
 };

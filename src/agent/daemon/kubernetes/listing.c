@@ -171,8 +171,10 @@ static void on_piece(void *context, const char *bytes, size_t size)
     struct jm_buffer *line = &stream->line;
     if (!jm_kube_streams_may_go(stream->watcher))
         return;
-    if (size == 0)
+    if (size == 0) {
+        jm_kube_hear(&stream->watcher->session, &(struct jm_response){.status = 200});
         jm_kube_stream_succeed(stream);
+    }
     const char *end = bytes + size;
     for (const char *stop; (stop = memchr(bytes, '\n', (size_t)(end - bytes))); bytes = stop + 1) {
         size_t length = (size_t)(stop - bytes);
