@@ -68,8 +68,9 @@ JOBMETER_API void jobmeter_total_steps(uint64_t steps);
 JOBMETER_API void jobmeter_begin(jobmeter_phase phase, const char *label);
 JOBMETER_API void jobmeter_end(jobmeter_phase phase, const char *label);
 
-/* Begins JOBMETER_DATA_LOADING, and says whether training waits for it, which is otherwise judged
- * by its timing. A load that does not block, such as a prefetch, costs no goodput. */
+/* Begins JOBMETER_DATA_LOADING, and says whether training waits for it. Otherwise it does if this
+ * thread logs the steps, and else the timing decides. A load that does not block, such as a
+ * prefetch, costs no goodput. */
 JOBMETER_API void jobmeter_begin_load(const char *label, int blocking);
 
 #ifdef __cplusplus

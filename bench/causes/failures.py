@@ -75,7 +75,8 @@ def from_outside(bed: Bed) -> Iterator[Trial]:
     sleepers = ranks(bed, work="sleep", steps=500, ms=40)
     for job in ("lost1", "lost2", "interrupted"):
         host = bed.random.randrange(3)
-        with bed.beside(*on_hosts(job, 3, 1, *sleepers)) as launcher:
+        quiet = ["sh", "-c", 'exec "$@" 2>/dev/null', "sh"]
+        with bed.beside(*quiet, *on_hosts(job, 3, 1, *sleepers)) as launcher:
             time.sleep(2 + bed.random.random())
             if job == "interrupted":
                 launcher.send_signal(signal.SIGINT)
@@ -103,14 +104,15 @@ def slurm(bed: Bed) -> Iterator[Trial]:
         print("    Slurm is left out: its bed needs root")
         return
     beds = ROOT / "tests" / "beds"
-    # Slurm's sockets need a short path.
+    # Slurm's sockets need a short path, and its nodes do not share /dev/shm.
     folder = bed.enter_context(tempfile.TemporaryDirectory(prefix="jm-slurm-", dir="/tmp"))
+    bed.env["JOBMETER_STATE_DIR"] = f"{folder}/jobs"
     env = {k: v for k, v in bed.env.items() if k != "JOBMETER_RUNTIME_DIR"}
     env["SLURM_EXTRA_CONF"] = PARTITIONS
 
     def call(*command: str) -> str:
         shell = ["bash", "-c", '. "$0/env" && "$@"', folder, *command]
-        return subprocess.check_output(shell, env=env, cwd=bed.folder, text=True).strip()
+        return subprocess.check_output(shell, env=env, cwd=folder, text=True).strip()
 
     def submit(command: str, *flags: str) -> str:
         return call("sbatch", "--parsable", "-o/dev/null", *flags, "--wrap", command)

@@ -33,7 +33,7 @@ static bool died_by_itself(const struct jm_casualty *first, const struct jm_outc
     if (!jm_is_dismissal(first->signal))
         return true;
     bool differs = first->followers > 0 && first->next_signal != first->signal;
-    if (first->signal == SIGKILL && differs)
+    if (first->signal == SIGKILL && (differs || first->apart))
         return true;
     if (first->watched < first->place.size)
         return false;
@@ -42,7 +42,7 @@ static bool died_by_itself(const struct jm_casualty *first, const struct jm_outc
     bool passed_on = first->place.launcher == JM_LAUNCHER_PMI && first->signal == SIGKILL &&
                      outcome->ending == JM_ENDING_FAILED && outcome->status == SIGKILL &&
                      first->next_time - first->time >= CLEAR_LEAD_SECONDS;
-    return differs || passed_on || first->followers == 0 ||
+    return first->apart || differs || passed_on || first->followers == 0 ||
            first->next_time - first->time >= TOGETHER_SECONDS;
 }
 

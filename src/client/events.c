@@ -29,6 +29,8 @@ static atomic_bool has_failed;
 /* This thread has the lock, so a signal handler or fork handler that records must not wait. */
 static _Thread_local bool inside;
 static _Thread_local bool locked_for_fork;
+/* This thread logs the steps, so while it loads data, training waits. */
+static _Thread_local bool is_stepping;
 
 static struct {
     pthread_mutex_t lock; /* Guards all that follows. */
@@ -132,6 +134,10 @@ static void record(struct jm_event event)
         events.clock = jm_steady_clock_start();
         events.first_time = jm_steady_now(events.clock);
     }
+    is_stepping |= event.kind == JM_EVENT_STEP && !event.job_name;
+    if (is_stepping && event.kind == JM_EVENT_BEGIN && event.phase == JM_PHASE_DATA_LOADING &&
+        event.blocking == JM_BLOCKING_UNSAID && isnan(event.time) && !event.job_name)
+        event.blocking = JM_BLOCKING_YES;
     /* Read under the lock, so that the threads' entries are in the order of their times. */
     int64_t now_ns = jm_monotonic_ns();
     if (isnan(event.time) && event.kind != JM_EVENT_OPERATION)
@@ -192,7 +198,7 @@ static void after_fork_in_child(void)
     int saved_errno = errno;
     jm_event_log_forget(&events.log);
     events.writer_pid = events.trainer_pid = 0;
-    events.has_exited = false;
+    events.has_exited = is_stepping = false;
     choice = UNDECIDED;
     has_failed = false;
     errno = saved_errno;

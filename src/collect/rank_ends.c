@@ -1,5 +1,6 @@
 #include "collect/rank_ends.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,7 +17,19 @@
 
 /* Each takes a descriptor. */
 #define MAX_WATCHED 1024
-#define EXIT_CODE_FIELD 52
+/* The other ranks that are looked at when one has died. */
+#define WITNESSES 4
+#define STAT_SIZE 1024
+#define PF_EXITING 0x4
+#define PF_SIGNALED 0x400
+
+/* Numbered as in proc(5). */
+enum field {
+    STATE = 3,
+    FLAGS = 9,
+    PENDING_SIGNALS = 31,
+    EXIT_CODE = 52
+};
 
 /* The kernel's struct pidfd_info, which older headers lack. */
 struct pid_info {
@@ -77,18 +90,56 @@ static int status_once_reaped(int fd)
                                                                               : JM_STATUS_UNKNOWN;
 }
 
-static int status_of_zombie(int32_t pid)
+/* Its state, and then the numbers; NULL if it is gone. */
+static const char *read_stat(int32_t pid, char text[STAT_SIZE])
 {
-    char name[32], text[1024];
+    char name[32];
     snprintf(name, sizeof name, "%d/stat", pid);
     /* A process name may contain ')', so search from the right. */
     const char *at =
-        jm_read_text("/proc", name, text, sizeof text, NULL) > 0 ? strrchr(text, ')') : NULL;
-    if (!at || !jm_starts_with(at, ") Z "))
-        return JM_STATUS_UNKNOWN;
-    for (int field = 2; at && field < EXIT_CODE_FIELD; field++)
-        at = strchr(at + 1, ' ');
-    return at ? (int)strtol(at, NULL, 10) : JM_STATUS_UNKNOWN;
+        jm_read_text("/proc", name, text, STAT_SIZE, NULL) > 0 ? strrchr(text, ')') : NULL;
+    return at && at[1] ? at + 2 : NULL;
+}
+
+static long stat_field(const char *stat, enum field field)
+{
+    for (int i = STATE; stat && i < (int)field; i++)
+        stat = strchr(stat + 1, ' ');
+    return stat ? strtol(stat, NULL, 10) : -1;
+}
+
+static int status_of_zombie(int32_t pid)
+{
+    char text[STAT_SIZE];
+    const char *stat = read_stat(pid, text);
+    return stat && stat[0] == 'Z' ? (int)stat_field(stat, EXIT_CODE) : JM_STATUS_UNKNOWN;
+}
+
+/* A fatal signal shows as a pending KILL, and then in the flags. */
+static bool is_untouched(int32_t pid)
+{
+    char text[STAT_SIZE];
+    const char *stat = read_stat(pid, text);
+    return stat && !(stat_field(stat, FLAGS) & (PF_EXITING | PF_SIGNALED)) &&
+           !(stat_field(stat, PENDING_SIGNALS) & (1 << (SIGKILL - 1) | 1 << (SIGTERM - 1)));
+}
+
+/* Only the first to end is asked about, since those after it may have followed. */
+static bool died_apart(const struct jm_rank_ends *ends, const struct watched *dead)
+{
+    size_t untouched = 0;
+    if (dead->status == 0)
+        return false;
+    for (const struct watched *rank = ends->ranks; rank < ends->ranks + ends->count; rank++) {
+        if (rank == dead || rank->end.place.launcher != dead->end.place.launcher ||
+            (rank->end.time > 0 && rank->status == 0))
+            continue;
+        if (rank->end.time > 0 || !is_untouched(rank->end.pid))
+            return false;
+        if (++untouched == WITNESSES)
+            break;
+    }
+    return untouched > 0;
 }
 
 void jm_rank_ends_notice(struct jm_rank_ends *ends)
@@ -103,6 +154,7 @@ void jm_rank_ends_notice(struct jm_rank_ends *ends)
             if (rank->fd == event.data.fd) {
                 rank->end.time = ends->last_end_time;
                 rank->status = status_of_zombie(rank->end.pid);
+                rank->end.apart = died_apart(ends, rank);
             }
         }
     }

@@ -232,6 +232,7 @@ static const struct jm_field casualty_values[] = {
     SAME(signal, INDEX),
     SAME(exit_code, INDEX),
     SAME(watched, INDEX),
+    SAME(apart, FLAG),
     SAME(followers, INDEX),
     SAME(next_time, AMOUNT),
     SAME(next_signal, INDEX),

@@ -3,6 +3,7 @@
 #ifndef JM_METRICS_STOP_H
 #define JM_METRICS_STOP_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "job/place.h"
@@ -46,6 +47,7 @@ struct jm_casualty {
     double time;
     int32_t signal, exit_code; /* Both are 0 if it is not known how. */
     int32_t watched;           /* The ranks of its launcher whose end would have been seen. */
+    bool apart;                /* When it was gone, other ranks had not even been signalled. */
     int32_t followers;         /* Those that failed after it. */
     /* Of the first of them. */
     double next_time;

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from gpu_jobs import Job
-from harness import JOBMETER, Mpi, wait_for
+from harness import BUILD, JOBMETER, Mpi, wait_for
 from slurm_bed import Cluster, started_bed
 
 PARTITIONS = """PreemptType=preempt/partition_prio
@@ -54,6 +54,18 @@ def test_a_time_limit_is_no_failure_and_an_interruption_no_finding(jm):
     job.process.wait()
     job.process.communicate()
     assert jm.report("stopped")["findings"] == []
+
+
+@pytest.mark.uninstrumented
+def test_a_load_in_the_thread_that_steps_is_a_stall(jm):
+    code = """import time, jobmeter
+for step in range(8):
+    with jobmeter.step(step):
+        with jobmeter.phase("data_loading"):
+            time.sleep(0.2)
+        time.sleep(0.01)"""
+    report = jm.measure(sys.executable, "-c", code, env={"PYTHONPATH": str(BUILD / "python")})
+    assert ("data_loading", None) in causes(report)
 
 
 def start_rank(jm, job, rank, host):

@@ -10,6 +10,8 @@
 #include "support/made_job.h"
 #include "support/testing.h"
 
+#define FIXTURE JM_FIXTURES "/endings-1"
+
 static struct json_object *report;
 
 /* A host of a launch of three, with one rank that has a `run` of its own. */
@@ -297,6 +299,15 @@ static void test_swapping_takes_the_jobs_faults_and_the_nodes_stalls(void **stat
     }
 }
 
+static void test_stored_endings_still_open(void **state)
+{
+    (void)state;
+    expect(FIXTURE, "crashed", 0, "rank_failed@n1#1");
+    assert_contains(text_at(report, "/findings/0/evidence"), "dying_rank) was killed by SIGKILL");
+    expect(FIXTURE, "preempted", 0, "preempted");
+    assert_contains(text_at(report, "/findings/0/evidence"), "Slurm preempted it");
+}
+
 /* The lines are as Slurm 22.05 gave them. */
 static void test_squeue_tells_why_a_job_is_being_ended(void **state)
 {
@@ -339,6 +350,7 @@ int main(void)
         scratch_test(test_below_a_launcher_only_a_death_apart_names_a_rank),
         scratch_test(test_ranks_that_torchrun_started_again_are_still_told_of),
         scratch_test(test_swapping_takes_the_jobs_faults_and_the_nodes_stalls),
+        cmocka_unit_test(test_stored_endings_still_open),
         cmocka_unit_test(test_squeue_tells_why_a_job_is_being_ended),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
