@@ -10,7 +10,7 @@
 #include "support/made_job.h"
 #include "support/testing.h"
 
-#define FIXTURE JM_FIXTURES "/endings-1"
+#define FIXTURE JM_SOURCE_DIR "/tests/fixtures/endings-1"
 
 static struct json_object *report;
 
