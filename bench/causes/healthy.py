@@ -75,8 +75,10 @@ def message_passing(bed: Bed) -> Iterator[Trial]:
     for name, (size, options) in kinds.items():
         report = bed.run(*mpirun(size, *ranks(bed, **options)), around=BOTH_CPUS)
         yield Trial.of(f"{size} ranks, {name}", report)
-    mpich = [need("mpirun.mpich"), "-np", "2", ranks_program(bed, "mpich"), "steps=75"]
-    yield Trial.of("2 ranks of MPICH", bed.run(*mpich))
+    for size, work in ((2, "spin"), (4, "spin"), (6, "sleep")):
+        mpich = [need("mpirun.mpich"), "-np", str(size), ranks_program(bed, "mpich")]
+        report = bed.run(*mpich, "steps=50", f"work={work}", around=BOTH_CPUS)
+        yield Trial.of(f"{size} ranks of MPICH on two cores, that {work}", report)
     yield Trial.of("2 ranks without MPI", bed.run(*mpirun(2, *spin(1.5))))
 
 

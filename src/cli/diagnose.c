@@ -8,8 +8,8 @@
 #include "base/array.h"
 #include "base/file.h"
 #include "cli/cli.h"
+#include "formats/units.h"
 #include "report/layout.h"
-#include "report/units.h"
 
 struct dump_file {
     const char *name;

@@ -11,7 +11,7 @@
 #include "cli/cli.h"
 #include "cli/reading.h"
 #include "cli/remote.h"
-#include "report/units.h"
+#include "formats/units.h"
 #include "report/watched.h"
 #include "sinks/tensorboard.h"
 #include "store/job_ledger.h"

@@ -1,5 +1,5 @@
 #include "cli/cli.h"
-#include "report/units.h"
+#include "formats/units.h"
 #include "store/compat/proxy_import.h"
 
 static void say_refused(const char *path, const char *why)

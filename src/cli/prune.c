@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "formats/duration.h"
-#include "report/units.h"
+#include "formats/units.h"
 #include "store/archive_prune.h"
 #include "store/event_archive.h"
 

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/map.h"
+#include "formats/units.h"
 #include "report/layout.h"
-#include "report/units.h"
 
 #define INDENT_MAX 24
 

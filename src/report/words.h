@@ -4,8 +4,8 @@
 
 #include "formats/json.h"
 #include "formats/signals.h"
+#include "formats/units.h"
 #include "report/layout.h"
-#include "report/units.h"
 #include "report/uses.h"
 
 /* A sorted array of names, as in "n[11-14,17],gpu3", or "64 hosts" if that is wider than `width`.

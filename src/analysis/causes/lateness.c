@@ -30,7 +30,7 @@ double jm_team_lone_delay(const struct jm_team *team)
     const struct jm_worker *first = &team->workers[0], *usual = &team->workers[team->count / 2];
     double lead = first->work - jm_team_usual_work(team, 1);
     double others_spread = first[1].work - team->workers[team->count - 1].work;
-    bool is_no_chance = lead >= team->moving_seconds ||
+    bool is_no_chance = lead >= team->may_move_seconds ||
                         (team->count >= ENOUGH_WITNESSES && others_spread <= CLOSE_SHARE * lead);
     /* A wait for a CPU is an estimate, so a lead that is small beside it may be part of it. */
     if (first->work - first[1].work < LONE_SHARE * lead || !is_no_chance ||

@@ -49,7 +49,7 @@ static size_t late_group(const struct jm_team *team)
 static const char *slow_host(const struct jm_team *team, size_t late, double fixed)
 {
     const char *host = team->workers[0].host;
-    if (late < 2 || 2 * late > team->count || team->moving_seconds > STEADY_SHARE * fixed)
+    if (late < 2 || 2 * late > team->count || team->may_move_seconds > STEADY_SHARE * fixed)
         return NULL;
     for (size_t i = 0; i < team->count; i++)
         if ((team->workers[i].host == host) != (i < late))

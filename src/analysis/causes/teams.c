@@ -14,6 +14,8 @@
 #define COORDINATOR_SHARE 0.1
 /* Ranks that queue for CPUs make each other wait whatever their work. */
 #define MAX_CPU_WAIT_SHARE 0.1
+/* A longer wait for each turn on a CPU is for the end of another's time slice. */
+#define YIELDED_SECONDS 0.0005
 /* Jitter costs every synchronised job some of its time. */
 #define MIN_MOVING_SHARE 0.12
 
@@ -25,7 +27,8 @@ static const struct link {
 struct muster {
     struct jm_worker *workers;
     size_t count;
-    double least_held; /* Of the steps: see jm_step_time. */
+    double least_held;  /* Of the steps: see jm_step_time. */
+    double most_queued; /* That any rank waited for a CPU behind ranks that did not yield it. */
     bool lacks_waits, failed;
 };
 
@@ -63,6 +66,9 @@ static void enlist_launch(struct muster *muster, const struct jm_job_launch *lau
             const struct jm_rank_total *rank = &part->ranks.each[k];
             double cpu_wait = rank->time.seconds[JM_USE_CPU_WAIT];
             double work = fmax(0, rank->activity.alive - rank->mpi_seconds - cpu_wait);
+            if (!in_steps &&
+                !(rank->activity.waiting <= YIELDED_SECONDS * rank->usage.involuntary_switches))
+                muster->most_queued = fmax(muster->most_queued, rank->activity.waiting);
             if (in_steps)
                 enlist_stepper(muster, rank->rank, part->host, rank->steps, rank);
             else if (rank->mpi_seconds > 0 && rank->activity.alive > 0)
@@ -149,7 +155,7 @@ static double transfer_seconds(const struct jm_job_launch *launch, size_t ranks)
     return launch->functions.count > 0 ? seconds / (double)ranks : INFINITY;
 }
 
-static double moving_seconds(const struct jm_team *team, double least_wait_for_others)
+static void find_moving(struct jm_team *team, double least_wait_for_others, double queued)
 {
     double work = 0, cpu_wait = 0, count = (double)team->count;
     for (size_t i = 0; i < team->count; i++) {
@@ -157,10 +163,12 @@ static double moving_seconds(const struct jm_team *team, double least_wait_for_o
         cpu_wait += team->workers[i].cpu_wait;
     }
     /* While one rank waits for others, one of those works. */
-    double moving = fmin(least_wait_for_others - cpu_wait, work * (count - 1) / count);
-    bool is_clear = cpu_wait <= MAX_CPU_WAIT_SHARE * work &&
-                    moving >= MIN_MOVING_SHARE * (team->end_time - team->start_time);
-    return is_clear ? moving : 0;
+    double most = work * (count - 1) / count;
+    team->may_move_seconds = fmax(0, fmin(least_wait_for_others - cpu_wait / count, most));
+    double moving = fmin(least_wait_for_others - fmax(cpu_wait, queued), most);
+    if (cpu_wait <= MAX_CPU_WAIT_SHARE * work &&
+        moving >= MIN_MOVING_SHARE * (team->end_time - team->start_time))
+        team->moving_seconds = moving;
 }
 
 static int hardest_first(const void *left, const void *right)
@@ -187,12 +195,13 @@ static bool form(struct muster *muster, const struct jm_job_launch *launch, stru
     double least_wait = INFINITY;
     for (size_t i = 0; i < team->count; i++)
         least_wait = fmin(least_wait, team->workers[i].wait);
+    find_moving(team,
+                team->in_steps ? fmin(muster->least_held, least_wait)
+                               : least_wait - transfer_seconds(launch, muster->count),
+                muster->most_queued);
     /* They may all have waited for one rank that was not measured. */
     if (launch && muster->count < launch->size)
-        return true;
-    team->moving_seconds =
-        moving_seconds(team, team->in_steps ? fmin(muster->least_held, least_wait)
-                                            : least_wait - transfer_seconds(launch, muster->count));
+        team->moving_seconds = 0;
     return true;
 }
 
@@ -200,6 +209,7 @@ static void reset(struct muster *muster)
 {
     muster->count = 0;
     muster->least_held = INFINITY;
+    muster->most_queued = 0;
 }
 
 void jm_each_team(const struct jm_case *c, struct jm_findings *out,

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "formats/units.h"
 #include "report/scaling/points.h"
-#include "report/units.h"
 
 #define MAX_PREDICTIONS 100
 #define CURVE_POINTS 60

@@ -96,6 +96,18 @@ static void test_a_delay_that_moves_blames_nobody(void **state)
 {
     expect(JUDGE(1, 60, 61, 60, 59), "load_imbalance", 40.8, "", -1);
     expect(JUDGE(1, 55, 65), "load_imbalance", 40.9, "", -1);
+
+    /* Ranks that take turns on a core wait for each other's time slices, unless they yield. */
+    for (int yields = 0; yields < 2; yields++) {
+        struct jm_profile part = made_part(1, "n0", 0, 100);
+        for (int rank = 0; rank < 2; rank++) {
+            struct jm_rank *made = made_rank(&part, rank, 2, 0, 50);
+            made->activity = (struct jm_activity){100, 5, 45, 0};
+            made->usage.involuntary_switches = yields ? 1e6 : 1e4;
+            part.tally.ranks[rank].time.mpi_cpu_seconds = 5;
+        }
+        assert_int_equal(jm_json_length(findings_of(*state, part)), yields);
+    }
 }
 
 static void test_healthy_ranks_get_no_finding(void **state)
