@@ -23,6 +23,7 @@ class Prometheus:
         }
         (jm.folder / "prometheus.yml").write_text(json.dumps(config))
         flags = ["--config.file=prometheus.yml", "--web.listen-address=127.0.0.1:PORT"]
+        flags.append("--storage.tsdb.path=tsdb")
         self.server, self.start = peer("prometheus", *flags), time.time()
 
     def ask(self, path, **params):

@@ -63,11 +63,14 @@ def test_every_query_of_jobs_gpus_and_the_cluster_has_an_answer(jm, peer, tree, 
     solver = jm.spawn(*run, "solver", "--", *mpi.launch(2), ranks, env=env, stdin=subprocess.PIPE)
     try:
         busy.load(os.getpid(), 0.5)
-        busy.xid(119)
         hot.throttles = SOFTWARE_THERMAL
         hot.values["ecc_uncorrected_errors_total"] += 1
         nvml.fail(LOST, gpu=lost)
         jm.execute(*run, "net", "-e", "torch", "--", python, "-c", TRAINING, env=member.env)
+        # A fault on the solver's GPU gives it a finding, however the machine is loaded.
+        wait_for(lambda: any("jobmeter_job_gpu_held" in key for key in member.metrics()))
+        busy.xid(119)
+        nvml.write()
         prometheus.await_everything("goodput", "gpus", "mpi", "cluster")
     finally:
         solver.communicate()

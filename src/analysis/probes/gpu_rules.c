@@ -125,6 +125,16 @@ static struct tally count_up(const struct scene *scene, const char *key)
     return tally;
 }
 
+static void accuse(const struct scene *scene, struct jm_probe_blame *blame)
+{
+    if (scene->anonymous) {
+        jm_buffer_add(&blame->evidence, " The service's processes are unknown, so its use of that "
+                                        "GPU is assumed.");
+        jm_buffer_add(&blame->state, "; its use of that GPU is assumed");
+    }
+    jm_probe_blame(scene->inquiry, blame);
+}
+
 static void judge_contention(const struct scene *scene)
 {
     double busy = jm_looks_gpu_value(scene->recent, scene->uuid, USE);
@@ -155,7 +165,7 @@ static void judge_contention(const struct scene *scene)
     if (!measured)
         jm_buffer_add(&blame.evidence, " The driver does not say how much each process uses.");
     jm_buffer_printf(&blame.advice, "Stop %s, or move it to another GPU.", other.text);
-    jm_probe_blame(scene->inquiry, &blame);
+    accuse(scene, &blame);
 }
 
 static double free_bytes(const struct jm_look_list *list, const char *uuid)
@@ -218,7 +228,7 @@ static void judge_memory(const struct scene *scene, bool depends)
                          jm_bytes(fmax(was_left, 0)).text);
     if (says_so)
         jm_buffer_add(&blame.evidence, " The service says that it is out of GPU memory.");
-    jm_probe_blame(scene->inquiry, &blame);
+    accuse(scene, &blame);
 }
 
 static void judge_throttling(const struct scene *scene)
@@ -238,7 +248,7 @@ static void judge_throttling(const struct scene *scene)
         jm_buffer_printf(&blame.evidence, " Its clock fell from %s MHz to %s.",
                          jm_amount(round(was / 1e6)).text, jm_amount(round(clock / 1e6)).text);
     jm_buffer_add(&blame.advice, "Check its cooling and power supply.");
-    jm_probe_blame(scene->inquiry, &blame);
+    accuse(scene, &blame);
 }
 
 static bool judge_fault(const struct scene *scene)
@@ -260,7 +270,7 @@ static bool judge_fault(const struct scene *scene)
     jm_buffer_printf(&blame.evidence, "%s, which %s uses, %s.", scene->name, scene->inquiry->who,
                      what);
     jm_buffer_add(&blame.advice, "Move the service to another GPU, and reset this one.");
-    jm_probe_blame(scene->inquiry, &blame);
+    accuse(scene, &blame);
     return true;
 }
 
