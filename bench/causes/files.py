@@ -12,7 +12,7 @@ from causes._jobs import lammps, mpirun
 
 IO = ["-e", "io"]
 MB = 1 << 20
-CPU_SECONDS = 1.5
+CPU_SECONDS = 1.0
 
 
 class Files:
@@ -29,9 +29,13 @@ class Files:
     def calls_for(self, kind: str, size: int) -> int:
         """As many as take a second or so on this machine."""
         calls = 20
-        while (seconds := wall(self.bed.run(*self.command(kind, calls, size, 0)))) < 0.15:
+        while (seconds := self.seconds_of(kind, calls, size)) < 0.15:
             calls *= 5
         return round(calls * self.bed.random.uniform(1.1, 1.6) / seconds)
+
+    def seconds_of(self, kind: str, calls: int, size: int) -> float:
+        report = self.bed.run(*self.command(kind, calls, size, 0))
+        return wall(report) - float(report["time"].get("cpu_wait", 0))
 
 
 def label(name: str, flags: list[str]) -> str:
@@ -39,9 +43,9 @@ def label(name: str, flags: list[str]) -> str:
 
 
 def faults(files: Files) -> Iterator[Trial]:
-    """The clean job does the same work without the I/O, which large requests come close to."""
-    clean = files.run("write", 20, MB, IO)
-    yield Trial.of("20 large writes", clean)
+    """The clean job computes as long, and has the same data in large requests or none at all."""
+    idle = files.run("write", 20, MB, IO)
+    yield Trial.of("20 large writes", idle)
     kinds = [
         ("small_io", "write", files.bed.random.randrange(4, 200), ([], IO)),
         ("small_io", "flush", files.bed.random.randrange(4, 80), ([], IO)),
@@ -53,6 +57,11 @@ def faults(files: Files) -> Iterator[Trial]:
     ]
     for cause, kind, size, ways in kinds:
         calls = files.calls_for(kind, size)
+        clean = idle
+        if kind == "flush":
+            clean = files.run("print", calls, size, [])
+        elif kind != "sync":
+            clean = files.run("read" if kind == "read" else "write", calls * size // MB, MB, [])
         for flags in ways:
             name = label(f"{calls:,} times {kind} of {size:,} bytes", flags)
             report = files.run(kind, calls, size, flags)
@@ -60,7 +69,7 @@ def faults(files: Files) -> Iterator[Trial]:
 
 
 def neighbour(files: Files) -> Iterator[Trial]:
-    command = files.command("sync", 120, 65536, 3)
+    command = files.command("sync", 120, 65536, 2)
     clean = files.bed.run(*command)
     yield Trial.of("a few small syncs", clean)
     with files.bed.beside(*files.command("sync", 10**7, 64 * MB, 0)) as hog:

@@ -73,7 +73,8 @@ static inline void end_writing(const struct call *call, enum jm_io_function func
 {
     size_t sent = call->held + bytes - unwritten(call->stream);
     if (call->start && sent)
-        jm_io_count(function, call->mount, fd_of(call->stream), call->start, bytes, sent);
+        jm_io_count(function, call->mount, fd_of(call->stream), call->start,
+                    function == JM_IO_STREAM_FLUSH ? sent : bytes, sent);
     else
         jm_io_count_untimed(function, call->mount, bytes);
 }
@@ -256,7 +257,7 @@ JM_IO_WRAP(int, fclose, (FILE *stream))
     jm_io_count(JM_IO_STREAM_CLOSE, mount, -1, start, 0, JM_IO_NO_DATA);
     /* The last write's time cannot be told from that of closing. */
     if (sent)
-        jm_io_count(JM_IO_STREAM_FLUSH, mount, -1, jm_ticks(), 0, sent);
+        jm_io_count(JM_IO_STREAM_FLUSH, mount, -1, jm_ticks(), sent, sent);
     return result;
 }
 

@@ -66,6 +66,11 @@ struct jm_file_cost jm_file_cost(const struct jm_case *c)
     return all;
 }
 
+bool jm_file_loss_matters(const struct jm_case *c, const struct jm_file_cost *cost, double seconds)
+{
+    return jm_is_beyond_noise(seconds, c->wall_seconds - cost->rank->time.seconds[JM_USE_CPU_WAIT]);
+}
+
 struct jm_finding *jm_add_file_finding(const struct jm_file_cost *cost, enum jm_cause cause,
                                        double lost_seconds, struct jm_findings *out)
 {

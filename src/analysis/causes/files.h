@@ -8,6 +8,9 @@
 /* What copying to or from the kernel's cache takes, roughly, however large the requests. */
 #define JM_CACHE_BYTES_PER_SECOND 1e9
 
+/* Waiting for a disk takes up to this much more in the kernel. */
+#define JM_KERNEL_SHARE_OF_WAITS 0.5
+
 /* In each launch, the rank that spent longest on files holds up the others. */
 struct jm_file_cost {
     double seconds;        /* Seen as I/O. */
@@ -19,6 +22,10 @@ struct jm_file_cost {
 };
 
 struct jm_file_cost jm_file_cost(const struct jm_case *c);
+
+/* Judged against the time in which the rank did not queue for a CPU, so that a crowded node does
+ * not hide it. */
+bool jm_file_loss_matters(const struct jm_case *c, const struct jm_file_cost *cost, double seconds);
 
 /* Adds one about the storage, or the rank that stands out. */
 struct jm_finding *jm_add_file_finding(const struct jm_file_cost *cost, enum jm_cause cause,

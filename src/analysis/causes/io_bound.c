@@ -4,7 +4,6 @@
 
 #include "analysis/causes/files.h"
 
-#define MIN_SECONDS 0.75
 /* Starting from a cold cache takes this long at most, and pages libraries in by about this much. */
 #define MAX_LOADING_SECONDS 60.0
 #define BYTES_PER_FAULT 262144.0
@@ -15,7 +14,8 @@ static double untimed_seconds(const struct jm_file_cost *cost)
 {
     const struct jm_usage *usage = &cost->rank->usage;
     double bytes = fmax(usage->storage_read_bytes, 0) + fmax(usage->storage_written_bytes, 0);
-    return fmin(cost->kernel_seconds, bytes / JM_CACHE_BYTES_PER_SECOND);
+    return fmin(cost->kernel_seconds,
+                bytes / JM_CACHE_BYTES_PER_SECOND + JM_KERNEL_SHARE_OF_WAITS * cost->seconds);
 }
 
 static bool only_loaded_itself(const struct jm_usage *usage, double seconds)
@@ -103,8 +103,7 @@ void jm_find_io_bound(const struct jm_case *c, struct jm_findings *out)
     double timed = jm_io_seconds(&c->job->series);
     double seconds = cost.seconds + (timed > 0 ? 0 : untimed_seconds(&cost));
     bool by_calls = timed >= seconds / 2;
-    if (seconds < MIN_SECONDS || !jm_is_beyond_noise(seconds, c->wall_seconds) ||
-        only_loaded_itself(&c->job->usage, seconds))
+    if (!jm_file_loss_matters(c, &cost, seconds) || only_loaded_itself(&c->job->usage, seconds))
         return;
     struct jm_file_systems systems;
     out->failed |= jm_file_systems_find(&c->job->series, &systems) < 0;

@@ -8,6 +8,8 @@
 /* The mean size up to which writes are tiny, and files small. */
 #define TINY_BYTES 1024.0
 #define SMALL_FILE_BYTES 131072.0
+/* Bytes that are overwritten while in the cache go to storage only once. */
+#define MIN_STORED_SHARE 0.125
 /* No call that the kernel's cache serves takes longer. */
 #define MAX_CACHED_CALL_SECONDS 3e-6
 
@@ -61,14 +63,9 @@ static void explain(const struct jm_file_system *system, struct jm_finding *find
             text, " and moved %s of each on average.",
             jm_bytes((all[JM_IO_READING].bytes + all[JM_IO_WRITING].bytes) / system->opens).text);
     } else {
-        jm_buffer_printf(text, " made %s %s of ", jm_amount(small->calls).text,
-                         reads ? "reads" : "writes");
-        /* A flush has no bytes of its own: earlier calls were given them. */
-        if (small->bytes >= small->calls)
-            jm_buffer_printf(text, "%s on average", jm_bytes(small->bytes / small->calls).text);
-        else
-            jm_buffer_add(text, "4 kB or less");
-        jm_buffer_add(text, reads ? " from " : " to ");
+        jm_buffer_printf(text, " made %s %s of %s on average %s ", jm_amount(small->calls).text,
+                         reads ? "reads" : "writes", jm_bytes(small->bytes / small->calls).text,
+                         reads ? "from" : "to");
         jm_add_file_system(text, system);
         if (waste.syncing > 0)
             jm_buffer_printf(text, ", and synced %s times",
@@ -100,11 +97,11 @@ static void judge_calls(const struct jm_case *c, const struct jm_file_cost *cost
     }
     /* The calls' seconds add up over ranks and threads, so only their shares carry over. */
     double lost = wasted > 0 ? fmin(wasted, cost->seconds * wasted / timed) : 0;
-    if (jm_is_beyond_noise(lost, c->wall_seconds))
+    if (jm_file_loss_matters(c, cost, lost))
         explain(worst, jm_add_file_finding(cost, JM_CAUSE_SMALL_IO, lost, out));
 }
 
-/* The kernel counts calls on pipes and sockets too, so writes are a file's only if as many bytes
+/* The kernel counts calls on pipes and sockets too, so writes are a file's only if their bytes
  * went to storage. Reads from its cache cannot be told apart at all. */
 static void judge_totals(const struct jm_case *c, const struct jm_file_cost *cost,
                          struct jm_findings *out)
@@ -113,10 +110,12 @@ static void judge_totals(const struct jm_case *c, const struct jm_file_cost *cos
     double writes =
         usage->written_bytes <= TINY_BYTES * usage->write_calls ? usage->write_calls : 0;
     double reads = usage->read_bytes <= TINY_BYTES * usage->read_calls ? usage->read_calls : 0;
-    bool stored = usage->storage_written_bytes >= usage->written_bytes / 2 &&
+    bool stored = usage->storage_written_bytes >= usage->written_bytes * MIN_STORED_SHARE &&
                   usage->storage_written_bytes > usage->storage_read_bytes;
-    double lost = cost->seconds + fmin(cost->kernel_seconds, writes * MAX_CACHED_CALL_SECONDS);
-    if (writes >= MIN_REQUESTS && stored && jm_is_beyond_noise(lost, c->wall_seconds)) {
+    double lost = cost->seconds +
+                  fmin(cost->kernel_seconds,
+                       writes * MAX_CACHED_CALL_SECONDS + JM_KERNEL_SHARE_OF_WAITS * cost->seconds);
+    if (writes >= MIN_REQUESTS && stored && jm_file_loss_matters(c, cost, lost)) {
         struct jm_finding *finding = jm_add_file_finding(cost, JM_CAUSE_SMALL_IO, lost, out);
         jm_buffer_add(&finding->title, "Many small writes");
         jm_buffer_printf(&finding->evidence,
@@ -137,7 +136,7 @@ static void judge_totals(const struct jm_case *c, const struct jm_file_cost *cos
 void jm_find_small_io(const struct jm_case *c, struct jm_findings *out)
 {
     struct jm_file_cost cost = jm_file_cost(c);
-    if (!cost.rank || !jm_is_beyond_noise(cost.seconds + cost.kernel_seconds, c->wall_seconds))
+    if (!cost.rank || !jm_file_loss_matters(c, &cost, cost.seconds + cost.kernel_seconds))
         return;
     struct jm_file_systems systems;
     if (jm_file_systems_find(&c->job->series, &systems) < 0)
