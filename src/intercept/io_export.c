@@ -13,7 +13,7 @@ extern struct jm_io_next end_of_nexts[] __asm__("__stop_jm_io_nexts");
 void *jm_io_find_next(struct jm_io_next *next)
 {
     int saved_errno = errno;
-    void *function = dlsym(RTLD_NEXT, next->name);
+    void *function = dlsym(RTLD_NEXT, next->symbol);
     atomic_store_explicit(&next->function, function, memory_order_relaxed);
     errno = saved_errno;
     return function;

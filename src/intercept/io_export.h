@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 struct jm_io_next {
-    const char *name;
+    const char *symbol;
     void *_Atomic function;
 };
 
@@ -26,9 +26,9 @@ static inline void *jm_io_next(struct jm_io_next *next)
     type wrap_##name parameters
 
 /* The same for one that calls JM_IO_NEXT(name). */
-#define JM_IO_WRAP(type, name, parameters)                          \
-    static struct jm_io_next next_##name                            \
-        __attribute__((used, section("jm_io_nexts"))) = {#name, 0}; \
+#define JM_IO_WRAP(type, name, parameters)                                 \
+    static struct jm_io_next next_##name                                   \
+        __attribute__((used, section("jm_io_nexts"))) = {.symbol = #name}; \
     JM_IO_EXPORT(type, name, parameters)
 
 #define JM_IO_NEXT(name) ((__typeof__(&wrap_##name))jm_io_next(&next_##name))
