@@ -225,7 +225,8 @@ static struct jm_fate judge(const struct clues *clues, const struct jm_job_attem
                             bool restarted)
 {
     if (clues->lost && clues->lost->end.stop.reason != JM_STOP_NODE_LOST)
-        return (struct jm_fate){JM_FATE_NODE_LOST, clues->lost->end_time, .part = clues->lost};
+        return (struct jm_fate){
+            .kind = JM_FATE_NODE_LOST, .time = clues->lost->end_time, .part = clues->lost};
     if (vanished_first(clues))
         return fate_of_death(clues->vanished, &clues->vanished->end.vanished);
     if (died_unasked(clues) && (!clues->stopped || died_before_stop(clues))) {

@@ -26,8 +26,10 @@ static void visit_survived(const struct jm_case *c, jm_mishap_visitor *visit,
          part++) {
         for (size_t i = 0; i < part->end.survived_count; i++) {
             const struct jm_death *death = &part->end.survived[i];
-            struct jm_mishap mishap = {.attempt = &c->job->attempts[part->launch->attempt],
-                                       .fate = {JM_FATE_FAILED, death->time, part, death}};
+            struct jm_mishap mishap = {
+                .attempt = &c->job->attempts[part->launch->attempt],
+                .fate = {
+                    .kind = JM_FATE_FAILED, .time = death->time, .part = part, .death = death}};
             if (!followed_another(part, death))
                 visit(c, &mishap, out);
         }
@@ -155,12 +157,13 @@ void jm_tell_when(const struct jm_case *c, const struct jm_mishap *mishap, struc
 int32_t jm_mishap_rank(const struct jm_mishap *mishap)
 {
     const struct jm_death *death = mishap->fate.death;
-    /* A `run` around a launcher further in, as under `srun torchrun`, stands for no one rank. */
-    return death && death->place.launcher != JM_LAUNCHER_NONE &&
-                   (death->aborted ||
-                    death->place.launcher >= mishap->fate.part->ranks.sum.launcher)
-               ? death->place.rank
-               : -1;
+    const struct jm_job_part *part = mishap->fate.part;
+    if (!death || !part || death->place.launcher == JM_LAUNCHER_NONE)
+        return -1;
+    /* A `run` around a launcher further in, as under `srun torchrun`, stands for several ranks. */
+    bool is_one = death->aborted || death->place.launcher >= part->ranks.sum.launcher ||
+                  (size_t)death->place.size == part->launch->size;
+    return is_one ? death->place.rank : -1;
 }
 
 void jm_tell_who(const struct jm_mishap *mishap, struct jm_buffer *out)
