@@ -7,7 +7,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 
 from harness import JOBMETER, ROOT, Result, compile_program, free_port
 
@@ -18,14 +17,8 @@ PROGRAMS = ROOT / "tests" / "programs"
 KILL = ("--hang-after", "3s", "--on-hang", "kill")
 WITH_PACKAGE = {"PYTHONPATH": str(ROOT / "build" / "python")}
 NO_PLACE: Json = {"host": None, "rank": None}
-# A rank that works alone keeps the others waiting, and one that sleeps leaves its core idle.
+# A rank that pauses also keeps the others waiting.
 TRUE_TOO = ("load_imbalance", "straggler", "cpu_underused")
-
-
-def only_hangs(name: str, report: Json) -> Trial:
-    """A look-alike is no healthy job in other respects, so only a hang would be wrong here."""
-    found = [finding for finding in report["findings"] if finding["cause"] == "hang"]
-    return replace(Trial.of(name, report), findings=found)
 
 
 def mpi(bed: Bed) -> Iterator[Trial]:
@@ -49,8 +42,10 @@ def mpi(bed: Bed) -> Iterator[Trial]:
     name = "no flag, until a time limit"
     yield Trial.of(name, report, "hang", clean=clean, also=("time_limit",), rank=rank)
 
-    for how in ("talk", "apart", "steady"):
-        yield only_hangs(f"MPI, {how}", bed.run(*mpirun(2, program, how, "0", "5"), flags=KILL))
+    report = bed.run(*mpirun(2, program, "talk", "0", "5"), flags=KILL)
+    yield Trial.of("one rank works alone, and says so", report, "straggler", rank=0)
+    for how in ("apart", "steady"):
+        yield Trial.of(f"MPI, {how}", bed.run(*mpirun(2, program, how, "0", "5"), flags=KILL))
 
 
 def plain(bed: Bed) -> Iterator[Trial]:
@@ -60,10 +55,10 @@ def plain(bed: Bed) -> Iterator[Trial]:
         report = bed.run(*steps, how, flags=KILL, env=WITH_PACKAGE, may_fail=True)
         yield Trial.of(f"steps, then {how}", report, "hang", clean=clean)
     for how in ("slow-start", "steady"):
-        yield only_hangs(f"steps, {how}", bed.run(*steps, how, flags=KILL, env=WITH_PACKAGE))
-    yield only_hangs("computes in silence", bed.run(*spin(4), flags=KILL))
+        yield Trial.of(f"steps, {how}", bed.run(*steps, how, flags=KILL, env=WITH_PACKAGE))
+    yield Trial.of("computes in silence", bed.run(*spin(4), flags=KILL))
     talks = "for i in 1 2 3 4 5; do sleep 1; echo; done"
-    yield only_hangs("sleeps between lines", bed.run("sh", "-c", talks, flags=KILL))
+    yield Trial.of("sleeps between lines", bed.run("sh", "-c", talks, flags=KILL))
 
 
 def pytorch(bed: Bed) -> Iterator[Trial]:

@@ -248,24 +248,25 @@ static void close_hang(struct lineup *lineup, struct jm_finding *finding)
         jm_buffer_add(&finding->advice, " With run --on-hang kill, such a job ends by itself.");
 }
 
-static void advise(const struct jm_stance *stance, bool is_alone, struct jm_buffer *out)
+static void advise(const struct jm_stance *stance, bool is_alone, bool lasts, struct jm_buffer *out)
 {
-    if (stance->doing == JM_DOING_STOPPED)
-        jm_buffer_printf(out,
-                         "Find the signal or debugger that stopped it; kill -CONT %d lets it "
-                         "go on.",
-                         stance->pid);
-    else if (stance->doing == JM_DOING_STORAGE)
+    if (stance->doing == JM_DOING_STOPPED) {
+        jm_buffer_add(out, "Find the signal or debugger that stopped it.");
+        if (lasts)
+            jm_buffer_printf(out, " kill -CONT %d lets it go on.", stance->pid);
+    } else if (stance->doing == JM_DOING_STORAGE) {
         jm_buffer_add(out, "Check the file systems that it uses, and its host's kernel log.");
-    else if (stance->doing == JM_DOING_EXITED)
+    } else if (stance->doing == JM_DOING_EXITED) {
         jm_buffer_add(out, "Read its output to see why it ended before the others.");
-    else if (stance->doing == JM_DOING_MPI && !is_alone)
+    } else if (stance->doing == JM_DOING_MPI && !is_alone) {
         jm_buffer_add(out, "Look for a branch on which this rank skips or adds an MPI call.");
-    else
+    } else {
         jm_buffer_printf(out,
-                         "Take its stack while it hangs, with gdb -p %d or py-spy dump. If "
-                         "such pauses are normal, give run a longer --hang-after.",
-                         stance->pid);
+                         "%s, with gdb -p or py-spy dump. If such pauses are normal, give run a "
+                         "longer --hang-after.",
+                         lasts ? "Take its stack now"
+                               : "Read its last output, and take its stack when it next hangs");
+    }
 }
 
 static void blame_rank(struct lineup *lineup, const struct suspect *rank, struct jm_findings *out)
@@ -296,7 +297,7 @@ static void blame_rank(struct lineup *lineup, const struct suspect *rank, struct
     add_doing(evidence, stance);
     jm_buffer_add_char(evidence, '.');
     describe_others(lineup, evidence);
-    advise(stance, is_alone, &finding->advice);
+    advise(stance, is_alone, lineup->question == JM_STALL_TELL, &finding->advice);
     close_hang(lineup, finding);
 }
 

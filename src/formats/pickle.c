@@ -194,7 +194,7 @@ static void remember(struct machine *m, uint64_t slot)
         fail(m, -EBADMSG);
     while (!m->rc && m->memo_count <= slot)
         append(m, &m->memo, &m->memo_count, 0);
-    if (!m->rc)
+    if (!m->rc && m->memo)
         m->memo[slot] = m->stack[m->height - 1] + 1;
 }
 

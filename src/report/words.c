@@ -127,6 +127,9 @@ void jm_add_short_command(struct jm_buffer *out, const char *command, size_t wid
 struct jm_figure jm_short_outcome(struct json_object *value)
 {
     struct jm_figure result;
+    /* Only `run --on-hang kill` leaves both. */
+    if (jm_json_get(value, "signal") && jm_json_get(value, "exit_code"))
+        return (struct jm_figure){"hung"};
     if (!isnan(jm_json_number(value, "signal")))
         return jm_signal_name(jm_json_number(value, "signal"));
     if (jm_says(value, "state", "failed"))

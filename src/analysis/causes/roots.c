@@ -28,7 +28,7 @@ static const uint32_t symptoms_of[JM_CAUSE_COUNT] = {
     [JM_CAUSE_PREEMPTED] = DEATH,
     [JM_CAUSE_TIME_LIMIT] = DEATH,
     [JM_CAUSE_NODE_LOST] = BIT(RANK_FAILED) | BIT(HANG) | LATENESS,
-    [JM_CAUSE_HANG] = BIT(DATA_LOADING) | BIT(IO_BOUND) | LATENESS,
+    [JM_CAUSE_HANG] = BIT(CPU_CONTENTION) | BIT(DATA_LOADING) | BIT(IO_BOUND) | LATENESS,
     [JM_CAUSE_MEMORY_PRESSURE] = BIT(DATA_LOADING) | BIT(IO_BOUND) | LATENESS,
     [JM_CAUSE_CPU_THROTTLED] = BIT(CPU_CONTENTION) | BIT(DATA_LOADING) | LATENESS,
     /* Lateness is measured net of waits for a CPU. */
@@ -79,8 +79,8 @@ static bool may_explain(const struct jm_finding *root, const struct jm_finding *
 {
     if (!(symptoms_of[root->cause] >> symptom->cause & 1))
         return false;
-    /* Whatever holds up one rank leaves all the others idle. */
-    if (is_unused(symptom))
+    /* Whatever holds up one rank leaves all the others idle, and in a hang they all wait. */
+    if (is_unused(symptom) || root->cause == JM_CAUSE_HANG)
         return true;
     return texts_agree(&root->host, &symptom->host) && texts_agree(&root->gpu, &symptom->gpu) &&
            (root->rank < 0 || symptom->rank < 0 || root->rank == symptom->rank) &&
@@ -98,7 +98,7 @@ static void prepend(struct jm_buffer *text, struct jm_buffer *before)
 
 static void fold(struct jm_finding *root, struct jm_finding *symptom)
 {
-    if (is_unused(symptom))
+    if (is_unused(symptom) || root->cause == JM_CAUSE_HANG)
         return;
     if (root->priced_by_symptom || isnan(root->lost_seconds) || symptom->decisive)
         root->lost_seconds = fmax(root->lost_seconds, symptom->lost_seconds);
@@ -139,7 +139,9 @@ static bool give_way(struct jm_findings *findings, size_t index, double wall_sec
     }
     if (!best || explained == 0)
         return false;
-    if (explained < FOLDING_SHARE * symptom->lost_seconds) {
+    /* Ranks that spin in a hang crowd each other, but for no longer than it lasts. */
+    bool outlasts = best->cause == JM_CAUSE_HANG && symptom->cause == JM_CAUSE_CPU_CONTENTION;
+    if (explained < (outlasts ? 1 : FOLDING_SHARE) * symptom->lost_seconds) {
         symptom->lost_seconds -= explained;
         return false;
     }
