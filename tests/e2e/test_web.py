@@ -11,6 +11,7 @@ from urllib.parse import urlencode
 import pytest
 from browsers import MARKUP, Scene, Tab
 from harness import BUILD, Mpi, missing, need, wait_for
+from kube_bed import POD_SPEC, condition, started_bed
 from playwright.sync_api import expect, sync_playwright
 
 pytestmark = [pytest.mark.slow, pytest.mark.uninstrumented]
@@ -226,6 +227,33 @@ def test_two_runs_of_a_command_are_compared(tab):
     page.get_by_label("Compare sweep-5").check()
     page.get_by_role("button", name="Compare").click()
     expect(rows(tab.card("Parameters")).locator("td")).to_contain_text(["size", "1", "5"])
+
+
+def test_a_sweep_is_plotted_with_its_fit(tab, scene):
+    [model] = scene.daemon.get("/api/v1/model?job=sweep-5").json()["models"]
+    tab.go(*PAGES["runs"][0], query=PAGES["runs"][1])
+    expect(tab.card("Scaling")).to_contain_text(model["formula"])
+    dots = "".join(" #"[has] for has in painted(tab.card("Scaling"), "d55e00"))
+    assert len(dots.split()) == 5
+    assert sum(painted(tab.card("Scaling"), "2f7fd9")) > len(dots) / 2
+
+
+def test_a_watched_cluster_shows_its_jobs_and_pools(open_tab, serve):
+    with started_bed() as kube:
+        pool = {"cloud.google.com/gke-nodepool": "a3"}
+        kube.create("Node", "n1", labels=pool, status={"conditions": [condition("Ready")]})
+        spec = {"suspend": True, "template": {"spec": POD_SPEC}}
+        kube.create("Job", "resnet", "default", spec=spec)
+        daemon = serve("--kubeconfig", kube.kubeconfig, "--kubernetes-lease", "none")
+        tab = open_tab(daemon.url + "/")
+        page = tab.go("kubernetes")
+        expect(rows(tab.card("Node pools"))).to_contain_text([re.compile("a3.*available.*1 of 1")])
+        expect(rows(tab.card("Jobs"))).to_contain_text([re.compile("default/resnet.*suspended")])
+        tab.settle("cluster")
+        wait_for(lambda: daemon.get("/api/v1/jobs/default%2Fresnet", None).status == 200)
+        page.get_by_role("link", name="default/resnet").click()
+        expect(tab.card("Details")).to_be_visible()
+        tab.settle("cluster-job")
 
 
 def test_the_tree_its_scrapes_and_a_members_gpus(tab, scene):

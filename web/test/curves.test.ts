@@ -10,6 +10,7 @@ import {
   shifted,
   zoomed,
 } from "../src/lib/curves";
+import { measuredAlong, ticksOf } from "../src/lib/scaling";
 
 const broken = { x: [0, 1, 2, 10, 11], y: [5, 6, null, 7, null] };
 
@@ -41,6 +42,23 @@ test("spans", () => {
   assert.deepEqual(extent([{ x: [5], y: [1] }]), { from: 4, to: 6 });
   assert.deepEqual(zoomed({ from: 0, to: 8 }, 0.5, 2), { from: 1, to: 5 });
   assert.deepEqual(shifted({ from: 0, to: 8 }, -0.25), { from: -2, to: 6 });
-  assert.deepEqual(latest([broken], 300, 20_000), { from: 0, to: 20 });
-  assert.deepEqual(latest([broken], 5, 1000), { from: 6, to: 11 });
+  assert.deepEqual(latest(extent([broken]), 300, 20_000), { from: 0, to: 20 });
+  assert.deepEqual(latest(extent([broken]), 5, 1000), { from: 6, to: 11 });
+});
+
+test("a fit is drawn with the measurements on its own line", () => {
+  const points = [
+    { at: { p: 4, n: 9 }, value: 1 },
+    { at: { p: 2, n: 9 }, value: 2, min: 1.5, max: 3 },
+    { at: { p: 2, n: 1 }, value: 7 },
+  ];
+  assert.deepEqual(measuredAlong(points, "p", { n: 9, p: 4 }), {
+    x: [2, 4],
+    y: [2, 1],
+    low: [1.5, 1],
+    high: [3, 1],
+  });
+  assert.deepEqual(ticksOf([3, 24]).ticks, [3, 6, 12, 24]);
+  assert.equal(ticksOf([1, 2 ** 20]).ticks?.length, 7);
+  assert.deepEqual([ticksOf([0, 100]), ticksOf([10, 20]), ticksOf([])], [{}, {}, {}]);
 });

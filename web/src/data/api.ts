@@ -101,6 +101,8 @@ export function view(id: string): Request<shapes.View> {
 export const jobs = (query: Query) => get(shapes.jobList, ["jobs"], query);
 export const commands = (query: Query) => get(shapes.commands, ["commands"], query);
 export const compare = (a: string, b: string) => get(shapes.comparison, ["compare"], { a, b });
+export const model = (query: Query) => get(shapes.models, ["model"], query);
+export const advice = (query: Query) => get(shapes.advice, ["advice"], query);
 export const overview = () => get(shapes.overview, ["overview"]);
 export const nodes = () => get(shapes.nodes, ["nodes"]);
 export const offenders = (since: string) => get(shapes.offenders, ["offenders"], { since });

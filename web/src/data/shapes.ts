@@ -200,6 +200,46 @@ export const comparison = object({
   ),
 });
 
+const fit = mapped(pairs, (rows): Curve => {
+  const column = (place: number) => rows.map((row) => row[place] ?? null);
+  return { x: column(0).map(Number), y: column(1), low: column(2), high: column(3) };
+});
+const model = object(
+  {
+    metric: text,
+    formula: text,
+    points: list(object({ at: numbers, value: number }, each(number, "min", "max"))),
+  },
+  { smape: number, curve: object({ parameter: text, at: numbers, points: fit }) },
+);
+export type Model = Of<typeof model>;
+export const models = object(
+  { models: list(model), parameters: list(text), notes: list(text), next_runs: list(numbers) },
+  { why: text, runs: number },
+);
+
+const size = object(
+  { ranks: number },
+  each(
+    number,
+    "seconds",
+    "low",
+    "high",
+    "efficiency",
+    "core_hours",
+    "measured_seconds",
+    "energy_joules",
+  ),
+);
+export const advice = object(
+  { sizes: list(size), at: numbers },
+  {
+    ...each(size, "fastest", "largest_efficient"),
+    bottleneck: object({ function: text }, each(number, "share", "ranks")),
+  },
+);
+export type Advice = Of<typeof advice>;
+
 const node = object(
   { name: text },
   {

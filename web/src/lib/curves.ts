@@ -34,13 +34,14 @@ export function placeOf(sorted: number[], x: number): number {
   return low - 1;
 }
 
-/** The point to read at `x`: the nearest, but none in a gap or off the curve's ends. */
-export function pointAt(curve: Curve, x: number): number | undefined {
+/** The point to read at `x`: the nearest, or the next of a stepped curve; none in a gap or off the ends. */
+export function pointAt(curve: Curve, x: number, stepped = false): number | undefined {
   const place = placeOf(curve.x, x);
   const [before, after] = [curve.x[place], curve.x[place + 1]];
   if (before === undefined || curve.y[place] === null) return undefined;
   if (after === undefined) return x === before ? place : undefined;
-  return after - x < x - before && curve.y[place + 1] !== null ? place + 1 : place;
+  const next = stepped ? x - before > (after - before) / 1000 : after - x < x - before;
+  return next && curve.y[place + 1] !== null ? place + 1 : place;
 }
 
 /** The last point with a value, up to `x`. */
@@ -65,8 +66,7 @@ export function extent(curves: Curve[]): Span | undefined {
 }
 
 /** The last `seconds`, or less while the curves are younger. Their clock may be ahead of ours. */
-export function latest(curves: Curve[], seconds: number, nowMs: number): Span {
-  const held = extent(curves);
+export function latest(held: Span | undefined, seconds: number, nowMs: number): Span {
   const to = Math.max(nowMs / 1000, held?.to ?? 0);
   return { from: Math.max(to - seconds, held?.from ?? 0), to };
 }

@@ -98,6 +98,13 @@ export function wholeSpan({ timeline, traces }: View): Span | undefined {
   return extent(curves);
 }
 
+/** When a finding held. Nothing if that is nearly all the time, which shading would not show. */
+export function spansOf(finding?: Finding, whole?: Span): Span[] {
+  if (finding?.start_time === undefined || !whole) return [];
+  const span = { from: finding.start_time, to: finding.end_time ?? whole.to };
+  return span.to - span.from < 0.9 * (whole.to - whole.from) ? [span] : [];
+}
+
 export const rankName = ({ rank, last_rank }: Rank) =>
   last_rank === undefined ? `Rank ${rank}` : `Ranks ${rank} to ${last_rank}`;
 

@@ -50,14 +50,14 @@ export function numberIn(query: URLSearchParams, key: string): number | undefine
   return text && Number.isFinite(Number(text)) ? Number(text) : undefined;
 }
 
-export function spanIn(query: URLSearchParams): Span | undefined {
-  const from = numberIn(query, "from");
-  const to = numberIn(query, "to");
+export function spanIn(query: URLSearchParams, prefix = ""): Span | undefined {
+  const from = numberIn(query, `${prefix}from`);
+  const to = numberIn(query, `${prefix}to`);
   return from !== undefined && to !== undefined && from < to ? { from, to } : undefined;
 }
 
-export function spanQuery(span: Span | undefined): Query {
-  return { from: span?.from.toFixed(3), to: span?.to.toFixed(3) };
+export function spanQuery(span: Span | undefined, prefix = ""): Query {
+  return { [`${prefix}from`]: span?.from.toFixed(3), [`${prefix}to`]: span?.to.toFixed(3) };
 }
 
 export function toggled(items: string[], item: string): string[] {

@@ -18,9 +18,8 @@ import {
 } from "../parts/basics";
 import { JOB } from "../parts/jobs";
 import { GpuTable, History, NodeStats, ownNode, Scrapes } from "../parts/machine";
-import { AxisContext } from "../parts/plot";
 import { figures, Table } from "../parts/table";
-import { timeAxis, TimeBar } from "../parts/traces";
+import { timeAsked, TimeBar } from "../parts/traces";
 
 function GpuCards({ gpus }: { gpus: Gpu[] }) {
   const rows = gpus.flatMap((gpu) =>
@@ -111,7 +110,7 @@ function MemberDevices({ name }: { name: string }) {
 }
 
 function Body({ node, own }: { node: Node; own: boolean }) {
-  const { axis, zoom, last } = timeAxis(300);
+  const { zoom, last } = timeAsked(300);
   const running = useLoad(api.jobs({ state: "running", limit: 1000 }), { everyMs: 5000 });
   const jobs = running.data?.jobs.filter((job) => job.hosts.includes(node.name)) ?? [];
   return (
@@ -132,9 +131,8 @@ function Body({ node, own }: { node: Node; own: boolean }) {
       )}
       {own ? <OwnDevices /> : node.up && <MemberDevices name={node.name} />}
       <TimeBar zoom={zoom} last={last} />
-      <AxisContext.Provider value={axis}>
-        <History name={node.name} zoom={zoom} last={last} />
-      </AxisContext.Provider>
+
+      <History name={node.name} zoom={zoom} last={last} />
     </>
   );
 }

@@ -10,6 +10,7 @@ import { Breakdown, total } from "../parts/breakdown";
 import { JOB } from "../parts/jobs";
 import { GpuTable, History, NodeStats, ownNode } from "../parts/machine";
 import { Table } from "../parts/table";
+import { timeAsked, TimeBar } from "../parts/traces";
 import { NoJobs } from "./jobs";
 import { NoProblems, ProblemItem } from "./problems";
 
@@ -31,7 +32,7 @@ function DayStats({ day }: { day: Day }) {
       </Stat>
       {lost !== undefined && (
         <Stat name="Lost to findings" value={seconds(sum(day.lost_seconds))} fill={lost}>
-          {ratio(lost)} of the last day's
+          {ratio(lost)} of a day's job time
         </Stat>
       )}
       {goodput !== undefined && (
@@ -82,6 +83,7 @@ export function Overview() {
   const latest = useLoad(api.jobs({ limit: 5 }));
   const gpus = useLoad(api.gpus()).data?.gpus ?? [];
   const nodes = tree.data?.nodes ?? [];
+  const time = timeAsked(300);
   const own = ownNode(nodes);
   const costliest = day.data?.costliest ?? [];
   return (
@@ -142,7 +144,7 @@ export function Overview() {
           <Table
             label="Costliest jobs"
             rows={costliest.slice(0, 5)}
-            columns={[JOB.id, JOB.state, { ...JOB.finding, class: "wide" }, JOB.duration, JOB.lost]}
+            columns={[JOB.id, JOB.state, JOB.finding, JOB.duration, JOB.lost]}
           />
         </Card>
       )}
@@ -166,7 +168,8 @@ export function Overview() {
           <GpuTable rows={gpus} />
         </Card>
       )}
-      {own && <History name={own.name} last={300} limit={2} />}
+      {time.zoom && <TimeBar zoom={time.zoom} />}
+      {own && <History name={own.name} {...time} limit={2} />}
     </>
   );
 }

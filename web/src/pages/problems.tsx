@@ -55,7 +55,7 @@ export function ProblemItem({ problem, brief }: { problem: Problem; brief?: bool
           )}
         </span>
       </div>
-      {problem.summary && <p>{problem.summary}</p>}
+      {problem.summary && (brief === true || problem.chain.length < 2) && <p>{problem.summary}</p>}
       {!brief && problem.condition && (
         <p class="note">
           <code>{problem.condition}</code>

@@ -9,8 +9,10 @@ import { Card, Empty, Heading, Search, Show, When } from "../parts/basics";
 import { JOB, Pager } from "../parts/jobs";
 import { figures, Table } from "../parts/table";
 import { NoJobs } from "./jobs";
+import { Scaling } from "./scaling";
 
 const PAGE = 50;
+const RUNS = 10;
 const go = (offset: number) => change({ offset: offset || undefined });
 
 function Commands({ query }: { query: URLSearchParams }) {
@@ -78,13 +80,14 @@ function Commands({ query }: { query: URLSearchParams }) {
 
 function Runs({ command, query }: { command: string; query: URLSearchParams }) {
   const offset = numberIn(query, "offset") ?? 0;
-  const page = useLoad(api.jobs({ "exact-command": command, offset, limit: PAGE }), { keep: true });
+  const page = useLoad(api.jobs({ "exact-command": command, offset, limit: RUNS }), { keep: true });
   const [a, b] = [query.get("a") ?? undefined, query.get("b") ?? undefined];
   const pick = ({ id }: Job) =>
     change(
       id === a ? { a: b, b: undefined } : id === b ? { b: undefined } : a ? { b: id } : { a: id },
       true,
     );
+  const modelled = page.data?.jobs.find((job) => job.state === "completed" && job.attempts === 1);
   const box = (job: Job) => (
     <input
       type="checkbox"
@@ -136,13 +139,13 @@ function Runs({ command, query }: { command: string; query: URLSearchParams }) {
                     JOB.duration,
                     JOB.goodput,
                     JOB.lost,
-                    { ...JOB.finding, class: "wide" },
+                    JOB.finding,
                   ]}
                 />
               )}
               <Pager
                 offset={offset}
-                size={PAGE}
+                size={RUNS}
                 shown={jobs.length}
                 more={more ?? next !== undefined}
                 go={go}
@@ -151,6 +154,7 @@ function Runs({ command, query }: { command: string; query: URLSearchParams }) {
           )}
         </Show>
       </Card>
+      {modelled && <Scaling job={modelled.id} query={query} />}
     </>
   );
 }

@@ -17,7 +17,7 @@ export function TokenPrompt({ why }: { why: string }) {
         title="This daemon needs a token"
         note={
           <>
-            It is a line of the file given to <code>jobmeter serve --token-file</code>.
+            It is a line of its <code>--token-file</code>.
           </>
         }
       />

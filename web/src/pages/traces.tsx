@@ -11,8 +11,7 @@ import { matches } from "../lib/words";
 import { Card, Choice, Empty, Heading, Search, Show } from "../parts/basics";
 import { Icon } from "../parts/icons";
 import { PeriodNote, WithPhases } from "../parts/phases";
-import { AxisContext } from "../parts/plot";
-import { timeAxis, TimeBar, TraceCard, type Window } from "../parts/traces";
+import { timeAsked, TimeBar, Together, TraceCard, type Window } from "../parts/traces";
 
 const LINES = 8;
 const LISTED = 200;
@@ -158,7 +157,7 @@ const FIRST = [
 
 function Explorer({ source, query }: { source: api.Source; query: URLSearchParams }) {
   const listed = useLoad(api.series(source), { everyMs: 5000 });
-  const { axis, zoom, last } = timeAxis(0);
+  const { zoom, last } = timeAsked(0);
   return (
     <Show of={listed}>
       {({ series }) => {
@@ -181,7 +180,7 @@ function Explorer({ source, query }: { source: api.Source; query: URLSearchParam
             <Picker series={series} chosen={chosen} />
             <div class="column">
               <TimeBar zoom={zoom} last={last} />
-              <AxisContext.Provider value={axis}>
+              <Together zoom={zoom} last={last}>
                 {chosen.map((name) => (
                   <Trace
                     key={name}
@@ -189,7 +188,7 @@ function Explorer({ source, query }: { source: api.Source; query: URLSearchParam
                     window={{ source, live: true, zoom, last }}
                   />
                 ))}
-              </AxisContext.Provider>
+              </Together>
               {chosen.length === 0 && (
                 <div class="card">
                   <Empty icon="traces" title="Choose a series">

@@ -1,5 +1,5 @@
 import { useContext, useMemo, useState } from "preact/hooks";
-import type uPlot from "uplot";
+import uPlot from "uplot";
 import { align, extent, lastPoint, lonePoints, pointAt, type Curve } from "../lib/curves";
 import { moment, UNKNOWN, type Format } from "../lib/format";
 import { lineStyle } from "../lib/words";
@@ -11,6 +11,8 @@ export interface Line {
   colour?: string;
   /** Measurements, which no line joins. */
   dots?: boolean;
+  /** Each point holds since the one before, as a rate does. */
+  stepped?: boolean;
 }
 
 interface Props {
@@ -29,18 +31,40 @@ const styleOf = (line: Line, place: number) => ({
 
 function seriesOf(line: Line, place: number, alone: boolean): uPlot.Series[] {
   const { colour, dash } = styleOf(line, place);
-  const edge: uPlot.Series = { stroke: "transparent", width: 0.01, points: { show: false } };
+  const paths = line.dots
+    ? () => null
+    : line.stepped
+      ? uPlot.paths.stepped?.({ align: -1 })
+      : uPlot.paths.linear?.();
+  const edge: uPlot.Series = { stroke: "transparent", width: 0.01, paths, points: { show: false } };
   const filter = (plot: uPlot, series: number) => lonePoints([...(plot.data[series] ?? [])]);
   const main: uPlot.Series = line.dots
-    ? { stroke: colour, paths: () => null, points: { show: true, size: 8, fill: colour } }
+    ? { stroke: colour, paths, points: { show: true, size: 8, fill: colour } }
     : {
         stroke: colour,
         width: 1.75,
         dash,
+        paths,
         fill: alone && !line.curve.low ? `${colour}1c` : undefined,
         points: { show: false, filter, size: 5, fill: colour },
       };
   return [main, { ...edge }, { ...edge }];
+}
+
+/** Through each dot, from the least of its measurements to the greatest. */
+function drawWhiskers(plot: uPlot, { curve, colour = "" }: Line): void {
+  plot.ctx.fillStyle = colour;
+  curve.x.forEach((x, place) => {
+    const [low, high] = [curve.low?.[place], curve.high?.[place]];
+    if (typeof low !== "number" || typeof high !== "number") return;
+    const [top, bottom] = [plot.valToPos(high, "y", true), plot.valToPos(low, "y", true)];
+    plot.ctx.fillRect(
+      plot.valToPos(x, "x", true) - uPlot.pxRatio,
+      top,
+      2 * uPlot.pxRatio,
+      bottom - top,
+    );
+  });
 }
 
 function Reading({ line, at, format }: { line: Line; at: number | undefined; format: Format }) {
@@ -66,7 +90,7 @@ export function Chart({ label, lines, format, height = 170, top }: Props) {
   const curves = lines.map((line) => line.curve);
   const layout = JSON.stringify([
     label,
-    lines.map((line) => [line.name, Boolean(line.curve.low)]),
+    lines.map((line) => [line.name, Boolean(line.curve.low), line.stepped]),
     format(1),
     top,
   ]);
@@ -89,7 +113,7 @@ export function Chart({ label, lines, format, height = 170, top }: Props) {
   const options = () => ({
     series: [{}, ...lines.flatMap((line, place) => seriesOf(line, place, lines.length === 1))],
     bands: lines.flatMap((line, place): uPlot.Band[] =>
-      line.curve.low
+      line.curve.low && !line.dots
         ? [{ series: [3 * place + 3, 3 * place + 2], fill: `${styleOf(line, place).colour}40` }]
         : [],
     ),
@@ -100,11 +124,15 @@ export function Chart({ label, lines, format, height = 170, top }: Props) {
     },
     yScale: { range },
   });
+  const draw = (plot: uPlot) =>
+    lines.filter((line) => line.dots).forEach((line) => drawWhiskers(plot, line));
   const pointOf = (line: Line) =>
-    cursor === undefined ? lastPoint(line.curve, axis.span?.to) : pointAt(line.curve, cursor);
+    cursor === undefined
+      ? lastPoint(line.curve, axis.span?.to)
+      : pointAt(line.curve, cursor, line.stepped);
   return (
     <>
-      <Plot {...{ label, height, data, whole, layout, options }} onCursor={setCursor} />
+      <Plot {...{ label, height, data, whole, layout, options, draw }} onCursor={setCursor} />
       <div class="legend">
         {lines.map((line, place) => {
           const { colour, dash } = styleOf(line, place);

@@ -4,9 +4,24 @@ import { duration, titleOf } from "../lib/job";
 import { Badge, Command, JobLink, Meter, When } from "./basics";
 import type { Column } from "./table";
 
+/** For a narrow screen, which has no room for their columns. */
+function digest({ goodput_percent: goodput, top_finding: top }: Job): string {
+  return [goodput !== undefined && `Goodput ${percent(goodput)}`, top && titleOf(top)]
+    .filter(Boolean)
+    .join(". ");
+}
+
 /** The columns from which each list of jobs takes its own. */
 export const JOB = {
-  id: { name: "Job", cell: (job) => <JobLink id={job.id} /> },
+  id: {
+    name: "Job",
+    cell: (job) => (
+      <>
+        <JobLink id={job.id} />
+        <span class="narrow note">{digest(job)}</span>
+      </>
+    ),
+  },
   state: { name: "State", cell: (job) => <Badge state={job.error ? "unreadable" : job.state} /> },
   command: {
     name: "Command",
@@ -39,9 +54,10 @@ export const JOB = {
   },
   finding: {
     name: "Top finding",
+    class: "wide minor",
     cell: ({ top_finding: top }) =>
       top && (
-        <span class="clip top-finding" title={titleOf(top)}>
+        <span class="clip" title={titleOf(top)}>
           {titleOf(top)}
         </span>
       ),

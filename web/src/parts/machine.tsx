@@ -7,7 +7,7 @@ import type { Span } from "../lib/route";
 import { labelText, nameOf } from "../lib/series";
 import { Badge, Command, Empty, Meter, Show, Stat, When } from "./basics";
 import { figures, Table } from "./table";
-import { TraceCard, type Panel, type PanelLine } from "./traces";
+import { Together, TraceCard, type Panel, type PanelLine } from "./traces";
 
 /** The node whose daemon serves the page: the root, or a member, which lists only itself. */
 export const ownNode = (nodes: Node[]) =>
@@ -184,17 +184,19 @@ export function History({
   return (
     <Show of={useLoad(api.series(source), { everyMs: 5000 })}>
       {({ series }) => (
-        <div class="grid">
-          {panelsOf(series.map((each) => each.name))
-            .slice(0, limit)
-            .map((panel) => (
-              <TraceCard
-                key={panel.title}
-                window={{ source, live: true, zoom, last }}
-                panel={panel}
-              />
-            ))}
-        </div>
+        <Together zoom={zoom} last={last}>
+          <div class="grid">
+            {panelsOf(series.map((each) => each.name))
+              .slice(0, limit)
+              .map((panel) => (
+                <TraceCard
+                  key={panel.title}
+                  window={{ source, live: true, zoom, last }}
+                  panel={panel}
+                />
+              ))}
+          </div>
+        </Together>
       )}
     </Show>
   );

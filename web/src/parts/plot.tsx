@@ -247,9 +247,25 @@ export function Plot(props: Props) {
     [props.data, span.from, span.to, JSON.stringify([axis.marks, axis.shades])],
   );
 
+  // A finger moves the cursor, and zooms if it is drawn sideways.
+  const touched = useRef(0);
+  const onTouch = (event: PointerEvent) => {
+    const made = plot.current;
+    if (!made || event.pointerType !== "touch") return;
+    const left = event.clientX - made.over.getBoundingClientRect().left;
+    if (event.type === "pointerdown") touched.current = left;
+    made.setCursor({ left, top: 1 });
+    const [from, to] = [Math.min(left, touched.current), Math.max(left, touched.current)];
+    if (event.type === "pointerup" && to - from > 24)
+      axis.zoom?.({ from: made.posToVal(from, "x"), to: made.posToVal(to, "x") });
+  };
+
   return (
     <div
       ref={box}
+      onPointerDown={onTouch}
+      onPointerMove={onTouch}
+      onPointerUp={onTouch}
       class="plot"
       style={{ height: `${props.height}px` }}
       tabIndex={0}

@@ -1,15 +1,15 @@
 /** Charts of traced series, and the control of their time axis. */
-import type { ComponentChildren } from "preact";
-import { useContext, useMemo } from "preact/hooks";
+import { createContext, type ComponentChildren } from "preact";
+import { useContext, useLayoutEffect, useMemo, useState } from "preact/hooks";
 import * as api from "../data/api";
 import { all, useLoad } from "../data/load";
 import { change, route } from "../data/state";
-import { latest, shifted, zoomed, type Curve } from "../lib/curves";
+import { extent, latest, shifted, zoomed, type Curve } from "../lib/curves";
 import { clock, day, formatOf, moment, type Format } from "../lib/format";
 import { numberIn, spanIn, spanQuery, type Span } from "../lib/route";
 import { Card, Choice, Show } from "./basics";
 import { Chart } from "./chart";
-import { AxisContext, type Axis } from "./plot";
+import { AxisContext } from "./plot";
 
 /** Where traces come from, and which part of them is wanted. */
 export interface Window {
@@ -52,6 +52,9 @@ function useCurves({ source, live, zoom, last, held, version }: Window, panel: P
   return { ...loaded, data: loaded.data ?? fallback };
 }
 
+/** How a chart tells its group what time it has data for. */
+const Covers = createContext<(title: string, span?: Span) => void>(() => undefined);
+
 export function TraceCard(props: {
   window: Window;
   panel: Panel;
@@ -61,33 +64,54 @@ export function TraceCard(props: {
 }) {
   const { panel, window } = props;
   const curves = useCurves(window, panel);
-  const axis = useContext(AxisContext);
-  const span = useMemo(
-    () =>
-      window.last && !window.zoom ? latest(curves.data ?? [], window.last, Date.now()) : axis.span,
-    [axis.span, curves.data, window.last],
-  );
+  const covers = useContext(Covers);
+  useLayoutEffect(() => {
+    covers(panel.title, extent(curves.data ?? []));
+    return () => covers(panel.title);
+  }, [curves.data?.[0]]);
   const format = panel.format ?? formatOf(panel.lines[0]?.[0] ?? "", panel.rate);
+  const linesOf = (data: Curve[]) =>
+    panel.lines.flatMap(([, name, colour], place) =>
+      data[place] ? [{ curve: data[place], name, colour, stepped: panel.rate }] : [],
+    );
   return (
     <Card title={panel.title} note={panel.note} marked={props.marked} tools={props.tools}>
-      <AxisContext.Provider value={{ ...axis, span }}>
-        <Show of={curves}>
-          {(data) => (
-            <Chart
-              label={panel.title}
-              format={format}
-              top={panel.top}
-              lines={data.slice(0, panel.lines.length).map((curve, place) => ({
-                curve,
-                name: panel.lines[place]?.[1] ?? "",
-                colour: panel.lines[place]?.[2],
-              }))}
-            />
-          )}
-        </Show>
-      </AxisContext.Provider>
+      <Show of={curves}>
+        {(data) => (
+          <Chart label={panel.title} format={format} top={panel.top} lines={linesOf(data)} />
+        )}
+      </Show>
       {props.children}
     </Card>
+  );
+}
+
+/** Gives the charts inside one time axis: the zoom, the last so many seconds, or all they have. */
+export function Together({
+  zoom,
+  last,
+  children,
+}: {
+  zoom?: Span;
+  last: number;
+  children: ComponentChildren;
+}) {
+  const [spans, setSpans] = useState(new Map<string, Span | undefined>());
+  const covers = useMemo(
+    () => (title: string, span?: Span) => setSpans((old) => new Map(old).set(title, span)),
+    [],
+  );
+  const held = extent(
+    [...spans.values()].map((span) => ({ x: span ? [span.from, span.to] : [], y: [] })),
+  );
+  const span = useMemo(
+    () => zoom ?? (last ? latest(held, last, Date.now()) : held),
+    [zoom?.from, zoom?.to, last, spans],
+  );
+  return (
+    <Covers.Provider value={covers}>
+      <AxisContext.Provider value={{ span, zoom: zoomTo }}>{children}</AxisContext.Provider>
+    </Covers.Provider>
   );
 }
 
@@ -100,16 +124,11 @@ export function zoomTo(span?: Span, whole?: Span): void {
   change(spanQuery(all ? undefined : span));
 }
 
-/** The time axis that the URL asks for; `last` is 0 for all time. */
-export function timeAxis(
-  defaultLast: number,
-  whole?: Span,
-): { axis: Axis; zoom?: Span; last: number } {
-  const zoom = spanIn(route.value.query);
+/** The time that the URL asks for; `last` is 0 for all of it. */
+export function timeAsked(defaultLast: number): { zoom?: Span; last: number } {
   return {
-    zoom,
+    zoom: spanIn(route.value.query),
     last: numberIn(route.value.query, "last") ?? defaultLast,
-    axis: { span: zoom ?? whole, zoom: (span) => zoomTo(span, whole) },
   };
 }
 

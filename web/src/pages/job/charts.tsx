@@ -1,19 +1,19 @@
 /** Everything of a job that lies on its time axis, and its step times. */
 import type { ComponentChildren } from "preact";
-import { useState } from "preact/hooks";
 import * as api from "../../data/api";
 import { useLoad } from "../../data/load";
 import type { Finding, View } from "../../data/shapes";
+import { change, route } from "../../data/state";
 import { count, percent, seconds } from "../../lib/format";
-import { bucketsOf, restartTimes, titleOf, wholeSpan } from "../../lib/job";
-import type { Span } from "../../lib/route";
+import { bucketsOf, restartTimes, spansOf, titleOf, wholeSpan } from "../../lib/job";
+import { spanIn, spanQuery, type Span } from "../../lib/route";
 import { isUsers, nameOf } from "../../lib/series";
 import { bucketColour } from "../../lib/words";
 import { Card } from "../../parts/basics";
 import { Chart } from "../../parts/chart";
 import { PeriodNote, WithPhases } from "../../parts/phases";
 import { AxisContext, type Axis } from "../../parts/plot";
-import { timeAxis, TimeBar, TraceCard, type Panel, type Window } from "../../parts/traces";
+import { timeAsked, TimeBar, TraceCard, zoomTo, type Panel, type Window } from "../../parts/traces";
 import { TimelineChart } from "./timeline";
 
 const USUAL: Panel[] = [
@@ -62,8 +62,7 @@ export function jobAxis(
   chosen?: Finding,
 ): { window: Window; axis: Axis; whole?: Span } {
   const whole = wholeSpan(view);
-  const { axis, zoom } = timeAxis(0, whole);
-  const from = chosen?.start_time;
+  const { zoom } = timeAsked(0);
   return {
     whole,
     window: {
@@ -74,15 +73,17 @@ export function jobAxis(
       held: view.traces,
     },
     axis: {
-      ...axis,
+      span: zoom ?? whole,
+      zoom: (span) => zoomTo(span, whole),
       marks: restartTimes(view).map((x, place) => ({ x, name: `Restart ${place + 1}` })),
-      shades: from === undefined ? [] : [{ from, to: chosen?.end_time ?? whole?.to ?? from }],
+      shades: spansOf(chosen, whole),
     },
   };
 }
 
 function StepTimes({ view }: { view: View }) {
-  const [span, setSpan] = useState<Span>();
+  const span = spanIn(route.value.query, "step-");
+  const setSpan = (steps?: Span) => change(spanQuery(steps, "step-"));
   const curve = view.step_times;
   if (!curve) return null;
   const ideal = view.goodput?.ideal_step_seconds;

@@ -154,7 +154,7 @@ function Stats({ view }: { view: View }) {
       {cores !== undefined && (
         <Stat
           name="Cores busy"
-          value={count(Number(cores.toFixed(2)))}
+          value={cores > 0 && cores < 0.01 ? "<0.01" : count(Number(cores.toFixed(2)))}
           fill={share(cores, allotted.cpus)}
         >
           {allotted.cpus ? `of ${count(allotted.cpus)} allotted` : "on average"}
