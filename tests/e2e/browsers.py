@@ -110,7 +110,10 @@ class Scene:
             MARKUP, "sh", "-c", 'jobmeter push "n_total{a=\\"$0\\"}" 1; exit 3', MARKUP, status=3
         )
         for size in (1, 2, 3, 4, 5):
-            options = {"flags": ["--param", f"size={size}"], "env": {"DELAY": str(size / 10)}}
+            options = {
+                "flags": ["--param", f"ranks={size}"],
+                "env": {"DELAY": str(0.1 + 0.6 / size)},
+            }
             self.run(f"sweep-{size}", *SWEEP, **options)
         bursts.communicate()
         wait_for(lambda: len(self.daemon.get("/api/v1/jobs?state=finished").json()["jobs"]) == 10)

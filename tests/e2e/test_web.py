@@ -42,7 +42,9 @@ def browser():
         missing("the web page (it needs Node.js)")
     path = need("chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+        launched = playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+        with contextlib.closing(launched):
+            yield launched
 
 
 @pytest.fixture(scope="module")
@@ -199,9 +201,9 @@ def test_traces_share_a_cursor_and_a_zoom(tab):
     loss.locator(".plot").press("ArrowLeft")
     expect(loss.locator(".at")).not_to_be_empty()
     expect(tokens.locator(".at")).to_have_text(loss.locator(".at").inner_text())
-    drag(page, loss, 0.3, 0.6)
+    with page.expect_request(re.compile("tokens_total&from=")):
+        drag(page, loss, 0.3, 0.6)
     expect(page).to_have_url(re.compile("from=.*&to="))
-    wait_for(lambda: any("tokens_total&from=" in url for url in tab.requests))
     loss.locator(".plot").press("0")
     expect(page).not_to_have_url(re.compile("from="))
 
@@ -226,7 +228,7 @@ def test_two_runs_of_a_command_are_compared(tab):
     page.get_by_label("Compare sweep-1").check()
     page.get_by_label("Compare sweep-5").check()
     page.get_by_role("button", name="Compare").click()
-    expect(rows(tab.card("Parameters")).locator("td")).to_contain_text(["size", "1", "5"])
+    expect(rows(tab.card("Parameters")).locator("td")).to_contain_text(["ranks", "1", "5"])
 
 
 def test_a_sweep_is_plotted_with_its_fit(tab, scene):
@@ -236,6 +238,9 @@ def test_a_sweep_is_plotted_with_its_fit(tab, scene):
     dots = "".join(" #"[has] for has in painted(tab.card("Scaling"), "d55e00"))
     assert len(dots.split()) == 5
     assert sum(painted(tab.card("Scaling"), "2f7fd9")) > len(dots) / 2
+    advice = scene.daemon.get("/api/v1/advice?job=sweep-5").json()
+    fastest = rows(tab.card("How many ranks to ask for")).filter(has_text="fastest")
+    expect(fastest.locator("b")).to_have_text(str(advice["fastest"]["ranks"]))
 
 
 def test_a_watched_cluster_shows_its_jobs_and_pools(open_tab, serve):

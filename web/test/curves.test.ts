@@ -8,6 +8,7 @@ import {
   lonePoints,
   pointAt,
   shifted,
+  withLeadIn,
   zoomed,
 } from "../src/lib/curves";
 import { measuredAlong, ticksOf } from "../src/lib/scaling";
@@ -38,6 +39,7 @@ test("nothing is read in a gap or past the ends", () => {
 });
 
 test("spans", () => {
+  assert.deepEqual(withLeadIn({ x: [3, 5], y: [1, 2] }).x, [1, 3, 5]);
   assert.equal(extent([{ x: [], y: [] }]), undefined);
   assert.deepEqual(extent([{ x: [5], y: [1] }]), { from: 4, to: 6 });
   assert.deepEqual(zoomed({ from: 0, to: 8 }, 0.5, 2), { from: 1, to: 5 });

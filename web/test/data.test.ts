@@ -2,7 +2,15 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as shapes from "../src/data/shapes";
 import { hostOf } from "../src/lib/host";
-import { findingKey, heatRows, holdsRank, placesOf, restartTimes, wholeSpan } from "../src/lib/job";
+import {
+  findingKey,
+  heatRows,
+  holdsRank,
+  placesOf,
+  restartTimes,
+  standsOut,
+  wholeSpan,
+} from "../src/lib/job";
 import { href, parseRoute, spanIn } from "../src/lib/route";
 import { conditionOf, ruleOf } from "../src/lib/rule";
 import { isUsers, labelsOf, labelText } from "../src/lib/series";
@@ -81,6 +89,19 @@ test("times in the heat map share a scale, and an unknown rank has no colour", (
   assert.deepEqual(
     ranks.map((rank) => holdsRank(rank, 39)),
     [true, false],
+  );
+});
+
+test("a rank stands out only by an amount that matters", () => {
+  const times = [
+    [100, 1],
+    [100, 1],
+    [140, 3],
+  ].map(([compute, mpi]) => ({ compute, mpi }));
+  const rows = heatRows(viewOf({ ranks: times.map((time, rank) => ({ rank, time })) }).ranks);
+  assert.deepEqual(
+    rows.map((row) => row.values.filter((value) => standsOut(row, Number(value)))),
+    [[140], []],
   );
 });
 

@@ -16,7 +16,7 @@ export interface Loaded<T> {
 }
 
 interface Options {
-  /** 0 to ask once. */
+  /** 0 to ask once; a change to or from 0 asks again. */
   everyMs?: number;
   /** Show the old data until that of a new request has come. */
   keep?: boolean;
@@ -61,7 +61,7 @@ export function useLoad<T>(
       stop.abort();
       clearTimeout(timer);
     };
-  }, [key, round, useCell(token)]);
+  }, [key, round, everyMs > 0, useCell(token)]);
 
   const reload = () => setRound((old) => old + 1);
   return request && (state.key === key || keep) ? { ...state, reload } : { reload };

@@ -58,6 +58,20 @@ export function lonePoints(column: Column): number[] {
   return own.filter((_, at) => has(at) && !has(at - 1) && !has(at + 1)).map(({ place }) => place);
 }
 
+/** A rate's first point stands for the time before it, which a stepped line would not draw. */
+export function withLeadIn(curve: Curve): Curve {
+  const [first, second] = curve.x;
+  if (first === undefined || second === undefined) return curve;
+  const repeat = (values: (number | null)[]) => [...values.slice(0, 1), ...values];
+  const { x, y, low, high } = curve;
+  return {
+    x: [2 * first - second, ...x],
+    y: repeat(y),
+    low: low && repeat(low),
+    high: high && repeat(high),
+  };
+}
+
 export function extent(curves: Curve[]): Span | undefined {
   const from = Math.min(...curves.map((curve) => curve.x[0] ?? Infinity));
   const to = Math.max(...curves.map((curve) => curve.x.at(-1) ?? -Infinity));

@@ -119,6 +119,7 @@ export interface HeatRow {
   most: number;
   /** The value of the fullest colour. */
   top: number;
+  median: number;
   colour: string;
 }
 
@@ -130,7 +131,7 @@ export function heatRows(ranks: Rank[]): HeatRow[] {
     value: (rank: Rank) => number | undefined,
   ): HeatRow => {
     const values = ranks.map(value);
-    const known = values.filter((each) => each !== undefined);
+    const known = values.filter((each) => each !== undefined).sort((a, b) => a - b);
     const most = Math.max(...known);
     return {
       name,
@@ -139,6 +140,7 @@ export function heatRows(ranks: Rank[]): HeatRow[] {
       least: Math.min(...known),
       most,
       top: most,
+      median: known[(known.length - 1) >> 1] ?? NaN,
       colour: format === seconds ? COLOURS.blue : COLOURS.violet,
     };
   };
@@ -157,6 +159,10 @@ export function heatRows(ranks: Rank[]): HeatRow[] {
     row("Written", bytes, (rank) => rank.written_bytes),
   ].filter((each) => each.most > 0);
 }
+
+/** Well above the median, by enough to matter. Among hundreds, a shade alone would hide it. */
+export const standsOut = (row: HeatRow, value: number) =>
+  value > 1.2 * row.median && value - row.median > row.top / 20;
 
 export function leftOut(view: View, ...members: string[]): string | undefined {
   const amount = members.reduce((sum, member) => sum + (view.left_out[member] ?? 0), 0);

@@ -160,7 +160,11 @@ export function Rules() {
                           ? "all jobs' sum"
                           : "each job",
                 },
-                { name: "Severity", cell: (rule) => <Badge state={rule.severity} /> },
+                {
+                  name: "Severity",
+                  class: "minor",
+                  cell: (rule) => <Badge state={rule.severity} />,
+                },
                 { name: "Origin", class: "action", cell: remove },
               ]}
             />

@@ -18,13 +18,14 @@ const LISTED = 200;
 
 function Picker({ series, chosen }: { series: SeriesName[]; chosen: string[] }) {
   const [search, setSearch] = useState("");
+  const [unfolded, setUnfolded] = useState<string[]>([]);
   const found = [
     ...groupBy(
       series.map(({ name }) => name).filter((name) => matches(name, search)),
       nameOf,
     ),
   ].sort(([a], [b]) => byInterest(a, b));
-  const box = (name: string, text: string, note?: string) => (
+  const box = (name: string, text: string) => (
     <label>
       <input
         type="checkbox"
@@ -32,7 +33,6 @@ function Picker({ series, chosen }: { series: SeriesName[]; chosen: string[] }) 
         onChange={() => change({ series: toggled(chosen, name), none: chosen.join() === name })}
       />
       <code>{text}</code>
-      {note && <span class="note">{note}</span>}
     </label>
   );
   return (
@@ -40,17 +40,35 @@ function Picker({ series, chosen }: { series: SeriesName[]; chosen: string[] }) 
       <Search label="Search series" value={search} onChange={setSearch} />
       <ul class="picker">
         {found.slice(0, LISTED).map(([family, members]) => {
-          const open = members.some(
-            (name) =>
-              name !== family && (search || chosen.includes(name) || chosen.includes(family)),
-          );
+          const open =
+            unfolded.includes(family) !==
+            members.some(
+              (name) =>
+                name !== family &&
+                (search ||
+                  chosen.includes(name) ||
+                  (chosen.includes(family) && members.length <= LINES)),
+            );
           return (
             <li key={family}>
-              {box(family, family, members.length > 1 ? `×${members.length}` : undefined)}
+              <div class="family">
+                {box(family, family)}
+                {members.length > 1 && (
+                  <button
+                    class="quiet"
+                    aria-expanded={open}
+                    aria-label={`The series of ${family}`}
+                    onClick={() => setUnfolded(toggled(unfolded, family))}
+                  >
+                    {open ? "▾" : "▸"} {members.length}
+                  </button>
+                )}
+              </div>
               {open && (
                 <ul>
                   {members
-                    .slice(0, 40)
+                    .sort((a, b) => a.localeCompare(b, "en", { numeric: true }))
+                    .slice(0, 64)
                     .map(
                       (name) => name !== family && <li key={name}>{box(name, labelText(name))}</li>,
                     )}
@@ -87,7 +105,7 @@ function Trace({
   const canAsk = window.source.kind === "job" && members.length > 0;
   const asks = canAsk && periods.includes(name);
   const period = useLoad(asks ? api.period(window.source.name, name) : undefined, {
-    everyMs: 10_000,
+    everyMs: window.live ? 10_000 : 0,
   });
   const totals = query.getAll("total");
   const rate = isCounter && !totals.includes(name);
@@ -156,8 +174,14 @@ const FIRST = [
 ];
 
 function Explorer({ source, query }: { source: api.Source; query: URLSearchParams }) {
-  const listed = useLoad(api.series(source), { everyMs: 5000 });
-  const { zoom, last } = timeAsked(0);
+  const running = useLoad(
+    source.kind === "job" ? api.jobs({ state: "running", q: source.name }) : undefined,
+  );
+  const live =
+    source.kind !== "job" || running.data?.jobs.some((job) => job.id === source.name) === true;
+  const listed = useLoad(api.series(source), { everyMs: live ? 5000 : 60_000 });
+  const { zoom, last: asked } = timeAsked(0);
+  const last = live ? asked : 0;
   return (
     <Show of={listed}>
       {({ series }) => {
@@ -179,13 +203,13 @@ function Explorer({ source, query }: { source: api.Source; query: URLSearchParam
           <div class="split">
             <Picker series={series} chosen={chosen} />
             <div class="column">
-              <TimeBar zoom={zoom} last={last} />
+              <TimeBar zoom={zoom} last={live ? last : undefined} />
               <Together zoom={zoom} last={last}>
                 {chosen.map((name) => (
                   <Trace
                     key={name}
                     {...{ name, series, chosen, query }}
-                    window={{ source, live: true, zoom, last }}
+                    window={{ source, live, zoom, last }}
                   />
                 ))}
               </Together>

@@ -1,6 +1,14 @@
 import { useContext, useMemo, useState } from "preact/hooks";
 import uPlot from "uplot";
-import { align, extent, lastPoint, lonePoints, pointAt, type Curve } from "../lib/curves";
+import {
+  align,
+  extent,
+  lastPoint,
+  lonePoints,
+  pointAt,
+  withLeadIn,
+  type Curve,
+} from "../lib/curves";
 import { moment, UNKNOWN, type Format } from "../lib/format";
 import { lineStyle } from "../lib/words";
 import { AxisContext, Plot } from "./plot";
@@ -94,7 +102,10 @@ export function Chart({ label, lines, format, height = 170, top }: Props) {
     format(1),
     top,
   ]);
-  const data = useMemo(() => align(curves), [layout, ...curves]);
+  const data = useMemo(
+    () => align(lines.map((line) => (line.stepped ? withLeadIn(line.curve) : line.curve))),
+    [layout, ...curves],
+  );
   const whole = extent(curves);
   if (!whole || curves.every((curve) => lastPoint(curve) === undefined))
     return (
@@ -126,6 +137,7 @@ export function Chart({ label, lines, format, height = 170, top }: Props) {
   });
   const draw = (plot: uPlot) =>
     lines.filter((line) => line.dots).forEach((line) => drawWhiskers(plot, line));
+  const at = cursor ?? (axis.name ? whole.to : undefined);
   const pointOf = (line: Line) =>
     cursor === undefined
       ? lastPoint(line.curve, axis.span?.to)
@@ -158,7 +170,7 @@ export function Chart({ label, lines, format, height = 170, top }: Props) {
           );
         })}
         <span class="note at">
-          {cursor !== undefined && (axis.reading ?? axis.format ?? moment)(cursor)}
+          {at !== undefined && (axis.reading ?? axis.format ?? moment)(at)}
         </span>
       </div>
     </>

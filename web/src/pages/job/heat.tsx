@@ -1,11 +1,13 @@
 import { Fragment } from "preact";
 import { useState } from "preact/hooks";
 import type { Rank } from "../../data/shapes";
-import { heatRows, holdsRank, rankName, type HeatRow } from "../../lib/job";
+import { heatRows, holdsRank, rankName, standsOut, type HeatRow } from "../../lib/job";
+import { COLOURS } from "../../lib/words";
 import { Card } from "../../parts/basics";
 
-function shade(row: HeatRow, value: number | undefined): string | undefined {
+function shade(row: HeatRow, value: number | undefined, many: boolean): string | undefined {
   if (value === undefined) return undefined;
+  if (many && standsOut(row, value)) return COLOURS.orange;
   return (
     row.colour +
     Math.round(14 + (170 * value) / row.top)
@@ -14,7 +16,7 @@ function shade(row: HeatRow, value: number | undefined): string | undefined {
   );
 }
 
-/** A column for each rank or group of ranks. Only the strength of a colour carries meaning. */
+/** A column for each rank or group of ranks. */
 export function HeatMap({ ranks, accused }: { ranks: Rank[]; accused?: number }) {
   const [pointed, setPointed] = useState<number>();
   const rows = heatRows(ranks);
@@ -30,14 +32,19 @@ export function HeatMap({ ranks, accused }: { ranks: Rank[]; accused?: number })
     setPointed(Math.max(0, Math.min(ranks.length - 1, to)));
   };
   if (rows.length === 0) return null;
+  const many = ranks.length > 8;
   const grouped = ranks[0]?.last_rank !== undefined;
   return (
     <Card
       title="Ranks"
       marked={accused !== undefined}
-      note={
-        grouped ? "in groups, each with its largest value; stronger is more" : "stronger is more"
-      }
+      note={[
+        grouped && "in groups, each with its largest value",
+        "stronger is more",
+        many && "amber is 20% over the median",
+      ]
+        .filter(Boolean)
+        .join("; ")}
       tools={
         <b aria-live="polite">
           {rank &&
@@ -66,10 +73,10 @@ export function HeatMap({ ranks, accused }: { ranks: Rank[]; accused?: number })
               {row.values.map((value, at) => (
                 <span
                   class={at === place ? "on" : undefined}
-                  style={{ backgroundColor: shade(row, value) }}
+                  style={{ backgroundColor: shade(row, value, many) }}
                   onPointerEnter={() => setPointed(at)}
                 >
-                  {ranks.length <= 8 && <span class="minor">{row.format(value)}</span>}
+                  {!many && <span class="minor">{row.format(value)}</span>}
                 </span>
               ))}
             </div>
@@ -77,7 +84,7 @@ export function HeatMap({ ranks, accused }: { ranks: Rank[]; accused?: number })
               <b class="figure">{row.format(row.values[place])}</b>
             ) : (
               <span class="figure note">
-                {row.format(row.least)} to {row.format(row.most)}
+                {[...new Set([row.least, row.most].map(row.format))].join(" to ")}
               </span>
             )}
           </Fragment>
