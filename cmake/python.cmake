@@ -52,6 +52,8 @@ add_custom_target(python ALL DEPENDS ${python_files})
 if(JOBMETER_SANITIZE)
   file(GLOB_RECURSE plain_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.c)
   list(FILTER plain_sources EXCLUDE REGEX "^src/(agent|api|cli|collect|intercept|tree)/")
+  # Two targets that need the page would both build it, at once.
+  list(FILTER plain_sources EXCLUDE REGEX "^src/report/(html|page)")
   add_library(plain_layers STATIC ${plain_sources})
   target_link_libraries(plain_layers PUBLIC ${JOBMETER_LAYER_LIBRARIES})
 endif()

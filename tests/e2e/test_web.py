@@ -4,6 +4,7 @@ WEB_SHOTS=FOLDER keeps a picture of each page.
 """
 
 import contextlib
+import os
 import re
 import subprocess
 from urllib.parse import urlencode
@@ -33,7 +34,9 @@ PAGES = {
     "kubernetes": (["kubernetes"], ""),
     "api": (["api"], ""),
 }
-NARROW = {"viewport": {"width": 375, "height": 740}}
+LOOKS = {"dark-narrow": {"viewport": {"width": 375, "height": 740}, "color_scheme": "dark"}}
+# The other tests see each page light and wide.
+LOOKS |= {"light": {}} if os.environ.get("WEB_SHOTS") else {}
 
 
 @pytest.fixture(scope="module")
@@ -95,16 +98,14 @@ def painted(plot, colour):
     return plot.locator("canvas").evaluate(code, list(bytes.fromhex(colour)))
 
 
-@pytest.mark.parametrize(
-    "look, options", [("light", {}), ("dark-narrow", NARROW | {"color_scheme": "dark"})]
-)
-def test_every_page_loads_and_fits(open_tab, scene, look, options):
-    tab = open_tab(scene.daemon.url + "/", **options)
+@pytest.mark.parametrize("look", LOOKS)
+def test_every_page_loads_and_fits(open_tab, scene, look):
+    tab = open_tab(scene.daemon.url + "/", **LOOKS[look])
     for name, (path, query) in PAGES.items():
         page = tab.go(*path, query=query)
         tab.settle(f"{name}-{look}")
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), name
-        assert not re.search(r"\b(NaN|undefined|null)\b", page.locator("main").inner_text()), name
+        assert not re.search(r"\b(NaN|undefined|null)\b", page.text_content("main")), name
     expect(page.locator("html")).to_have_attribute("data-theme", look.split("-")[0])
     assert all(url.startswith(tab.url) for url in tab.requests)
 
