@@ -157,7 +157,9 @@ static int add_members(struct jm_ensemble *ensemble, const struct jm_scatter *sc
     prepare(scatter, ratios, width, rows);
     /* An exact law must be found, while other kinds of scatter make up for a formula that is near.
      */
-    size_t rounds = (scatter->kind == JM_SCATTER_NOISE ? 10 : 3) * ensemble->terms.varying;
+    size_t rounds = 2 * ensemble->terms.varying + 1;
+    if (scatter->kind == JM_SCATTER_NOISE)
+        rounds = 3 * rounds + 1;
     struct jm_search search = {&ensemble->terms, rows, n, belief, rounds, .found_count = 0};
     if (jm_search_run(&search) < 0)
         return -ENOMEM;

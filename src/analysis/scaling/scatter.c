@@ -123,8 +123,7 @@ void jm_scatter_whiten(const struct jm_scatter *scatter, double *rows, size_t wi
     for (size_t i = 0; scatter->lower && i < scatter->count; i++) {
         const double *lower = row_of(scatter, i);
         double *row = rows + i * width, scale = 1 / lower[i];
-        for (size_t j = 0; j < i; j++)
-            jm_add_scaled(row, rows + j * width, -lower[j], width);
+        jm_add_rows(row, (struct jm_weighted_rows){rows, lower, width, i}, -1);
         for (size_t k = 0; k < width; k++)
             row[k] *= scale;
     }

@@ -15,6 +15,8 @@
 #define INDEPENDENCE 1e-13
 /* In log odds: a formula this far behind the best has no say. */
 #define HOPELESS 6.0
+/* Nor has one whose fit alone is this far behind, however plain it is. */
+#define WORST_FIT 9.0
 #define NEGATIVE_CONSTANT_COST 3.0
 /* Of one parameter, a fixed cost and two terms is how programs often scale. */
 #define THREE_PART_BONUS 1.0
@@ -28,6 +30,9 @@ struct state {
     struct jm_search *search;
     size_t height, width;
     double *squares; /* Of each column. */
+    double *reaches; /* Each column's product with the values. */
+    struct base last;
+    double most_misfit; /* Of a formula that is worth scoring. */
     /* The base's orthonormal columns, then what they leave of the values. */
     double *columns[JM_MAX_PARTS];
     /* Each column's product with those. */
@@ -64,27 +69,39 @@ static void keep(struct jm_search *search, const struct jm_candidate *candidate)
     search->found[at] = *candidate;
 }
 
-/* Fills `columns` and `products` by Gram and Schmidt. */
+/* Takes from a column what the first `count` orthonormal ones have of it. */
+static double *orthogonalise(struct state *state, size_t term, size_t count)
+{
+    double *column = state->columns[count];
+    for (size_t i = 0; i < state->height; i++)
+        column[i] = state->search->rows[i * state->width + term];
+    /* Twice, since terms can be nearly parallel. */
+    for (size_t pass = 0; pass < 2; pass++)
+        for (size_t k = 0; k < count; k++)
+            jm_add_scaled(column, state->columns[k],
+                          -jm_dot(column, state->columns[k], state->height), state->height);
+    return column;
+}
+
+/* Fills `columns` and `products` by Gram and Schmidt, from where the last base differs. */
 static void project(struct state *state, const struct base *base)
 {
-    const double *rows = state->search->rows;
-    for (size_t j = 0; j <= base->count; j++) {
-        double *column = state->columns[j];
-        size_t term = j < base->count ? base->terms[j] : state->width - 1;
+    size_t j = 0, width = state->width;
+    while (j < base->count && j < state->last.count && base->terms[j] == state->last.terms[j])
+        j++;
+    state->last = *base;
+    for (; j < base->count; j++) {
+        double *column = orthogonalise(state, base->terms[j], j);
+        double scale = 1 / sqrt(jm_dot(column, column, state->height));
         for (size_t i = 0; i < state->height; i++)
-            column[i] = rows[i * state->width + term];
-        /* Twice, since terms can be nearly parallel. */
-        for (size_t pass = 0; pass < 2; pass++)
-            for (size_t k = 0; k < j; k++)
-                jm_add_scaled(column, state->columns[k],
-                              -jm_dot(column, state->columns[k], state->height), state->height);
-        double scale = j < base->count ? 1 / sqrt(jm_dot(column, column, state->height)) : 1;
-        memset(state->products[j], 0, state->width * sizeof(double));
-        for (size_t i = 0; i < state->height; i++) {
             column[i] *= scale;
-            jm_add_scaled(state->products[j], rows + i * state->width, column[i], state->width);
-        }
+        memset(state->products[j], 0, width * sizeof(double));
+        jm_add_rows(state->products[j], (struct jm_weighted_rows){state->search->rows, column, width, state->height}, 1);
     }
+    orthogonalise(state, width - 1, j);
+    memcpy(state->products[j], state->reaches, width * sizeof(double));
+    for (size_t k = 0; k < j; k++)
+        jm_add_scaled(state->products[j], state->products[k], -state->products[k][width - 1], width);
 }
 
 static bool has_falling_term(const struct jm_terms *terms, const struct jm_candidate *candidate)
@@ -150,15 +167,19 @@ static void extend(struct state *state, const struct base *base)
         base_odds = THREE_PART_BONUS;
     for (size_t j = 0; j < last; j++)
         base_odds += search->terms->items[candidate.terms[j] = base->terms[j]].log_odds;
+    double least_gain = unexplained + prior_squares - state->most_misfit;
     for (size_t term = 0; term < search->terms->count; term++) {
         double reach = state->products[last][term], squares = state->squares[term];
         if (!(reach > 0))
             continue;
         for (size_t j = 0; j < last; j++)
             squares -= state->products[j][term] * state->products[j][term];
+        /* Most terms fail here, before any division or logarithm. */
+        if (reach * reach < least_gain * squares || !(squares > INDEPENDENCE * state->squares[term]))
+            continue;
         candidate.terms[last] = (uint16_t)term;
         candidate.coefficients[last] = reach / squares;
-        if (!(squares > INDEPENDENCE * state->squares[term]) || !complete(state, &candidate))
+        if (!complete(state, &candidate))
             continue;
         double misfit = unexplained - reach * candidate.coefficients[last];
         misfit = (misfit > 0 ? misfit : 0) + prior_squares;
@@ -169,8 +190,13 @@ static void extend(struct state *state, const struct base *base)
             continue;
         double variance = misfit / (evidence - (double)candidate.count);
         candidate.score -= log(fineness(state, &candidate, squares, variance)) / 2;
-        if (candidate.score > least_score(search))
-            keep(search, &candidate);
+        if (candidate.score <= least_score(search))
+            continue;
+        keep(search, &candidate);
+        if (candidate.score == search->found[0].score) {
+            state->most_misfit = misfit * exp(2 * WORST_FIT / (evidence - 1));
+            least_gain = unexplained + prior_squares - state->most_misfit;
+        }
     }
 }
 
@@ -204,19 +230,20 @@ static bool next_base(const struct state *state, struct base *base)
 
 int jm_search_run(struct jm_search *search)
 {
-    struct state state = {search, search->point_count + 1, search->terms->count + 1, .squares = 0};
+    struct state state = {search, search->point_count + 1, search->terms->count + 1, .most_misfit = INFINITY};
     double *memory =
-        calloc(state.width + JM_MAX_PARTS * (state.width + state.height), sizeof *memory);
+        calloc(2 * state.width + JM_MAX_PARTS * (state.width + state.height), sizeof *memory);
     if (!memory)
         return -ENOMEM;
     state.squares = memory;
+    state.reaches = memory + state.width;
     for (size_t j = 0; j < JM_MAX_PARTS; j++) {
-        state.columns[j] = memory + state.width + j * (state.width + state.height);
+        state.columns[j] = memory + 2 * state.width + j * (state.width + state.height);
         state.products[j] = state.columns[j] + state.height;
     }
     for (size_t i = 0; i < state.height; i++)
-        for (size_t k = 0; k < state.width; k++)
-            memory[k] += search->rows[i * state.width + k] * search->rows[i * state.width + k];
+        jm_add_squares(state.squares, search->rows + i * state.width, state.width);
+    jm_add_rows(state.reaches, (struct jm_weighted_rows){search->rows, orthogonalise(&state, state.width - 1, 0), state.width, state.height}, 1);
     search->found_count = 0;
     /* Amdahl's law is a base even where it fits badly alone, as when times fall and rise. */
     static const struct base first[] = {{0}, {1, {0}}, {2, {0, INVERSE_TERM}}};
