@@ -42,9 +42,10 @@ static const struct {
 struct jm_ensemble {
     struct jm_terms terms;
     struct jm_extent extents[JM_STUDY_MAX_PARAMS];
-    double octaves_per_step[JM_STUDY_MAX_PARAMS];
-    size_t count;  /* Of points. */
-    double offset; /* Added to every value. */
+    bool is_even[JM_STUDY_MAX_PARAMS];
+    double step[JM_STUDY_MAX_PARAMS]; /* Relative to the largest value. */
+    size_t count;                     /* Of points. */
+    double offset;                    /* Added to every value. */
     bool is_exact;
     struct jm_candidate plainest; /* The likeliest with noise alone. */
     struct jm_steps *points;
@@ -72,21 +73,40 @@ void jm_ensemble_destroy(struct jm_ensemble *ensemble)
 static struct jm_steps steps_of(const struct jm_ensemble *ensemble, const double *at)
 {
     struct jm_steps steps = {0};
-    for (size_t i = 0; i < JM_STUDY_MAX_PARAMS; i++)
-        if (ensemble->extents[i].distinct > 1)
-            steps.of[steps.count++] =
-                log2(at[i] / ensemble->extents[i].max) / ensemble->octaves_per_step[i];
+    for (size_t i = 0; i < JM_STUDY_MAX_PARAMS; i++) {
+        if (ensemble->extents[i].distinct < 2)
+            continue;
+        double ratio = at[i] / ensemble->extents[i].max;
+        double distance = ensemble->is_even[i] && ratio < 1 ? ratio - 1 : log(ratio);
+        steps.of[steps.count++] = distance / ensemble->step[i];
+    }
     return steps;
+}
+
+/* Whether the values are spaced more like 10, 20, 30 than like 1, 2, 4. */
+static bool is_evenly_spaced(const struct jm_sweep *sweep, size_t param, struct jm_extent extent)
+{
+    double plain = 0, logarithmic = 0;
+    for (size_t i = 0; i < sweep->count; i++) {
+        double x = sweep->samples[i].at[param];
+        plain += (x - extent.min) / (extent.max - extent.min) - 0.5;
+        logarithmic += log(x / extent.min) / log(extent.max / extent.min) - 0.5;
+    }
+    return fabs(plain) < fabs(logarithmic) / 2;
 }
 
 static int survey(struct jm_ensemble *ensemble, const struct jm_sweep *sweep)
 {
     for (size_t i = 0; i < JM_STUDY_MAX_PARAMS; i++) {
         struct jm_extent extent = ensemble->extents[i] = jm_sweep_extent(sweep, i);
-        if (extent.distinct > 1 && extent.min <= 0)
+        if (extent.distinct < 2)
+            continue;
+        if (extent.min <= 0)
             return -EDOM;
-        double steps = fmin((double)extent.distinct - 1, MAX_STEPS);
-        ensemble->octaves_per_step[i] = steps > 0 ? log2(extent.max / extent.min) / steps : 1;
+        ensemble->is_even[i] = is_evenly_spaced(sweep, i, extent);
+        double ratio = extent.min / extent.max,
+               range = ensemble->is_even[i] ? 1 - ratio : -log(ratio);
+        ensemble->step[i] = range / fmin((double)extent.distinct - 1, MAX_STEPS);
     }
     double least = INFINITY, sum = 0;
     for (size_t i = 0; i < sweep->count; i++) {
@@ -308,7 +328,7 @@ struct jm_formula jm_ensemble_formula(const struct jm_ensemble *ensemble)
             formula.terms[formula.term_count++] =
                 jm_terms_get(&ensemble->terms, candidate->terms[j], candidate->coefficients[j]);
     }
-    if (formula.constant < 1e-9 * ensemble->offset)
+    if (fabs(formula.constant) < 1e-9 * ensemble->offset)
         formula.constant = 0;
     return formula;
 }
@@ -339,6 +359,22 @@ static size_t consult(struct jm_ensemble *ensemble, const double *at,
     return count;
 }
 
+/* Where every formula has come down to 0, all that is known is that it is less than was measured.
+ */
+static struct jm_prediction predict_below(struct jm_ensemble *ensemble, const double *at)
+{
+    double edge[JM_STUDY_MAX_PARAMS], share = 1;
+    for (size_t i = 0; i < JM_STUDY_MAX_PARAMS; i++) {
+        bool is_below = ensemble->extents[i].distinct > 1 && at[i] < ensemble->extents[i].min;
+        edge[i] = is_below ? ensemble->extents[i].min : at[i];
+        share *= is_below ? at[i] / edge[i] : 1;
+    }
+    if (share == 1)
+        return (struct jm_prediction){NAN, NAN, NAN};
+    struct jm_prediction there = jm_ensemble_predict(ensemble, edge);
+    return (struct jm_prediction){there.value * share, 0, there.high};
+}
+
 struct jm_prediction jm_ensemble_predict(struct jm_ensemble *ensemble, const double *at)
 {
     double octaves = 0;
@@ -351,11 +387,8 @@ struct jm_prediction jm_ensemble_predict(struct jm_ensemble *ensemble, const dou
     }
     struct jm_component components[MAX_MEMBERS];
     size_t count = consult(ensemble, at, components);
-    if (count == 0) {
-        struct jm_formula formula = jm_ensemble_formula(ensemble);
-        double value = fmax(jm_formula_value(&formula, at), 0);
-        return (struct jm_prediction){value, value, value};
-    }
+    if (count == 0)
+        return predict_below(ensemble, at);
     double surprise = ensemble->is_exact ? 0 : SURPRISE * octaves;
     for (size_t i = 0; i < count; i++)
         components[i].reach =

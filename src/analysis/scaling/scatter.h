@@ -16,7 +16,7 @@ enum jm_scatter_kind {
     JM_SCATTER_KINDS,
 };
 
-/* A point, in steps of the usual ratio between neighbours, from the largest value of each
+/* A point, in steps of the usual distance between neighbours, from the largest value of each
  * parameter. */
 struct jm_steps {
     double of[JM_STUDY_MAX_PARAMS]; /* Of the parameters that vary. */

@@ -96,12 +96,15 @@ static void project(struct state *state, const struct base *base)
         for (size_t i = 0; i < state->height; i++)
             column[i] *= scale;
         memset(state->products[j], 0, width * sizeof(double));
-        jm_add_rows(state->products[j], (struct jm_weighted_rows){state->search->rows, column, width, state->height}, 1);
+        jm_add_rows(state->products[j],
+                    (struct jm_weighted_rows){state->search->rows, column, width, state->height},
+                    1);
     }
     orthogonalise(state, width - 1, j);
     memcpy(state->products[j], state->reaches, width * sizeof(double));
     for (size_t k = 0; k < j; k++)
-        jm_add_scaled(state->products[j], state->products[k], -state->products[k][width - 1], width);
+        jm_add_scaled(state->products[j], state->products[k], -state->products[k][width - 1],
+                      width);
 }
 
 static bool has_falling_term(const struct jm_terms *terms, const struct jm_candidate *candidate)
@@ -175,7 +178,8 @@ static void extend(struct state *state, const struct base *base)
         for (size_t j = 0; j < last; j++)
             squares -= state->products[j][term] * state->products[j][term];
         /* Most terms fail here, before any division or logarithm. */
-        if (reach * reach < least_gain * squares || !(squares > INDEPENDENCE * state->squares[term]))
+        if (reach * reach < least_gain * squares ||
+            !(squares > INDEPENDENCE * state->squares[term]))
             continue;
         candidate.terms[last] = (uint16_t)term;
         candidate.coefficients[last] = reach / squares;
@@ -230,7 +234,8 @@ static bool next_base(const struct state *state, struct base *base)
 
 int jm_search_run(struct jm_search *search)
 {
-    struct state state = {search, search->point_count + 1, search->terms->count + 1, .most_misfit = INFINITY};
+    struct state state = {search, search->point_count + 1, search->terms->count + 1,
+                          .most_misfit = INFINITY};
     double *memory =
         calloc(2 * state.width + JM_MAX_PARTS * (state.width + state.height), sizeof *memory);
     if (!memory)
@@ -243,7 +248,10 @@ int jm_search_run(struct jm_search *search)
     }
     for (size_t i = 0; i < state.height; i++)
         jm_add_squares(state.squares, search->rows + i * state.width, state.width);
-    jm_add_rows(state.reaches, (struct jm_weighted_rows){search->rows, orthogonalise(&state, state.width - 1, 0), state.width, state.height}, 1);
+    jm_add_rows(state.reaches,
+                (struct jm_weighted_rows){search->rows, orthogonalise(&state, state.width - 1, 0),
+                                          state.width, state.height},
+                1);
     search->found_count = 0;
     /* Amdahl's law is a base even where it fits badly alone, as when times fall and rise. */
     static const struct base first[] = {{0}, {1, {0}}, {2, {0, INVERSE_TERM}}};

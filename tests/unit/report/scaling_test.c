@@ -96,6 +96,20 @@ static void test_the_interval_widens_with_noise_and_distance(void **state)
     assert_true(widths[1][0] < widths[1][1]);
 }
 
+static void test_a_negative_constant_stays_out_of_predictions(void **state)
+{
+    (void)state;
+    struct jm_study study = {0};
+    for (int p = 32; p <= 512; p *= 2)
+        add(&study, p, 0, 10 * log2(p) - 40);
+    struct jm_model model = fit(&study, 1);
+    assert_near(model.formula.constant, -40, 1e-6);
+    assert_near(predict(&model, 4096, 0).value, 80, 0.01);
+    struct jm_prediction small = predict(&model, 2, 0);
+    assert_true(small.low == 0 && small.value > 0 && small.high > 10);
+    jm_model_free(&model);
+}
+
 static void test_values_that_have_no_logarithm(void **state)
 {
     (void)state;
@@ -163,6 +177,7 @@ int main(void)
         cmocka_unit_test(test_exact_laws_are_recovered),
         cmocka_unit_test(test_any_times_give_an_ordered_interval_above_zero),
         cmocka_unit_test(test_the_interval_widens_with_noise_and_distance),
+        cmocka_unit_test(test_a_negative_constant_stays_out_of_predictions),
         cmocka_unit_test(test_values_that_have_no_logarithm),
         cmocka_unit_test(test_advice_has_energy_and_granted_cores),
     };
