@@ -74,7 +74,7 @@ def compare(name: str, scratch: Path, studies: list[Any], timed: bool) -> Iterat
 
 
 def made_up(kinds: list[Any], grid: tuple[int, ...], count: int) -> Any:
-    study = {}
+    study: dict[str, Any] = {}
     for index, family in enumerate(kinds):
         study |= families.study(family, grid, (count + index) // len(kinds), SEED)
     return study

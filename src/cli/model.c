@@ -44,7 +44,10 @@ static int model_main(const struct jm_args *args)
     int status = path ? read_file(args, path, &study) : read_runs(args, options, &study, value);
     if (status == JM_EXIT_OK && jm_flag(args, "export")) {
         struct jm_buffer out = {0};
-        jm_study_write(&study, &out);
+        size_t left_out = jm_study_write(&study, &out);
+        if (left_out > 0)
+            jm_cli_warn("left out %zu series that lack a point, which Extra-P would refuse",
+                        left_out);
         status = jm_cli_print(&out);
     } else if (status == JM_EXIT_OK) {
         struct jm_error err;

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "base/buffer.h"
 #include "formats/typed_number.h"
 
@@ -146,10 +147,25 @@ static size_t choose_separator(struct jm_csv *table)
     return best_width;
 }
 
-/* The header is the last row of words above the first full row that has a number. */
+static bool holds_only_units(const struct row *row)
+{
+    static const char *const units[] = {"",  "-",  "#",  "%",  "s", "ms", "us",  "sec",  "seconds",
+                                        "B", "kB", "MB", "GB", "J", "W",  "B/s", "MB/s", "GB/s"};
+    size_t found = 0;
+    for (size_t i = 0; i < row->count; i++) {
+        bool is_unit = *cell(row, i) == '(' || *cell(row, i) == '[';
+        for (size_t j = 0; j < JM_COUNT(units); j++)
+            is_unit |= strcmp(cell(row, i), units[j]) == 0;
+        found += is_unit;
+    }
+    return found == row->count;
+}
+
+/* The header is the last row of words above the first full row that has a number, but for a
+ * row of units. */
 static int find_header(struct jm_csv *table, size_t width, struct jm_error *err)
 {
-    struct cursor cursor = table->cursor, before = cursor, header = {0};
+    struct cursor cursor = table->cursor, before = cursor, header = {0}, below = {0};
     bool numbers = false;
     int rc = 0;
     for (int i = 0; i < LAYOUT_ROWS && (rc = read_row(&cursor, &table->row, err)) > 0; i++) {
@@ -159,8 +175,11 @@ static int find_header(struct jm_csv *table, size_t width, struct jm_error *err)
         numbers |= has_number;
         if (has_number && table->row.count >= width)
             break;
-        if (!has_number && (table->row.count > 1 || width == 1))
-            header = before;
+        bool is_units = header.at && holds_only_units(&table->row);
+        if (!has_number && (table->row.count > 1 || width == 1)) {
+            header = is_units ? header : before;
+            below = cursor;
+        }
         before = cursor;
     }
     if (rc < 0)
@@ -168,8 +187,8 @@ static int find_header(struct jm_csv *table, size_t width, struct jm_error *err)
     if (!numbers)
         return jm_fail(err, -EBADMSG, "there is no row of numbers in the first %d", LAYOUT_ROWS);
     if (header.at) {
-        table->cursor = header;
-        rc = read_row(&table->cursor, &table->header, err);
+        table->cursor = below;
+        rc = read_row(&header, &table->header, err);
     }
     table->columns = header.at ? table->header.count : width;
     table->first = table->cursor;

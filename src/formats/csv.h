@@ -1,8 +1,9 @@
 /* A table of numbers and names in CSV, as spreadsheets and people save it, read row by row.
  *
  * Cells may be quoted, and are parted by commas, semicolons, tabs, bars or spaces. Title rows above
- * the header, blank rows, `#` comments, a repeated header and empty cells on the right are passed
- * over. The header is optional. Errors name the line and the column, but not the file. */
+ * the header, units below it, blank rows, `#` comments, a repeated header and empty cells on the
+ * right are passed over. The header is optional. Errors name the line and the column, but not the
+ * file. */
 #ifndef JM_FORMATS_CSV_H
 #define JM_FORMATS_CSV_H
 

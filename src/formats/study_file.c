@@ -21,7 +21,9 @@ int jm_study_read(const char *text, struct jm_study_columns columns, struct jm_s
     const char *first = text + strspn(text, " \t\n");
     if (!*first)
         return jm_fail(err, -EINVAL, "it is empty");
-    int rc = *first == '{'            ? jm_study_read_json(text, study, err)
+    bool is_json =
+        *first == '{' || strstr(text, "\"params\":") || strstr(text, "\"measurements\":");
+    int rc = is_json                  ? jm_study_read_json(text, study, err)
              : jm_study_is_text(text) ? jm_study_read_text(text, study, err)
                                       : jm_study_read_csv(text, columns, study, err);
     return rc == 0 && study->sweep_count == 0 ? jm_fail(err, -EINVAL, "it has no measurements")
@@ -44,14 +46,15 @@ void jm_observation_write(const struct jm_observation *observation,
     json_object_put(line);
 }
 
-void jm_study_write(const struct jm_study *study, struct jm_buffer *out)
+size_t jm_study_write(const struct jm_study *study, struct jm_buffer *out)
 {
-    size_t most = 0;
+    size_t most = 0, left_out = 0;
     for (size_t i = 0; i < study->sweep_count; i++)
         if (study->sweeps[i]->count > most)
             most = study->sweeps[i]->count;
     for (size_t i = 0; i < study->sweep_count; i++) {
         const struct jm_sweep *sweep = study->sweeps[i];
+        left_out += sweep->count < most;
         for (size_t j = 0; j < most && sweep->count == most; j++) {
             struct jm_observation mean = {sweep->callpath, sweep->metric,
                                           .value = jm_sample_mean(&sweep->samples[j])};
@@ -59,4 +62,5 @@ void jm_study_write(const struct jm_study *study, struct jm_buffer *out)
             jm_observation_write(&mean, study->params, out);
         }
     }
+    return left_out;
 }

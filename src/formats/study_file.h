@@ -17,8 +17,8 @@ int jm_study_read(const char *text, struct jm_study_columns columns, struct jm_s
                   struct jm_error *err);
 
 /* Appends JSON Lines with one line for the mean at each point. Extra-P needs every series at every
- * point, so a sweep that has fewer points than another is left out. */
-void jm_study_write(const struct jm_study *study, struct jm_buffer *out);
+ * point, so a sweep that has fewer points than another is left out. Returns how many are. */
+size_t jm_study_write(const struct jm_study *study, struct jm_buffer *out);
 
 /* Appends one such line. Unused `params` are NULL. */
 void jm_observation_write(const struct jm_observation *observation,

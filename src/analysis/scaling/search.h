@@ -5,7 +5,7 @@
 #include "analysis/scaling/terms.h"
 
 #define JM_MAX_PARTS 4 /* The constant is one. */
-#define JM_MAX_CANDIDATES 16
+#define JM_MAX_CANDIDATES 14
 
 struct jm_candidate {
     size_t count;

@@ -28,7 +28,7 @@ _Static_assert(JM_COUNT(laws) <= JM_MAX_FACTORS, "every law needs a place");
 
 void jm_terms_choose(struct jm_terms *terms, const struct jm_extent extents[JM_STUDY_MAX_PARAMS])
 {
-    static const size_t laws_by_params[] = {1, JM_COUNT(laws), 16, 9, 6};
+    static const size_t laws_by_params[] = {1, JM_COUNT(laws), 15, 9, 6};
     terms->varying = 0;
     for (size_t i = 0; i < JM_STUDY_MAX_PARAMS; i++)
         terms->varying += extents[i].distinct > 1;

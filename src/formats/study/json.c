@@ -141,8 +141,9 @@ static int read_record(struct reader *reader, const char *end)
         else if (jm_scanned_is(&walk.key, "metric") && walk.value.type != JM_SCANNED_NULL)
             jm_scanned_copy(&walk.value, reader->metric, sizeof reader->metric);
     }
-    if (walk.scan.failed)
-        return jm_fail(reader->err, -EINVAL, "this is not one whole JSON object");
+    if (walk.scan.failed || *reader->place != '{')
+        return jm_fail(reader->err, -EINVAL,
+                       "this is not one whole JSON object, as JSON Lines need");
     int rc = read_params(reader, &params);
     return rc < 0 ? rc : add_values(reader, &value, "value");
 }
@@ -315,8 +316,7 @@ int jm_study_read_json(const char *text, struct jm_study *study, struct jm_error
     struct reader reader = {study, text, text + strspn(text, " \t\n"), text, 1, .err = err};
     reader.seen = (struct jm_observation){.callpath = reader.callpath, .metric = reader.metric};
     struct jm_scanned root = {JM_SCANNED_OBJECT, reader.place, strlen(reader.place), 0};
-    bool has_lines =
-        memmem(root.text, strcspn(root.text, "\n"), "\"params\"", strlen("\"params\""));
+    bool has_lines = strstr(text, "\"params\"") && !strstr(text, "\"measurements\":");
     int rc = has_lines ? read_lines(&reader) : read_document(&reader, &root);
     return jm_study_failed_at(line_of_place(&reader), rc, err);
 }

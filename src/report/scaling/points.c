@@ -58,29 +58,29 @@ static bool means_ranks(const char *name)
     return false;
 }
 
-static int assign(const struct jm_assignment *given, const struct jm_study *study,
+static int assign(struct jm_assignment given, const struct jm_study *study,
                   struct json_object *fixed, double *at, struct jm_error *err)
 {
-    int index = jm_study_param(study, given->name);
-    const char *same = jm_json_text(fixed, given->name);
-    double value = jm_number_in(given->value);
-    if (index < 0 && !same && means_ranks(given->name)) {
+    int index = jm_study_param(study, given.name);
+    const char *same = jm_json_text(fixed, given.name);
+    double value = jm_number_in(given.value);
+    if (index < 0 && !same && means_ranks(given.name)) {
         index = jm_ranks_param(study);
         same = jm_json_text(fixed, JM_RANKS);
     }
     if (index >= 0 && isnan(value))
-        return jm_fail(err, -EINVAL, "%s=%s is not a number", given->name, given->value);
+        return jm_fail(err, -EINVAL, "%s=%s is not a number", given.name, given.value);
     if (index >= 0)
         at[index] = value;
-    if (index >= 0 || (same && (strcmp(same, given->value) == 0 || jm_number_in(same) == value)))
+    if (index >= 0 || (same && (strcmp(same, given.value) == 0 || jm_number_in(same) == value)))
         return 0;
     if (same)
         return jm_fail(err, -EINVAL, "every run has %s=%.60s. Make runs with other values first",
-                       given->name, same);
+                       given.name, same);
     struct jm_buffer names = {0};
     for (size_t i = 0; i < study->param_count; i++)
         jm_buffer_printf(&names, "%s%.60s", i ? ", " : "", study->params[i]);
-    jm_error_set(err, "there is no parameter %.60s, only %s", given->name, jm_buffer_text(&names));
+    jm_error_set(err, "there is no parameter %.60s, only %s", given.name, jm_buffer_text(&names));
     jm_buffer_free(&names);
     return -EINVAL;
 }
@@ -93,7 +93,7 @@ int jm_point_parse(const char **text, const struct jm_study *study, struct json_
     struct jm_assignment given;
     int rc;
     while ((rc = jm_next_assignment(text, &given, err)) > 0)
-        if (assign(&given, study, fixed, at, err) < 0)
+        if (assign(given, study, fixed, at, err) < 0)
             return -EINVAL;
     *text += **text == ';';
     return rc;

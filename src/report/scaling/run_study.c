@@ -78,7 +78,7 @@ static int find_params(struct json_object *runs, struct json_object *options,
 struct intake {
     struct jm_study *study;
     const char *wanted;
-    struct jm_observation seen;
+    double at[JM_STUDY_MAX_PARAMS];
     int code;
     struct jm_error *err;
 };
@@ -89,10 +89,9 @@ static void offer(struct intake *intake, const char *callpath, const char *metri
     bool is_named = strncmp(metric, intake->wanted, length) == 0 && strchr("{", metric[length]);
     if (intake->code < 0 || !isfinite(value) || !(is_named || strcmp(intake->wanted, "all") == 0))
         return;
-    intake->seen.callpath = callpath;
-    intake->seen.metric = metric;
-    intake->seen.value = value;
-    intake->code = jm_study_add(intake->study, &intake->seen, intake->err);
+    struct jm_observation seen = {callpath, metric, .value = value};
+    memcpy(seen.at, intake->at, sizeof seen.at);
+    intake->code = jm_study_add(intake->study, &seen, intake->err);
 }
 
 static void offer_members(struct intake *intake, const char *callpath, struct json_object *object,
@@ -110,7 +109,7 @@ static void offer_run(struct intake *intake, struct json_object *run)
 {
     struct json_object *resources = jm_json_get(run, "resources");
     for (size_t i = 0; i < intake->study->param_count; i++)
-        intake->seen.at[i] = jm_number_in(jm_run_param(run, intake->study->params[i]));
+        intake->at[i] = jm_number_in(jm_run_param(run, intake->study->params[i]));
     if (!jm_json_get(resources, WALL))
         offer(intake, JM_JOB_CALLPATH, WALL, jm_json_number(jm_json_get(run, "job"), WALL));
     offer_members(intake, JM_JOB_CALLPATH, resources, "", "");

@@ -45,6 +45,7 @@ static void test_saved_forms_read_like_the_clean_one(void **state)
     static const char *const forms[] = {
         "p,time\n2,1.5\n1024,0.25\n",
         "\xef\xbb\xbfp,time\r\n2,1.5\r\n1024,0.25",
+        "p,time\n-,[s]\n2,1.5\n1024,0.25\n",
         "p,time\r2,1.5\r1024,0.25\r",
         "p;time\n2;1,5\n1.024;0,25\n",
         "sep=;\np;time;;\n2;1,5;;\n;;;\n1 024;2,5E-01;;\n",

@@ -14,7 +14,8 @@ static void add(struct jm_study *study, double p, double n, double value)
 static struct jm_model fit(struct jm_study *study, size_t param_count)
 {
     struct jm_model model;
-    assert_int_equal(jm_model_fit(study->sweeps[0], param_count, JM_MODE_DEFAULT, &model), 0);
+    assert_int_equal(
+        jm_model_fit(jm_study_find(study, "", "time"), param_count, JM_MODE_DEFAULT, &model), 0);
     jm_study_free(study);
     return model;
 }
