@@ -23,6 +23,8 @@ def write_signal(path: Path, count: int) -> Path:
     bandwidth = {"b_overlap_avr": values, "t_overlap": times}
     mode = {"total_bytes": sum(values) / 10, "number_of_ranks": 1, "bandwidth": bandwidth}
     path.write_text(json.dumps({"write_sync": mode}))
+    rows = "".join(f"{time},{value}\n" for time, value in zip(times, values, strict=True))
+    path.with_suffix(".csv").write_text("seconds,value\n" + rows)
     return path
 
 
@@ -46,6 +48,10 @@ def run(scratch: Path) -> list[Result]:
     large = write_signal(scratch / "large.json", 1_000_000)
     command = [str(PEER), str(SOURCES / "ftio_cpu.py"), str(small), str(large)]
     theirs, period = map(float, subprocess.check_output(command, cwd=scratch).split()[-2:])
-    seconds = min(ours(large) for _ in range(5))
-    what = "a million samples, from the file to the period"
-    return [Result(what, seconds, f"FTIO, which found {period:.0f} s", theirs, "s", 1 / 20)]
+    yardstick = f"FTIO on the JSON, which found {period:.0f} s"
+    results = []
+    for form in ("json", "csv"):
+        seconds = min(ours(large.with_suffix(f".{form}")) for _ in range(5))
+        what = f"a million samples, from {form.upper()} to the period"
+        results.append(Result(what, seconds, yardstick, theirs, "s", 1 / 20))
+    return results

@@ -44,7 +44,7 @@ static int read_text(const char *path, struct jm_buffer *out, struct jm_error *e
                        rc == -EFBIG ? "it is over the limit of 1 GiB" : strerror(-rc));
     /* Copying a large file that needs no change would cost as much as finding its period. */
     const char *text = jm_buffer_text(out);
-    if (isprint((unsigned char)*text) && strcspn(text, "\r") == out->size)
+    if (isprint((unsigned char)*text) && strchrnul(text, '\r') == text + out->size)
         return 0;
     struct jm_buffer bytes = *out;
     *out = (struct jm_buffer){0};

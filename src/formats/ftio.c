@@ -11,6 +11,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "formats/json_scan.h"
+#include "formats/quick_number.h"
 
 #define MAX_DEPTH 32
 #define MAX_MODES 16
@@ -104,7 +105,9 @@ static int read_column(struct reader *reader, struct mode *mode, enum column col
             return jm_fail(reader->err, -ENOMEM, "no memory for its numbers");
         if (!peek(reader))
             return damaged(reader);
-        const char *end = jm_scan_json_number(reader->at, reader->end, item);
+        const char *end = jm_quick_number(reader->at, item);
+        if (!end)
+            end = jm_scan_json_number(reader->at, reader->end, item);
         if (!end || !isfinite(*item))
             return refuse(reader, reader->at, column_names[column], "holds what is not a number");
         reader->at = end;

@@ -1,12 +1,17 @@
 #include "formats/signal_file.h"
 
 #include <errno.h>
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "base/array.h"
 #include "base/text.h"
 #include "formats/csv.h"
 #include "formats/ftio.h"
+#include "formats/json_scan.h"
+#include "formats/quick_number.h"
 #include "formats/timestamp.h"
 
 static int pick_column(const struct jm_csv *table, const char *metric, size_t *out,
@@ -43,8 +48,34 @@ static int read_time(struct jm_csv *table, double *out, struct jm_error *err)
                                                                : jm_csv_number(table, 0, out, err);
 }
 
-static int parse_csv(const char *text, const char *metric, struct jm_signal *out, char *name,
-                     struct jm_error *err)
+/* Returns what follows `mark`, or NULL. */
+static inline const char *plain_cell(const char *at, const char *end, char mark, double *out)
+{
+    const char *after = jm_quick_number(at, out);
+    if (!after && (!(after = jm_scan_json_number(at, end, out)) || !isfinite(*out)))
+        return NULL;
+    return *after == mark ? after + 1 : NULL;
+}
+
+/* What a program writes, and so what is long: nothing but rows of "time,value" below the header.
+ * False, with nothing read, for any other table. */
+static bool read_plain_rows(const char *text, size_t size, bool has_header, struct jm_signal *out)
+{
+    const char *end = text + size, *at = text + (has_header ? strcspn(text, "\n") + 1 : 0);
+    while (at && at < end) {
+        struct jm_signal_point *point = JM_ARRAY_GROW(out->points, out->count);
+        at = point ? plain_cell(at, end, ',', &point->time) : NULL;
+        at = at ? plain_cell(at, end, '\n', &point->value) : NULL;
+    }
+    if (at && out->count > 1)
+        return true;
+    free(out->points);
+    *out = (struct jm_signal){0};
+    return false;
+}
+
+static int parse_csv(const char *text, size_t size, const char *metric, struct jm_signal *out,
+                     char *name, struct jm_error *err)
 {
     struct jm_csv *table = NULL;
     size_t column = 1, line = 0;
@@ -52,7 +83,9 @@ static int parse_csv(const char *text, const char *metric, struct jm_signal *out
     if (rc == 0 && (rc = pick_column(table, metric, &column, err)) == 0 &&
         jm_csv_name(table, column))
         jm_copy_text(name, JM_SIGNAL_NAME_SIZE, jm_csv_name(table, column));
-    while (rc == 0 && (rc = jm_csv_next(table, err)) > 0) {
+    bool is_read = rc == 0 && jm_csv_columns(table) == 2 &&
+                   read_plain_rows(text, size, jm_csv_name(table, 0), out);
+    while (!is_read && rc == 0 && (rc = jm_csv_next(table, err)) > 0) {
         double time, value;
         line = jm_csv_line(table);
         if ((rc = read_time(table, &time, err)) == 0 &&
@@ -71,7 +104,7 @@ int jm_signal_parse(const char *text, size_t size, const char *metric, struct jm
 {
     name[0] = '\0';
     int rc = text[strspn(text, " \t\n")] == '{' ? jm_ftio_parse(text, size, metric, out, name, err)
-                                                : parse_csv(text, metric, out, name, err);
+                                                : parse_csv(text, size, metric, out, name, err);
     if (rc < 0)
         return rc;
     if (jm_signal_sort(out) < 0)

@@ -50,6 +50,12 @@ def test_mpi_calls_inside_are_counted(jm, app, name, verb, flags):
     assert report["_text"].startswith("jobmeter: ")
 
 
+def test_the_io_wrapper_goes_inside_too(jm):
+    line = [*enter("exec"), make_image(jm.folder, ""), "sh", "-c", "echo $LD_PRELOAD"]
+    report = jm.measure(*line, flags=["-e", "io"])
+    assert report["_stdout"].strip() == f"{WRAPPER}:{WRAPPER.replace('mpi', 'io')}"
+
+
 def test_behind_mpirun(jm, app):
     line = enter("exec", "-B", f"{app},/etc/alternatives", make_image(jm.folder, ""), app)
     report = jm.measure(*Mpi("mpich").launch(2), *line, env={"UCX_TLS": "self,tcp"})

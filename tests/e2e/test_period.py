@@ -67,7 +67,11 @@ def test_a_running_job_from_the_archive_the_daemon_and_ftio(jm, serve):
     def found():
         time.sleep(1)
         asked = jm("period", "--json", "j", status=None)
-        return asked.returncode == 0 and (value := json.loads(asked.stdout))["periodic"] and value
+        return (
+            asked.returncode == 0
+            and len((value := json.loads(asked.stdout))["phases"]) > 7
+            and value
+        )
 
     command = [sys.executable, "-S", PROGRAMS / "phases.py"]
     with jm.spawn(JOBMETER, "run", "-q", "-e", "io", "-j", "j", "--", *command):

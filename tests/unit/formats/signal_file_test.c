@@ -34,6 +34,8 @@ static void test_tables(void **state)
     (void)state;
     assert_string_equal(parsed("t,v\n2,1\n1,3\n1,4\n", NULL), "v: 1=3 1=4 2=1");
     assert_string_equal(parsed("My run\nt;v\n0,5;1,25\n1,5;2\n", NULL), "v: 0.5=1.25 1.5=2");
+    assert_string_equal(parsed("t,v\n-1.5e-1,2E+3\n1,1e-40\n2,0.12345678901234567890123\n", NULL),
+                        "v: -0.15=2000 1=1e-40 2=0.123457");
     assert_string_equal(parsed("0 1\n1 2\n", NULL), ": 0=1 1=2");
     assert_string_equal(parsed("t,a,b\n0,1,2\n1,3,4\n", "b"), "b: 0=2 1=4");
     assert_string_equal(parsed("t,value,min\n0,1,2\n1,3,4\n", NULL), "value: 0=1 1=3");
