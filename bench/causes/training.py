@@ -55,9 +55,9 @@ def checkpoints(bed: Bed) -> Iterator[Trial]:
     yield Trial.of("a save in every other step", report, "checkpoint_interval", clean=clean)
     yield Trial.of("saves as advised", clean)
 
-    lives = [bed.random.uniform(1.2, 2.8) for _ in range(12)]
-    report = train(bed, lives, steps=400, every=75, save=0.02)
-    clean = train(bed, lives, steps=400, every=advised_steps(report, 14), save=0.02)
+    lives = [bed.random.uniform(0.8, 3.0) for _ in range(12)]
+    report = train(bed, lives, steps=300, every=100, save=0.02)
+    clean = train(bed, lives, steps=300, every=advised_steps(report, 14), save=0.02)
     name = "rare saves, and kills every 2 s"
     yield Trial.of(name, report, "checkpoint_interval", clean=clean, also=["rank_failed"])
     yield Trial.of("saves as advised, and the same kills", clean, "rank_failed", rank=0)

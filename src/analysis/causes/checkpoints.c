@@ -49,13 +49,15 @@ struct jm_checkpoint_plan jm_checkpoint_plan(const struct jm_case *c)
         return (struct jm_checkpoint_plan){0};
     plan.best_interval = jm_best_interval(plan.model);
 
-    /* It cannot save more than was in fact lost. */
     double best = jm_expected_stretch(plan.model, plan.best_interval);
     double expected = work * (jm_expected_stretch(plan.model, plan.interval) - best);
-    double share = plan.best_interval / plan.interval;
-    double measured = saving * (1 - 1 / share) + (share < 1 ? wasted * (1 - share) : 0);
-    plan.saved_seconds = fmin(expected, measured);
-    if (fmax(share, 1 / share) < MIN_FACTOR || !jm_is_costly(plan.saved_seconds, c->wall_seconds))
+    double share = plan.best_interval / plan.interval, spared = saving * (1 - 1 / share);
+    /* Where saves were too rare, the work that was in fact lost is known, and each failure would
+     * still have lost half an interval. The model then only tells that from bad luck. */
+    plan.saved_seconds =
+        share < 1 ? spared + wasted - failures * plan.best_interval / 2 : fmin(expected, spared);
+    if (fmax(share, 1 / share) < MIN_FACTOR ||
+        !jm_is_costly(fmin(expected, plan.saved_seconds), c->wall_seconds))
         return (struct jm_checkpoint_plan){0};
     plan.rescued_share = share < 1 ? plan.saved_seconds / wasted : 0;
     return plan;
