@@ -28,8 +28,8 @@
 #define SURPRISE 0.05
 /* Members that disagree widen the interval, so each one's own variance counts this much. */
 #define OWN_VARIANCE 0.7
-/* The points of a grid share their lines' errors, and so say less than their number suggests. */
-#define GRID_TEMPER 0.33
+/* In log odds: what makes up, with several parameters, for the tempering of a formula that fits. */
+#define GRID_NOISE_BONUS 2.0
 
 /* How likely each kind is beforehand, and its errors' usual size. */
 static const struct {
@@ -185,10 +185,12 @@ static int add_members(struct jm_ensemble *ensemble, const struct jm_scatter *sc
         return -ENOMEM;
     /* The rest of the marginal likelihood, by which kinds of scatter compare. */
     int sign;
-    double common = priors[scatter->kind].log_odds - scatter->log_determinant / 2 +
-                    belief.weight / 2 * log(belief.weight * belief.scale * belief.scale) +
-                    lgamma_r(((double)n + belief.weight) / 2, &sign) -
-                    lgamma_r(belief.weight / 2, &sign);
+    double common =
+        priors[scatter->kind].log_odds +
+        (ensemble->terms.varying > 1 && scatter->kind == JM_SCATTER_NOISE ? GRID_NOISE_BONUS : 0) -
+        scatter->log_determinant / 2 +
+        belief.weight / 2 * log(belief.weight * belief.scale * belief.scale) +
+        lgamma_r(((double)n + belief.weight) / 2, &sign) - lgamma_r(belief.weight / 2, &sign);
     for (size_t i = 0; i < search.found_count; i++) {
         struct jm_member *member = &ensemble->members[ensemble->member_count];
         member->formula = search.found[i];
@@ -231,11 +233,15 @@ static const struct jm_member *best_member(const struct jm_ensemble *ensemble)
 /* Sets the weights, and drops the members that have next to none. */
 static void weigh(struct jm_ensemble *ensemble)
 {
-    double best = best_member(ensemble)->score;
+    double best = best_member(ensemble)->score, values = 1;
+    for (size_t i = 0; i < JM_STUDY_MAX_PARAMS; i++)
+        values += (double)ensemble->extents[i].distinct - 1;
+    /* The points of a grid share their lines' errors, and so say less than their number suggests.
+     */
+    double temper = pow(fmin(values / (double)ensemble->count, 1), 1.5);
     size_t kept = 0;
     for (size_t i = 0; i < ensemble->member_count; i++) {
-        double weight = exp((ensemble->members[i].score - best) *
-                            (ensemble->terms.varying > 1 ? GRID_TEMPER : 1));
+        double weight = exp((ensemble->members[i].score - best) * temper);
         if (weight < LEAST_WEIGHT)
             continue;
         ensemble->weights[kept] = weight;

@@ -14,16 +14,15 @@
 /* How the variance grows with each step down from the largest run, and its most. */
 #define REGIME_GROWTH 17.0
 #define REGIME_MOST 1e4
-/* With several parameters, the noise that the points along a line share, beside that with one. */
-#define LINE_NOISE 14.0
 
-/* Variances, beside the departure that one step adds. */
+/* Variances, beside the departure that one step adds. With several parameters, a point has a
+ * multiple of that by itself, and shares another with those that have one of its values. */
 static const struct {
-    double with_one, share_with_several;
+    double with_one, own, shared;
 } noises[JM_SCATTER_KINDS] = {
-    [JM_SCATTER_NOISE] = {1, 1},      [JM_SCATTER_DRIFT] = {0.5, 0.5},
-    [JM_SCATTER_BEND] = {0.1, 0.06},  [JM_SCATTER_REGIME] = {0.18, 0.3},
-    [JM_SCATTER_CURVE] = {0.02, 0.5},
+    [JM_SCATTER_NOISE] = {1, 1, 0},         [JM_SCATTER_DRIFT] = {0.5, 0.5, 14},
+    [JM_SCATTER_BEND] = {0.1, 0.06, 14},    [JM_SCATTER_REGIME] = {0.18, 0.3, 14},
+    [JM_SCATTER_CURVE] = {0.02, 0.5, 0.25},
 };
 
 static double noise_at(enum jm_scatter_kind kind, double steps_down)
@@ -38,7 +37,7 @@ double jm_scatter_noise(enum jm_scatter_kind kind, const struct jm_steps *point)
     double squares = 0;
     for (size_t i = 0; i < point->count; i++)
         squares += point->of[i] < 0 ? point->of[i] * point->of[i] : 0;
-    return noise_at(kind, sqrt(squares)) * (point->count > 1 ? noises[kind].share_with_several : 1);
+    return noise_at(kind, sqrt(squares)) * (point->count > 1 ? noises[kind].own : 1);
 }
 
 /* Matérn's kernels of order 1/2, 3/2 and 5/2, scaled so that a step adds about a unit of variance
@@ -60,7 +59,7 @@ static double shared_variance(enum jm_scatter_kind kind, const struct jm_steps *
     for (size_t i = 0; i < a->count; i++) {
         sum += along_one(kind, fabs(a->of[i] - b->of[i]));
         if (a->count > 1 && a->of[i] == b->of[i])
-            sum += LINE_NOISE * noise_at(kind, -a->of[i]);
+            sum += noises[kind].shared * noise_at(kind, -a->of[i]);
     }
     return sum;
 }
