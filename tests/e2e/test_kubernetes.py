@@ -341,10 +341,9 @@ def test_a_new_leader_counts_from_zero(kube, space, watch):
 
 
 def grant(kube, name, rules, subject):
-    role = kube.create("ClusterRole", name, rules=rules)
+    kube.create("ClusterRole", name, rules=rules)
     reference = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": name}
     kube.create("ClusterRoleBinding", name, roleRef=reference, subjects=[subject])
-    return role
 
 
 def documented_rules(kube):
@@ -359,7 +358,6 @@ def test_a_pods_account_with_a_missing_permission_and_a_new_token(kube, space, w
     rules = documented_rules(kube)
     rules[0]["resources"].remove("pods")
     everyone = {"kind": "Group", "name": f"system:serviceaccounts:{space}"}
-    role = grant(kube, space, rules, everyone)
     folder = jm.folder / "account"
     folder.mkdir()
     (folder / "ca.crt").write_bytes(kube.ca.read_bytes())
@@ -372,7 +370,12 @@ def test_a_pods_account_with_a_missing_permission_and_a_new_token(kube, space, w
 
     old = issue("old")
     jm.env |= {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(kube.port)}
-    daemon = watch("--kubernetes", "--kubernetes-account-dir", folder, kubeconfig=None)
+    daemon = watch("--kubernetes", "--kubernetes-account-dir", folder, kubeconfig=None, leads=False)
+    until(lambda: state(daemon)["synced"])
+    assert all(f'resources: ["{name}"]' in daemon.log for name in ("leases", "pods", "jobsets"))
+    assert not is_leader(daemon)
+    grant(kube, space, rules, everyone)
+    until(lambda: is_leader(daemon))
     (trouble,) = state(daemon)["troubles"]
     assert "no permission to list pods" in trouble and trouble in daemon.log
     issue("new")
@@ -387,7 +390,6 @@ def test_a_pods_account_with_a_missing_permission_and_a_new_token(kube, space, w
         kube, space + "-more", [rule], {"kind": "ServiceAccount", "name": "new", "namespace": space}
     )
     expect(daemon, created_jobs=1, pending_jobs=1, created_pods=1)
-    kube.delete(role)
 
 
 def test_a_kind_from_the_config_is_picked_up_when_it_appears(kube, space, watch, jm):

@@ -145,8 +145,11 @@ static void explain(struct jm_kube_job *job, struct jm_stay *stay, const struct 
 static void judge_blow(struct jm_kube_job *job, const struct jm_kube_blow *blow)
 {
     struct jm_stay *stay = last_stay(job);
-    if (blow->is_deletion && has_all(job, job->running))
+    bool is_mended = blow->is_deletion && has_all(job, job->running);
+    /* The job was only scaled down, unless a list brought the pod's successor too. */
+    if (is_mended && !(job->begin_time > 0))
         return;
+    double time = is_mended ? fmin(blow->time, job->begin_time) : blow->time;
     bool is_own = blow->since_time > 0 ? blow->since_time >= stay->submit_time
                                        : stay->start_time > 0 && stay->number == 1;
     if (blow->is_echo || (!(stay->whole_time > 0) && !is_own)) {
@@ -157,7 +160,7 @@ static void judge_blow(struct jm_kube_job *job, const struct jm_kube_blow *blow)
     start_stay(job, blow->since_time);
     if (!(stay->whole_time > 0))
         note_hosts(job, true);
-    stay->end_time = fmax(blow->time, fmax(stay->start_time, stay->whole_time));
+    stay->end_time = fmax(time, fmax(stay->start_time, stay->whole_time));
     stay->cut_short = true;
     explain(job, stay, blow);
     open_stay(job, stay->end_time);
@@ -284,7 +287,10 @@ void jm_kube_recall(struct jm_kube *kube, struct jm_kube_job *job, struct jm_wat
     if (job->needs_recall && record->state != JM_WATCHED_NOT && record->stay_count > 0) {
         jm_watched_free(&job->watched);
         job->watched = *record;
-        job->watched.ready = false;
+        /* Only pods that have been ready since before, or a good end, vouch for the gap. */
+        job->watched.ready &=
+            job->ending == JM_WATCHED_COMPLETED ||
+            (!is_half_known(kube) && is_ready(job) && job->rise_time <= record->time);
         *record = (struct jm_watched){0};
         job->has_run |= job->watched.stays[0].start_time > 0;
         job->recalled_time = job->watched.time;

@@ -259,6 +259,34 @@ static void test_a_new_watcher_carries_on_from_the_record_or_the_stamps(void **s
     assert_true(isnan(restart_watcher(JM_NOT_WATCHED, SAYS("Succeeded")).ready_seconds));
 }
 
+static void test_a_job_that_completed_while_nobody_watched_stayed_ready(void **state)
+{
+    (void)state;
+    c.now = 200;
+    struct jm_kube_job_view before = cluster_job(&c, JOB);
+    struct jm_watched record;
+    jm_watched_copy(&record, &before.watched);
+    cluster_close(&c);
+    cluster_open(&c, "");
+    cluster_list_nothing(&c);
+    see_job(300, JM_KUBE_LISTED,
+            ",'status':{'conditions':[{'type':'Succeeded','status':'True',"
+            "'lastTransitionTime':'2027-01-15T08:04:10Z'}]}");
+    jm_kube_recall(c.kube, jm_kube_find_job(c.kube, JOB), &record, CLUSTER_EPOCH + 300);
+    assert_near(cluster_job(&c, JOB).watched.ready_seconds, 220, 1e-6);
+}
+
+static void test_a_pod_replaced_during_a_gap_is_a_restart(void **state)
+{
+    jm_kube_list_begin(c.kube, cluster_resource(&c, "Pod"));
+    see_pod(200, JM_KUBE_LISTED, "Pod/a", "", READY);
+    see_pod(200, JM_KUBE_LISTED, "Pod/b#2", "", READY_SINCE("02:10"));
+    jm_kube_list_end(c.kube, cluster_resource(&c, "Pod"), true, CLUSTER_EPOCH + 200);
+    struct json_object *report = report_at(*state, 210);
+    assert_near(number_at(report, "/attempts/1/start_time"), CLUSTER_EPOCH + 130, 1e-6);
+    assert_null(member_at(report, "/job/pending"));
+}
+
 static void see_set(double time, enum jm_kube_change change, int ready, int restarts)
 {
     char rest[512];
@@ -347,6 +375,8 @@ int main(void)
         watched_test(test_a_deleted_job_was_cancelled),
         watched_test(test_a_job_that_nobody_watches_any_more_is_not_accused),
         watched_test(test_a_new_watcher_carries_on_from_the_record_or_the_stamps),
+        watched_test(test_a_job_that_completed_while_nobody_watched_stayed_ready),
+        watched_test(test_a_pod_replaced_during_a_gap_is_a_restart),
         watched_test(test_a_jobset_is_ready_by_its_status),
         watched_test(test_a_crash_loop_keeps_a_bounded_record_with_exact_sums),
         watched_test(test_parts_of_run_fall_into_the_watchers_attempts),
