@@ -114,6 +114,7 @@ def test_pages_bookmarks_and_versions_that_expire(api, daemon):
         watch.stream()
     assert "watch" not in api.next().query
     assert counts(daemon) == [2, 1]
+    daemon.get("/-/ready")
 
 
 def test_it_waits_as_told_and_takes_a_new_token(api, daemon, jm):

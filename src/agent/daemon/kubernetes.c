@@ -10,6 +10,7 @@
 #include "formats/json.h"
 
 #define TICK_SECONDS_MIN 0.2
+#define STARTING_SECONDS_MAX 5.0
 #define FLUSH_PATIENCE_NS (10 * JM_NS_PER_SECOND)
 
 static const char *const stream_states[] = {
@@ -21,6 +22,12 @@ static const char *const stream_states[] = {
 struct jm_kube *jm_kubernetes_cluster(struct jm_kubernetes *watcher)
 {
     return watcher->cluster;
+}
+
+bool jm_kubernetes_is_starting(const struct jm_kubernetes *watcher)
+{
+    return !jm_kube_streams_are_settled(watcher) && !*watcher->session.trouble.message &&
+           fabs(jm_unix_seconds() - watcher->daemon->start_time) < STARTING_SECONDS_MAX;
 }
 
 static bool is_leader(const struct jm_kubernetes *watcher)
