@@ -150,18 +150,19 @@ def test_full_gpu_memory_is_found_on_another_node_of_the_tree(jm, tree, service)
 def test_busy_gpus_are_not_blamed_for_a_slow_proxy(jm, serve, service):
     # The probe's own requests must then show the way to the back end.
     service.stop(service.load)
-    service.start("saturate")
     daemon = serve(*QUICK, "--probe", service.url, env=service.gpu.nvml.env)
     wait_for(lambda: len(probe(daemon)["behind"]) == 2)
     wait_for(lambda: probe(daemon)["state"] == "ok")
-    # The GPU that the service does not use even gets busy and full at the very time.
+    # Both GPUs get busy at the very time. The service uses the first, but its time goes elsewhere.
+    service.proxy.get("/delay/2")
+    service.start("saturate")
     service.start("saturate", gpu=1)
     service.start("fill", gpu=1)
-    service.proxy.get("/delay/1")
     (problem,) = wait_for(lambda: problems(daemon), 60)
     assert problem["name"] == "ProbeSlow"
     assert [gpu["utilization_ratio"] for gpu in daemon.get("/api/v1/gpus").json()["gpus"]] == [1, 1]
     assert gpu_findings(daemon) == []
+    assert problem["chain"][-1]["text"].endswith("little of the time is spent there")
 
     service.stop(service.back)
     service.proxy.get("/delay/0")

@@ -10,7 +10,8 @@
 
 #define SATURATED 0.8
 #define USE_RISE 0.25
-#define BUSY_RISE 0.15 /* Of the whole GPU, where the driver does not say who uses it. */
+#define BUSY_RISE 0.15  /* Of the whole GPU, where the driver does not say who uses it. */
+#define UNEXPLAINED 0.5 /* Of it, that the processes' figures leave out. */
 #define FULL 0.9
 #define FREE_KEPT 0.75 /* Of the usual free memory: with more, nothing has changed. */
 
@@ -42,17 +43,29 @@ static bool is_of_service(struct json_object *service, double pid)
     return jm_look_lists(service, "owners", pid) || jm_look_lists(service, "children", pid);
 }
 
-/* A child that is new to the GPU is as much a suspect as any other process. */
+static bool has_owner_on_gpu(const struct scene *scene, struct json_object *service)
+{
+    struct json_object *owners = jm_json_get(service, "owners");
+    for (size_t i = 0; i < jm_json_length(owners); i++)
+        if (was_ever_on_gpu(scene, jm_json_number(jm_json_at(owners, i), NULL)))
+            return true;
+    return false;
+}
+
+/* A child is as much a suspect as any other process if it is new to the GPU, or used to idle while
+ * its parent did the work. */
 static bool is_own(const struct scene *scene, double pid)
 {
     const struct jm_probe_case *problem = scene->inquiry->problem;
     bool resident = jm_looks_have_process(scene->usual, scene->uuid, pid);
+    bool idled = jm_looks_process_value(scene->usual, scene->uuid, pid, USE) == 0;
     for (size_t i = 0; i < problem->place_count; i++) {
         const struct jm_probe_place *place = &problem->places[i];
         struct json_object *service = place->looks == scene->inquiry->place->looks
                                           ? jm_look_service(scene->inquiry->look, place->port)
                                           : NULL;
-        if (jm_look_lists(service, "owners", pid) || (resident && is_of_service(service, pid)))
+        if (jm_look_lists(service, "owners", pid) || (resident && is_of_service(service, pid) &&
+                                                      !(idled && has_owner_on_gpu(scene, service))))
             return true;
     }
     return scene->anonymous && resident;
@@ -91,21 +104,26 @@ static double rise_of(const struct scene *scene, struct json_object *process, co
 }
 
 struct tally {
-    struct json_object *riser, *largest, *newcomer; /* Among those that are not the service's. */
-    double rise, own_rise;
-    bool unknown; /* The driver gave no figure for one of those. */
+    /* Among those that are not the service's. A grower has doubled its memory. */
+    struct json_object *riser, *largest, *newcomer, *grower;
+    struct json_object *own_riser;
+    double rise, own_rise, total;
+    bool unknown; /* The driver gave no figure for one of the others. */
 };
 
 static struct tally count_up(const struct scene *scene, const char *key)
 {
     struct tally tally = {0};
-    double most_rise = 0, most = 0;
+    double most_rise = 0, most_own_rise = 0, most = 0;
     struct json_object *processes = jm_json_get(scene->gpu, "processes");
     for (size_t i = 0; i < jm_json_length(processes); i++) {
         struct json_object *process = jm_json_at(processes, i);
         double pid = jm_json_number(process, "pid"), rise = rise_of(scene, process, key);
+        tally.total += or_zero(now_of(scene, process, key));
         if (is_own(scene, pid)) {
             tally.own_rise += or_zero(rise);
+            tally.own_riser = rise > most_own_rise ? process : tally.own_riser;
+            most_own_rise = fmax(most_own_rise, rise);
             continue;
         }
         tally.rise += or_zero(rise);
@@ -118,9 +136,12 @@ static struct tally count_up(const struct scene *scene, const char *key)
             most = now_of(scene, process, key);
             tally.largest = process;
         }
-        if (isnan(rise) && !jm_looks_have_process(scene->usual, scene->uuid, pid) &&
-            jm_looks_have_process(scene->recent, scene->uuid, pid))
+        if (!jm_looks_have_process(scene->recent, scene->uuid, pid))
+            continue;
+        if (!jm_looks_have_process(scene->usual, scene->uuid, pid))
             tally.newcomer = process;
+        else if (rise_of(scene, process, MEMORY) > now_of(scene, process, MEMORY) / 2)
+            tally.grower = process;
     }
     return tally;
 }
@@ -141,7 +162,9 @@ static void judge_contention(const struct scene *scene)
     double was = jm_looks_gpu_value(scene->usual, scene->uuid, USE);
     struct tally tally = count_up(scene, USE);
     bool measured = tally.rise >= USE_RISE;
-    struct json_object *culprit = measured ? tally.riser : tally.newcomer;
+    bool unexplained = tally.unknown || busy - tally.total >= UNEXPLAINED;
+    struct json_object *suspect = tally.newcomer ? tally.newcomer : tally.grower;
+    struct json_object *culprit = measured ? tally.riser : unexplained ? suspect : NULL;
     if (!(busy >= SATURATED) || !culprit || (!measured && !(busy - was >= BUSY_RISE)))
         return;
     struct jm_process_words other = jm_process_words(culprit);
@@ -156,7 +179,8 @@ static void judge_contention(const struct scene *scene)
         jm_buffer_printf(&blame.deed, "%s takes %s of it", other.text,
                          jm_percent(now_of(scene, culprit, USE)).text);
     else
-        jm_buffer_printf(&blame.deed, "%s is new on it", other.text);
+        jm_buffer_printf(&blame.deed, "%s %s on it", other.text,
+                         tally.newcomer ? "is new" : "has taken more memory");
     jm_buffer_printf(&blame.evidence, "%s, which %s uses, is %s busy, and %s.", scene->name,
                      scene->inquiry->who, jm_percent(busy).text, jm_buffer_text(&blame.deed));
     if (!isnan(was))
@@ -217,7 +241,7 @@ static void judge_memory(const struct scene *scene, bool depends)
             jm_buffer_printf(&blame.deed, "the service itself has grown by %s",
                              jm_bytes(tally.own_rise).text);
         if (itself && !scene->anonymous)
-            blame.process = scene->inquiry->service;
+            blame.process = tally.own_riser;
         jm_buffer_printf(&blame.advice, "Restart %s, and look for a leak or too large a batch.",
                          who);
     }

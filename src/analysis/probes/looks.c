@@ -27,7 +27,7 @@ void jm_looks_free(struct jm_looks *looks)
     cut_list(&looks->usual, 0);
     cut_list(&looks->recent, 0);
     json_object_put(looks->untried);
-    looks->untried = NULL;
+    *looks = (struct jm_looks){0};
 }
 
 void jm_looks_add(struct jm_looks *looks, struct json_object *look, double time)
@@ -41,6 +41,12 @@ void jm_looks_add(struct jm_looks *looks, struct json_object *look, double time)
 
 void jm_looks_judge(struct jm_looks *looks, double time, bool good)
 {
+    /* Where looks are rarer than checks, each counts up to three times, or a change that does no
+     * harm would take minutes to become usual. */
+    if (good && !looks->untried && looks->repeats > 0) {
+        looks->repeats--;
+        push(&looks->usual, JM_LOOKS_MAX, json_object_get(looks->usual.items[0]));
+    }
     /* A check that began before the look says nothing of what the look saw. */
     if (!looks->untried || (good && time < looks->untried_time))
         return;
@@ -48,7 +54,13 @@ void jm_looks_judge(struct jm_looks *looks, double time, bool good)
         push(&looks->usual, JM_LOOKS_MAX, looks->untried);
     else
         json_object_put(looks->untried);
+    looks->repeats = good ? JM_LOOKS_MAX / 2 : 0;
     looks->untried = NULL;
+}
+
+bool jm_calls_are_brief(struct jm_call_tally tally)
+{
+    return tally.looks >= 3 && 4 * tally.calls <= tally.looks;
 }
 
 void jm_looks_forget_recent(struct jm_looks *looks)

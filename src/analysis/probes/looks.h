@@ -17,7 +17,17 @@ struct jm_looks {
     struct jm_look_list usual, recent;
     struct json_object *untried; /* It is usual if the next check goes well. */
     double untried_time;
+    int repeats; /* How many more good checks the newest usual look may stand for. */
 };
+
+/* Where a slow request spends its time: looks made during one, and those that saw it in a call to
+ * some service. */
+struct jm_call_tally {
+    unsigned looks, calls;
+};
+
+/* Whether too little of the time is spent in that service for it to be the cause. */
+bool jm_calls_are_brief(struct jm_call_tally tally);
 
 void jm_looks_free(struct jm_looks *looks);
 

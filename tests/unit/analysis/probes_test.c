@@ -189,6 +189,15 @@ static const struct story stories[] = {
      {"{'pid':10}", 0.2, 4}, {"{'pid':10},{'pid':20}", 1, 5}},
     {"nor is anybody new", SLOW, "",
      {"{'pid':10},{'pid':20}", 0.2, 4}, {"{'pid':10},{'pid':20}", 1, 5}},
+    {"but one has grown", SLOW, "gpu_contention:20",
+     {"{'pid':10},{'pid':20,'memory_bytes':1}", 0.2, 4},
+     {"{'pid':10},{'pid':20,'memory_bytes':3}", 1, 6}},
+    {"its figures leave the newcomer's work out", SLOW, "gpu_contention:20", CALM,
+     {OWN "," ON(20, 0, 1), 1, 5}},
+    {"the newcomer idles while the service works", SLOW, "", CALM,
+     {ON(10, 1, 4) "," ON(20, 0, 1), 1, 5}},
+    {"an idle child wakes beside the service", SLOW, "gpu_contention:11",
+     {OWN "," ON(11, 0, 1), 0.2, 5}, {OWN "," ON(11, 0.8, 1), 1, 5}},
     {"a child does the service's work", SLOW, "gpu_contention:20",
      {ON(11, 0.2, 4), 0.2, 4}, {ON(11, 0.2, 4) "," ON(20, 0.8, 1), 1, 5}},
     {"the GPU was always that busy", SLOW, "", TAKEN, TAKEN},
@@ -217,6 +226,8 @@ static const struct story stories[] = {
      {OWN "," ON(20, 0, 60), 0.2, 64}, {OWN "," ON(20, 0, 60) "," ON(21, 0, 15), 0.2, 79}},
     {"the service leaks", FAILING, "gpu_memory_exhausted:10",
      {OWN "," ON(20, 0, 9), 0.2, 13}, {ON(10, 0.2, 70) "," ON(20, 0, 9), 0.2, 79}},
+    {"its worker does", FAILING, "gpu_memory_exhausted:11", {ON(11, 0.2, 4), 0.2, 4},
+     {ON(11, 0.2, 79), 0.2, 79}},
 
     {"heat slows it", SLOW, "gpu_throttled:-", {OWN, 0.2, 4, ",'slowed':0,'clock_hertz':2e9"},
      {OWN, 0.2, 4, ",'slowed':1,'clock_hertz':1e9"}},
@@ -252,6 +263,24 @@ static void test_only_what_changed_and_is_needed_is_blamed(void **state)
         jm_buffer_free(&blamed);
         json_object_put(result);
     }
+}
+
+static void test_a_harmless_change_is_usual_after_three_checks_however_rare_looks_are(void **state)
+{
+    (void)state;
+    struct jm_looks looks = {0};
+    for (int time = 0; time < 43; time++) {
+        if (time % 10 == 0)
+            jm_looks_add(&looks,
+                         look_of(time < 40 ? &(struct moment)CALM : &(struct moment)TAKEN, time),
+                         time);
+        jm_looks_judge(&looks, time + 0.5, true);
+        assert_near(jm_looks_gpu_value(&looks.usual, "A", "utilization_ratio"), time < 42 ? 0.2 : 1,
+                    0);
+        if (time >= 10)
+            assert_near(jm_looks_service_rate(&looks.usual, 80, "cpu_seconds"), 0.2, 1e-9);
+    }
+    jm_looks_free(&looks);
 }
 
 static void test_a_host_that_is_out_of_sight_is_said_to_be(void **state)
@@ -296,6 +325,7 @@ int main(void)
         cmocka_unit_test(test_a_creep_is_caught_and_a_lasting_change_is_relearnt),
         cmocka_unit_test(test_a_noisy_healthy_service_raises_nothing),
         cmocka_unit_test(test_only_what_changed_and_is_needed_is_blamed),
+        cmocka_unit_test(test_a_harmless_change_is_usual_after_three_checks_however_rare_looks_are),
         cmocka_unit_test(test_a_host_that_is_out_of_sight_is_said_to_be),
         cmocka_unit_test(test_errors_that_speak_of_gpu_memory),
     };

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "agent/daemon/listener.h"
-#include "base/hash.h"
 #include "base/text.h"
 #include "job/env.h"
 
@@ -20,6 +19,7 @@ enum {
     /* Each of the first checks gets a look, since a call may last only as long as a request. */
     EAGER_CHECKS = 2 * JM_PROBE_LEARNING_CHECKS,
     FORGET_SECONDS = 3600,
+    TALLY_LOOKS_MAX = 32, /* Older ones then count half, since the cause may move. */
     LOOK_BYTES_MAX = 1 << 20,
     LOOK_TIMEOUT_SECONDS = 3,
 };
@@ -31,6 +31,7 @@ struct host {
     bool down;
     struct jm_error unseen; /* Empty if the last look worked. */
     struct jm_looks looks;
+    uint64_t look_check; /* How many checks had ended when the last look began. */
     double look_time, cost_seconds, last_cost_seconds;
     struct jm_pending_look *pending;
     struct jm_call_in_flight *call;
@@ -40,7 +41,8 @@ struct place {
     struct host *host;
     int port, caller;
     const struct jm_check *check;
-    double seen_time; /* When it was last called; NAN for one that the config names. */
+    double seen_time;           /* When it was last called; NAN for one that the config names. */
+    struct jm_call_tally tally; /* Since the probe was last well. */
 };
 
 struct jm_behind {
@@ -84,8 +86,11 @@ static struct place *get_place(struct jm_behind *behind, struct place place)
 int jm_behind_add(struct jm_behind *behind, const struct jm_address *address, bool is_upstream,
                   const struct jm_check *check)
 {
-    struct place place = {get_host(behind, address->host), address->port, is_upstream ? 0 : -1,
-                          check, NAN};
+    struct place place = {.host = get_host(behind, address->host),
+                          .port = address->port,
+                          .caller = is_upstream ? 0 : -1,
+                          .check = check,
+                          .seen_time = NAN};
     return get_place(behind, place) ? 0 : -ENOMEM;
 }
 
@@ -101,11 +106,28 @@ static void follow_calls(struct jm_behind *behind, size_t index, struct json_obj
             (!address && port == jm_json_number(look, "own_port")) ||
             (address && !jm_directory_find(behind->directory, address).name))
             continue;
-        struct place *to =
-            get_place(behind, (struct place){address ? get_host(behind, address) : from.host,
-                                             (int)port, (int)index, NULL, 0});
+        struct place *to = get_place(
+            behind, (struct place){.host = address ? get_host(behind, address) : from.host,
+                                   .port = (int)port,
+                                   .caller = (int)index});
         if (to && !isnan(to->seen_time))
             to->seen_time = jm_probe_now();
+    }
+}
+
+/* Only a look that began and ended within one request says where that was waiting. */
+static void tally_calls(struct jm_behind *behind, const struct host *host)
+{
+    const struct jm_check *check = behind->check;
+    if (!check->call || check->count != host->look_check || isnan(check->health.trouble_time))
+        return;
+    for (struct place *to = behind->places; to < behind->places + behind->count; to++) {
+        if (isnan(to->seen_time) || behind->places[to->caller].host != host)
+            continue;
+        if (to->tally.looks == TALLY_LOOKS_MAX)
+            to->tally = (struct jm_call_tally){to->tally.looks / 2, to->tally.calls / 2};
+        to->tally.looks++;
+        to->tally.calls += to->seen_time >= host->look_time;
     }
 }
 
@@ -141,6 +163,7 @@ static void on_looked(void *context, struct json_object *look)
     for (size_t i = 0, count = behind->count; i < count; i++)
         if (behind->places[i].host == host)
             follow_calls(behind, i, look);
+    tally_calls(behind, host);
     behind->looked(behind->context);
 }
 
@@ -194,6 +217,7 @@ static void look_at(struct host *host, bool troubled)
         return;
     struct jm_found_node node = jm_directory_find(behind->directory, host->given);
     host->look_time = jm_probe_now();
+    host->look_check = behind->check->count;
     host->down = node.name && !node.up;
     if (node.name)
         jm_copy_text(host->name, sizeof host->name, node.name);
@@ -225,11 +249,11 @@ static void on_timer(void *context)
 
 void jm_behind_check_began(struct jm_behind *behind)
 {
-    /* At some time during the request, when the connections that it causes are open. */
-    double share = 0.1 + 0.6 * (double)(jm_unique_bits() % 1000) / 1000;
-    double seconds = isnan(behind->check->seconds) ? 0 : behind->check->seconds;
-    jm_timer_set(behind->timer,
-                 llround(share * fmin(seconds, jm_check_interval(behind->check)) * 1e9));
+    /* At some time during the request, when the connections that it causes are open. Steps of the
+     * golden ratio spread even a few looks evenly over it. */
+    const struct jm_check *check = behind->check;
+    double share = 0.1 + 0.7 * fmod(0.618034 * (double)check->count, 1);
+    jm_timer_set(behind->timer, isnan(check->seconds) ? 0 : llround(share * check->seconds * 1e9));
 }
 
 void jm_behind_check_ended(struct jm_behind *behind)
@@ -238,6 +262,8 @@ void jm_behind_check_ended(struct jm_behind *behind)
     bool well = check->good && check->health.state == JM_PROBE_OK;
     for (struct host *host = behind->hosts; host; host = host->next)
         jm_looks_judge(&host->looks, check->start, well);
+    for (size_t i = 0; i < behind->count && isnan(check->health.trouble_time); i++)
+        behind->places[i].tally = (struct jm_call_tally){0};
     if (well)
         forget_old_places(behind);
 }
@@ -297,6 +323,9 @@ struct json_object *jm_behind_diagnose(const struct jm_behind *behind,
             if (place->check->failed && place->check->shortage > problem->shortage)
                 problem->shortage = place->check->shortage;
         }
+        bool brief = (!problem->failing || problem->timed_out) && jm_calls_are_brief(place->tally);
+        if (brief)
+            jm_buffer_add(&remarks[i], "little of the time is spent there");
         places[i] = (struct jm_probe_place){
             .host = host->name,
             .port = place->port,
@@ -304,7 +333,7 @@ struct json_object *jm_behind_diagnose(const struct jm_behind *behind,
             .looks = &host->looks,
             .down = host->down,
             .unseen = *host->unseen.message ? host->unseen.message : NULL,
-            .cleared = is_cleared(place->check, behind->check) ||
+            .cleared = brief || is_cleared(place->check, behind->check) ||
                        (place->caller >= 0 && places[place->caller].cleared),
             .remark = remarks[i].data};
     }
