@@ -1,8 +1,10 @@
 """The daemon's list of jobs, and retention."""
 
+import contextlib
 import getpass
 import json
 import shutil
+import sqlite3
 import subprocess
 import time
 from datetime import datetime, timedelta, timezone
@@ -13,6 +15,15 @@ from harness import JOBMETER, wait_for
 from observing import FAST, await_value, finish, hold
 
 pytestmark = pytest.mark.threads
+
+VERSION_1 = """
+DROP TABLE jobs;
+CREATE TABLE jobs (id TEXT PRIMARY KEY, command TEXT, user TEXT, state TEXT, start_time REAL,
+    last_start_time REAL, last_time REAL, written_time REAL, bytes REAL, json TEXT);
+CREATE INDEX jobs_by_start ON jobs (last_start_time DESC, id);
+CREATE INDEX jobs_by_age ON jobs (last_time);
+UPDATE versions SET version = 1 WHERE owner = 'catalogue';
+"""
 
 
 def listed(daemon, **query):
@@ -125,16 +136,20 @@ def test_a_job_without_run_is_running_then_completed_then_removed(jm, serve, pro
     wait_for(lambda: listed(daemon) == [])
 
 
-@pytest.mark.parametrize("damage", ["garbage", "gone"])
+@pytest.mark.parametrize("damage", ["garbage", "gone", "version 1"])
 def test_the_catalogue_is_rebuilt(jm, serve, damage):
     jm("run", "-j", "a", "--", "true")
     daemon = serve("--name", "n")
     assert listed(daemon) == ["a"]
     daemon.stop()
+    path = jm.state / "nodes" / "n" / "catalogue.db"
     if damage == "gone":
         shutil.rmtree(jm.state / "nodes")
+    elif damage == "garbage":
+        path.write_bytes(b"x" * 5000)
     else:
-        (jm.state / "nodes" / "n" / "catalogue.db").write_bytes(b"x" * 5000)
+        with contextlib.closing(sqlite3.connect(path)) as database:
+            database.executescript(VERSION_1)
     assert listed(daemon.start()) == ["a"]
 
 

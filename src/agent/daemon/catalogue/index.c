@@ -20,8 +20,12 @@
 #define SCAN_REST_FACTOR 10
 #define SCAN_REST_MAX_NS (60 * JM_NS_PER_SECOND)
 
-/* The indexes hold what searches and sums read, so that those leave the wide rows alone. */
+/* Rows come back from the archive, so a step may start afresh. The indexes hold what searches and
+ * sums read, so that those leave the wide rows alone. */
 static const char *const schema[] = {
+    "CREATE TABLE jobs (id TEXT PRIMARY KEY)",
+
+    "DROP TABLE jobs;"
     "CREATE TABLE jobs (id TEXT PRIMARY KEY, command TEXT, user TEXT, state TEXT, start_time REAL,"
     " last_start_time REAL, last_time REAL, written_time REAL, bytes REAL, duration REAL,"
     " unjudged INTEGER DEFAULT 1, rest_until REAL DEFAULT 0, goodput REAL, lost REAL, shown TEXT,"
