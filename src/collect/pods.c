@@ -103,6 +103,10 @@ static void read_usage(struct reading *reading)
     container->cpu_seconds =
         v2 ? number_in(read_cgroup(reading, "", "cpu.stat"), "usage_usec") / 1e6
            : number_in(read_cgroup(reading, "cpuacct", "cpuacct.usage"), "") / 1e9;
+    /* `cpuacct` is a link to this, which systemd makes and a bare mount lacks. */
+    if (!v2 && isnan(container->cpu_seconds))
+        container->cpu_seconds =
+            number_in(read_cgroup(reading, "cpu,cpuacct", "cpuacct.usage"), "") / 1e9;
     container->memory_bytes = number_in(
         read_cgroup(reading, "memory", v2 ? "memory.current" : "memory.usage_in_bytes"), "");
     double active =

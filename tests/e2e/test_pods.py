@@ -45,8 +45,9 @@ class Host:
         self.count += 1
         id, pid = f"{self.count:064x}", pid or 100 + self.count
         cgroup = FOLDERS[self.driver](qos, UIDS[pod], id)
+        cpu = "cpu,cpuacct" if self.driver == "kind" else "cpuacct"
         v1 = {
-            "cpuacct/{}/cpuacct.usage": "2500000000\n",
+            cpu + "/{}/cpuacct.usage": "2500000000\n",
             "memory/{}/memory.usage_in_bytes": "700\n",
             "memory/{}/memory.stat": "inactive_file 1\ntotal_inactive_file 200\n",
             "memory/{}/cgroup.procs": f"{pid}\n",
