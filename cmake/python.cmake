@@ -76,6 +76,10 @@ function(jobmeter_python_extension name layer)
   target_link_options(${target} PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME _${name} PREFIX "" SUFFIX .abi3.so
                         LIBRARY_OUTPUT_DIRECTORY ${python_stage}/jobmeter)
+  # As the command does, it finds the libraries that a copy for another image carries.
+  if(NOT SKBUILD)
+    set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN/../../carried)
+  endif()
   add_dependencies(python ${target})
   foreach(home IN LISTS python_homes)
     install(TARGETS ${target} LIBRARY DESTINATION ${home}/jobmeter)

@@ -133,7 +133,8 @@ def cluster(jm, kube, serve):
 
 def test_the_api_server_takes_the_chart_and_an_upgrade_keeps_its_token(kube):
     token = token_of(kube)
-    helm(kube, "upgrade", "--reuse-values")
+    helm(kube, "upgrade", "--reuse-values", "--set", "service.name=gateway")
+    assert get(kube, "service", "gateway")["spec"]["ports"][0]["port"] == 9091
     assert token_of(kube) == token
     values = (
         "service.name=pushgateway,node.podSeries=true,node.runtimeClassName=nvidia,"
@@ -220,6 +221,21 @@ def test_the_patched_job_and_a_push_count_once_under_the_charts_account(jm, kube
         (1, "n2"),
     ]
     assert [step["state"] for step in report()["steps"]] == ["failed", "completed"]
+
+
+def test_the_image_has_every_library_that_jobmeter_links_or_loads(jm):
+    image = jm.folder / "image"
+    jm.execute(DEPLOY / "kubernetes" / "build-image", image, BUILD)
+    for program in (image / "bin" / "jobmeter", *image.glob("**/_[rl]*.abi3.so")):
+        for line in jm.execute("ldd", program).stdout.splitlines():
+            assert str(image) in line or re.search(r"lib[cm]\.so|linux", line), (program, line)
+    content = (image / "bin" / "jobmeter").read_bytes().decode("latin1")
+    loaded = set(re.findall(r"/usr/lib/[\w-]+/(lib[\w.-]+?)\.so\.\d+", content))
+    packages = re.findall(r"\blib[\w.-]+", (ROOT / "Dockerfile").read_text())
+    assert len(loaded) > 5
+    for name in loaded:
+        stem = name.replace("_", "-").replace("libcrypto", "libssl")
+        assert any(package.startswith(stem) for package in packages), name
 
 
 def patch(jm, text, status=0):

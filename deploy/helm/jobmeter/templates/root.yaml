@@ -21,7 +21,7 @@ kind: StatefulSet
 metadata: {{- include "jobmeter.metadata" $root | nindent 2 }}
 spec:
   replicas: 1 # A tree has one root.
-  serviceName: {{ include "jobmeter.service" . }}
+  serviceName: {{ include "jobmeter.name" . }} # It can never change, and service.name may.
   selector:
     matchLabels: {{- include "jobmeter.labels" $root | nindent 6 }}
   template:
