@@ -80,6 +80,8 @@ struct jm_finding {
     /* It has no price of its own, as a slow clock has none: it takes that of the symptom that it
      * explains, and without one is kept only if `lost_seconds` is costly. */
     bool priced_by_symptom;
+    /* 1 << cause, for each that the evidence shows not to be its root. */
+    uint32_t ruled_out;
 };
 
 /* What a rule could not check: "CPU contention", "the kernel keeps no scheduler statistics". */

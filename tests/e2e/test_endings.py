@@ -65,6 +65,7 @@ for step in range(8):
             time.sleep(0.2)
         time.sleep(0.01)"""
     report = jm.measure(sys.executable, "-c", code, env={"PYTHONPATH": str(BUILD / "python")})
+    assert report["goodput"]["badput_seconds"]["data_loading_sync"] >= 1.6
     assert ("data_loading", None) in causes(report)
 
 

@@ -8,6 +8,7 @@
 #include "base/text.h"
 
 #define SERIES "jobmeter_step_data_seconds_total"
+#define CPU_WAIT "jobmeter_cpu_wait_seconds_total"
 #define MIN_STEPS 3
 /* Even a loader that keeps up takes a few percent to hand its batches over. */
 #define MIN_SHARE 0.08
@@ -44,6 +45,25 @@ static bool is_stall(const struct jm_case *c, double seconds, const struct jm_in
            jm_is_costly(seconds, c->wall_seconds);
 }
 
+/* A job may have been short of CPUs only as it started, which stalls no step. */
+static bool had_cpus(const struct jm_case *c, double seconds, const struct jm_input_waits *logged)
+{
+    struct jm_trace_curve curve;
+    if (!jm_is_costly(c->job->usage.cpu_wait_seconds, c->wall_seconds) ||
+        !jm_case_trace(c, CPU_WAIT, &curve))
+        return false;
+    double first = NAN, last = NAN;
+    for (size_t i = 0; i < curve.count; i++) {
+        if (curve.points[i].time >= logged->start_time &&
+            curve.points[i].time <= logged->end_time) {
+            first = fmin(first, curve.points[i].value);
+            last = fmax(last, curve.points[i].value);
+        }
+    }
+    jm_trace_curve_free(&curve);
+    return (last - first) / fmax(1, (double)c->job->rank_count) < seconds / 2;
+}
+
 static void blame_rank(const struct jm_case *c, struct waits waits, struct jm_finding *finding)
 {
     finding->scope = JM_SCOPE_RANK;
@@ -77,6 +97,7 @@ void jm_find_data_loading(const struct jm_case *c, struct jm_findings *out)
         jm_findings_add(out, JM_CAUSE_DATA_LOADING, JM_SCOPE_STAGE, seconds);
     finding->start_time = logged.start_time;
     finding->end_time = logged.end_time;
+    finding->ruled_out = (uint32_t)had_cpus(c, seconds, &logged) << JM_CAUSE_CPU_CONTENTION;
     if (one_rank) {
         blame_rank(c, waits, finding);
         return;

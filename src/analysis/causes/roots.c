@@ -77,7 +77,7 @@ static bool is_unused(const struct jm_finding *finding)
 
 static bool may_explain(const struct jm_finding *root, const struct jm_finding *symptom)
 {
-    if (!(symptoms_of[root->cause] >> symptom->cause & 1))
+    if (!(symptoms_of[root->cause] >> symptom->cause & 1) || symptom->ruled_out >> root->cause & 1)
         return false;
     /* Whatever holds up one rank leaves all the others idle, and in a hang they all wait. */
     if (is_unused(symptom) || root->cause == JM_CAUSE_HANG)

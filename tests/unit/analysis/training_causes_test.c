@@ -125,6 +125,19 @@ static void test_a_stall_is_a_wait_in_every_step(void **state)
     jm_findings_free(&findings);
 }
 
+static void test_a_stall_gives_way_to_contention_unless_that_is_ruled_out(void **state)
+{
+    (void)state;
+    for (uint32_t apart = 0; apart < 2; apart++) {
+        jm_findings_add(&findings, JM_CAUSE_CPU_CONTENTION, JM_SCOPE_HOST, 30);
+        jm_findings_add(&findings, JM_CAUSE_DATA_LOADING, JM_SCOPE_STAGE, 40)->ruled_out =
+            apart << JM_CAUSE_CPU_CONTENTION;
+        jm_findings_settle(&findings, 100);
+        assert_int_equal(findings.count, 1 + apart);
+        jm_findings_free(&findings);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -132,6 +145,7 @@ int main(void)
         cmocka_unit_test(test_following_the_advice_saves_what_was_promised),
         cmocka_unit_test(test_without_failures_only_costly_saves_are_found),
         cmocka_unit_test(test_a_stall_is_a_wait_in_every_step),
+        cmocka_unit_test(test_a_stall_gives_way_to_contention_unless_that_is_ruled_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
