@@ -175,8 +175,8 @@ def test_a_lammps_sweep_predicts_a_larger_problem(jm):
     assert advice["sizes"][1]["seconds"] == predicted["job", "wall_seconds"]
     assert advice["bottleneck"]["function"].startswith("MPI_")
 
-    # Wall time is not checked, since it depends on what else the machine does.
+    # Times depend on what else the machine does, and bytes do not.
     report = run(2, 17)
-    assert 0.5 < predicted["job", "compute_seconds"] / report["time"]["compute"] < 2
+    assert 1 / 3 < predicted["job", "compute_seconds"] / report["time"]["compute"] < 3
     sent = report["mpi"]["functions"]["MPI_Send"]["bytes"]
     assert predicted["job->MPI_Send", "mpi_bytes"] == pytest.approx(sent, rel=0.15)

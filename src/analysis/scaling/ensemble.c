@@ -78,6 +78,7 @@ static struct jm_steps steps_of(const struct jm_ensemble *ensemble, const double
             continue;
         double ratio = at[i] / ensemble->extents[i].max;
         double distance = ensemble->is_even[i] && ratio < 1 ? ratio - 1 : log(ratio);
+        steps.widths[steps.count] = fmin(ensemble->step[i] / M_LN2, 1);
         steps.of[steps.count++] = distance / ensemble->step[i];
     }
     return steps;

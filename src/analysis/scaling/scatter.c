@@ -57,9 +57,11 @@ static double shared_variance(enum jm_scatter_kind kind, const struct jm_steps *
 {
     double sum = 0;
     for (size_t i = 0; i < a->count; i++) {
-        sum += along_one(kind, fabs(a->of[i] - b->of[i]));
+        /* A law departs less over a small step, beside that of another parameter. */
+        double weight = a->count > 1 ? a->widths[i] * a->widths[i] : 1;
+        sum += weight * along_one(kind, fabs(a->of[i] - b->of[i]));
         if (a->count > 1 && a->of[i] == b->of[i])
-            sum += noises[kind].shared * noise_at(kind, -a->of[i]);
+            sum += weight * noises[kind].shared * noise_at(kind, -a->of[i]);
     }
     return sum;
 }

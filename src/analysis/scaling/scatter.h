@@ -21,6 +21,7 @@ enum jm_scatter_kind {
 struct jm_steps {
     double of[JM_STUDY_MAX_PARAMS]; /* Of the parameters that vary. */
     size_t count;
+    double widths[JM_STUDY_MAX_PARAMS]; /* Of a step, in doublings, and at most 1. */
 };
 
 struct jm_scatter {
