@@ -108,6 +108,9 @@ static bool is_better(const struct jm_beat *beat, const struct jm_beat *best)
 /* Phases that needed no choice of level or exception had only one chance to be regular. */
 static double max_chance(const struct jm_beat *beat, bool clear)
 {
+    /* Joining across long pauses evens out any random phases. */
+    if (beat->pause > 0.2 * beat->spacing.period)
+        return MAX_CHANCE_IN_NOISE;
     if (beat->on_off && beat->spacing.regular == 1 && beat->spacing.spread <= 0.05)
         return MAX_CHANCE_IF_PLAIN;
     return clear ? MAX_CHANCE : MAX_CHANCE_IN_NOISE;
