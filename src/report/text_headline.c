@@ -41,6 +41,8 @@ static void add_ending(struct jm_buffer *out, struct json_object *job)
     else if (jm_json_get(job, "signal"))
         jm_buffer_printf(out, " was killed by %s after %s",
                          jm_signal_name(jm_json_number(job, "signal")).text, wall.text);
+    else if (jm_says(job, "state", "killed") && jm_says(job, "end_reason", "cancelled"))
+        jm_buffer_printf(out, " was cancelled after %s", wall.text);
     else if (jm_says(job, "state", "killed"))
         jm_buffer_printf(out, " was killed or lost after %s", wall.text);
     else if (jm_json_get(job, "wall_seconds"))

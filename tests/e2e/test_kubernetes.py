@@ -165,6 +165,7 @@ def test_every_lifecycle_series(kube, space, watch):
     wanted |= {"restarted_pods": 3, "succeeded_service_creations": 2}
     expect(daemon, **wanted | {"failed_service_creations": 3})
 
+    until(lambda: state(daemon)["job_count"] == 3)
     page = state(daemon, "?limit=2")
     rest = state(daemon, f"?limit=2&after={page['next']}")
     assert [job["name"] for job in page["jobs"] + rest["jobs"]] == ["waits", "train", "earlier"]
@@ -487,7 +488,7 @@ def test_runtime_goodput_needs_every_gpu_of_the_job_in_use(kube, space, watch, n
     def shares():
         return {job["name"]: job.get("proxy_runtime_goodput") for job in state(root)["jobs"]}
 
-    until(lambda: shares()["busy"])
+    until(lambda: shares().get("busy"))
     assert (shares()["half"], shares()["unmeasured"]) == (0, None)
     labels = f'{{jobid="{space}/busy",kind="PyTorchJob",name="busy",namespace="{space}"}}'
     assert 0 < root.metrics()["proxy_runtime_goodput" + labels] < 1

@@ -21,6 +21,7 @@ static void try_next_version(struct jm_kube_stream *stream)
 {
     struct jm_buffer *left = &stream->versions;
     if (left->size == 0 || left->failed) {
+        stream->was_missing = true;
         jm_kube_stream_fail(stream, "find",
                             &(struct jm_response){.status = 404, .retry_after_seconds = NAN});
         return;
@@ -57,6 +58,10 @@ static void on_resources(void *context, struct jm_response *response)
         JM_PICK_TEXT(name, plural);
         if (jm_scanned_is(&kind, stream->resource->kind) && jm_kube_is_name(plural)) {
             memcpy(stream->plural, plural, sizeof plural);
+            /* A kind that is new answers 429 at first, which is no reason for a long wait. */
+            if (stream->was_missing)
+                stream->failures = 0;
+            stream->was_missing = false;
             jm_kube_stream_next(stream, 0);
             return;
         }

@@ -21,6 +21,7 @@ struct jm_kube_stream {
     const struct jm_kube_resource *resource;
     char api_version[32], plural[64]; /* Both are "" until it is found. */
     struct jm_buffer versions;        /* Left to try, each with its NUL. */
+    bool was_missing;                 /* From the last discovery. */
     enum jm_stream_state state;
     bool is_begun, is_settled; /* Since counting last began. */
     struct jm_watch *timer;
