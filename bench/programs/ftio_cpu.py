@@ -5,7 +5,7 @@ import io
 import sys
 import time
 
-from ftio.cli.ftio_core import main
+from ftio.cli.ftio_core import main  # type: ignore[import-not-found]
 
 small, large = sys.argv[1:]
 with contextlib.redirect_stdout(io.StringIO()):
