@@ -11,7 +11,7 @@ import {
   withLeadIn,
   zoomed,
 } from "../src/lib/curves";
-import { measuredAlong, ticksOf } from "../src/lib/scaling";
+import { measuredAlong, ticksOf, whereOf } from "../src/lib/scaling";
 
 const broken = { x: [0, 1, 2, 10, 11], y: [5, 6, null, 7, null] };
 
@@ -60,6 +60,7 @@ test("a fit is drawn with the measurements on its own line", () => {
     low: [1.5, 1],
     high: [3, 1],
   });
+  assert.equal(whereOf({ n: "1e3", solver: "cg", io: "off" }), "solver=cg,io=off");
   assert.deepEqual(ticksOf([3, 24]).ticks, [3, 6, 12, 24]);
   assert.equal(ticksOf([1, 2 ** 20]).ticks?.length, 7);
   assert.deepEqual([ticksOf([0, 100]), ticksOf([10, 20]), ticksOf([])], [{}, {}, {}]);

@@ -27,7 +27,7 @@ test("any id and any series survive a URL", () => {
     );
   }
   assert.deepEqual(parseRoute("#/jobs/100%").path, ["jobs", "100%"]);
-  for (const query of ["from=2&to=1", "from=x&to=1", "to=1"])
+  for (const query of ["from=2&to=1", "from=x&to=1", "to=1", "from=-2&to=-1", "from=1&to=1e300"])
     assert.equal(spanIn(new URLSearchParams(query)), undefined);
 });
 

@@ -1,6 +1,6 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { saved } from "./api";
-import { paused, token, useCell } from "./state";
+import { paused, reachable, token, useCell } from "./state";
 
 /** `key` names what `load` gives, so that it is asked again only for something else. */
 export interface Request<T> {
@@ -53,7 +53,7 @@ export function useLoad<T>(
         if (stop.signal.aborted) return;
         const error = failure instanceof Error ? failure.message : String(failure);
         setState((old) => ({ key, error, data: old.key === key ? old.data : undefined }));
-        later(Math.max(period.current, RETRY_MS));
+        if (period.current || !reachable.value) later(Math.max(period.current, RETRY_MS));
       }
     };
     void ask();

@@ -53,7 +53,8 @@ export function numberIn(query: URLSearchParams, key: string): number | undefine
 export function spanIn(query: URLSearchParams, prefix = ""): Span | undefined {
   const from = numberIn(query, `${prefix}from`);
   const to = numberIn(query, `${prefix}to`);
-  return from !== undefined && to !== undefined && from < to ? { from, to } : undefined;
+  if (from === undefined || to === undefined) return undefined;
+  return Math.max(from, 0) < to && to < 1e11 ? { from: Math.max(from, 0), to } : undefined;
 }
 
 export function spanQuery(span: Span | undefined, prefix = ""): Query {

@@ -10,6 +10,14 @@ export function pointText(point: Point, without?: string): string {
     .join(", ");
 }
 
+/** A model takes only parameters that are numbers, so the others must be as in this run. */
+export function whereOf(params: Record<string, string>): string {
+  return Object.entries(params)
+    .filter(([, value]) => !Number.isFinite(Number(value)) && !value.includes(","))
+    .map((pair) => pair.join("="))
+    .join();
+}
+
 /** The measurements that lie on a fit's line: those whose other parameters are as in `at`. */
 export function measuredAlong(points: Model["points"], parameter: string, at: Point): Curve {
   const on = points

@@ -4,7 +4,7 @@ import { useLoad } from "../data/load";
 import type { Advice, Model } from "../data/shapes";
 import { change } from "../data/state";
 import { count, formatOf, joules, percent, plural, ratio, seconds } from "../lib/format";
-import { measuredAlong, pointText, ticksOf } from "../lib/scaling";
+import { measuredAlong, pointText, ticksOf, whereOf } from "../lib/scaling";
 import { COLOURS, inWords } from "../lib/words";
 import { Card, Choice, Empty, Meter, Select, sentence, Show } from "../parts/basics";
 import { Chart } from "../parts/chart";
@@ -101,11 +101,19 @@ export function Scaling({ job, query }: { job: string; query: URLSearchParams })
   const [metric = "wall_seconds", curve] = ["metric", "by"].map(
     (key) => query.get(key) ?? undefined,
   );
-  const fitted = useLoad(api.model({ job, metric, curve }), { everyMs: 0, keep: true });
+  const run = useLoad(api.view(job), { everyMs: 0, keep: true });
+  const where = whereOf(run.data?.params ?? {});
+  const fitted = useLoad(
+    (run.data ?? run.error) ? api.model({ job, where, metric, curve }) : undefined,
+    { everyMs: 0, keep: true },
+  );
   const { parameters = [], runs, models: [model] = [] } = fitted.data ?? {};
-  const advice = useLoad(model && parameters.includes("ranks") ? api.advice({ job }) : undefined, {
-    everyMs: 0,
-  });
+  const advice = useLoad(
+    model && parameters.includes("ranks") ? api.advice({ job, where }) : undefined,
+    {
+      everyMs: 0,
+    },
+  );
   const tools = (
     <>
       {parameters.length > 1 && (
@@ -128,7 +136,10 @@ export function Scaling({ job, query }: { job: string; query: URLSearchParams })
     <>
       <Card
         title="Scaling"
-        note={runs !== undefined && `from ${plural(runs, "run")}, at any rank count`}
+        note={
+          runs !== undefined &&
+          `from ${plural(runs, "run")}, at any rank count${where && `, with ${where}`}`
+        }
         tools={tools}
       >
         <Show of={fitted}>

@@ -66,20 +66,30 @@ function Head({ view }: { view: View }) {
   );
 }
 
+/** Time can be lost with no cause to name, and that must not look like a clean bill of health. */
+function NoFindings({ view }: { view: View }) {
+  const { state } = view.job;
+  const loss =
+    (view.goodput?.goodput_percent ?? 100) < 90
+      ? trainingSlices(view).find((slice) => slice.key !== "productive")
+      : undefined;
+  return (
+    <section class="card healthy" aria-label="Findings">
+      <div class="row">
+        {!loss && (state === "completed" || state === "running") && <Icon name="check" />}
+        <h2>No findings{state === "running" && " so far"}</h2>
+        <span class="note">
+          No known cause of lost time stands out
+          {view.unchecked.length > 0 && ", among those that could be measured"}.
+          {loss && ` The largest loss is ${seconds(loss.seconds)}: ${loss.name.toLowerCase()}.`}
+        </span>
+      </div>
+    </section>
+  );
+}
+
 function Findings({ view, chosen }: { view: View; chosen?: Finding }) {
-  if (view.findings.length === 0)
-    return (
-      <section class="card healthy" aria-label="Findings">
-        <div class="row">
-          <Icon name="check" />
-          <h2>No findings{view.job.state === "running" && " so far"}</h2>
-          <span class="note">
-            No known cause of lost time stands out
-            {view.unchecked.length > 0 && ", among those that could be measured"}.
-          </span>
-        </div>
-      </section>
-    );
+  if (view.findings.length === 0) return <NoFindings view={view} />;
   return (
     <Card
       title="Findings"
