@@ -21,7 +21,7 @@ SCRIPTS = {
     "a shell's loop": "i=0; while [ $i -lt 900000 ]; do i=$((i + 1)); done",
     "many short children": "for i in $(seq 1500); do /bin/true; done",
     "xargs -P8 on two cores": "seq 24 | xargs -P8 -I. sh -c 'seq 3000000 | md5sum'",
-    "the compiler, four at once": f"ls {ROOT}/src/formats/[a-m]*.c | xargs -P4 -n1"
+    "the compiler, four at once": f"ls {ROOT}/src/base/*.c {ROOT}/src/metrics/*.c {ROOT}/src/job/*.c | xargs -P4 -n1"
     f" cc -O2 -w -D_GNU_SOURCE -I{ROOT}/src -I/usr/include/json-c -c -o /dev/null",
     "checksums": "head -c 400000000 /dev/zero | sha256sum",
     "large writes to memory": "for i in $(seq 20); do head -c 40000000 /dev/zero >f; done; rm f",

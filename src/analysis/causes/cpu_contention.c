@@ -12,6 +12,8 @@
 #define ALONE_SHARE 0.8
 /* Less than this many idle cores may be no more than the gaps between bursts. */
 #define SPARE_CORES 0.9
+/* The wait of short children is an estimate, trusted up to this many times the CPU time. */
+#define MAX_GUESSED_WAIT 4
 #define MIN_COMPUTING_SECONDS 1.0
 
 /* One part's ranks. */
@@ -31,7 +33,9 @@ struct pace {
 
 static double waiting(const struct jm_rank_total *rank)
 {
-    return fmax(rank->activity.waiting, 0);
+    double cpu = fmax(jm_add_known(rank->usage.user_seconds, rank->usage.system_seconds), 0);
+    return fmin(fmax(rank->activity.waiting, 0),
+                fmax(rank->usage.cpu_wait_seconds, 0) + MAX_GUESSED_WAIT * cpu);
 }
 
 static struct pace pace_of(const struct jm_job_launch *launch)
