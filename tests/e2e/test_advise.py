@@ -172,7 +172,9 @@ def test_a_lammps_sweep_predicts_a_larger_problem(jm):
         for model in ask(jm, "model", *flags)["models"]
     }
     advice = ask(jm, "advise", "--command", "in.melt", "--at", "cells=17")
-    assert advice["sizes"][1]["seconds"] == predicted["job", "wall_seconds"]
+    assert (
+        advice["sizes"][1]["low"] <= predicted["job", "wall_seconds"] <= advice["sizes"][1]["high"]
+    )
     assert advice["bottleneck"]["function"].startswith("MPI_")
 
     # Times depend on what else the machine does, and bytes do not.

@@ -41,6 +41,16 @@ static const double *point_at(struct advice *advice, double ranks)
     return advice->at;
 }
 
+/* Doubt lowers a prediction, which would favour the sizes that least is known of. So advice takes
+ * the middle of the interval where that is higher. */
+static struct jm_prediction predict(struct advice *advice, const struct jm_model *model,
+                                    double ranks)
+{
+    struct jm_prediction prediction = jm_model_predict(model, point_at(advice, ranks));
+    prediction.value = fmax(prediction.value, sqrt(prediction.low * prediction.high));
+    return prediction;
+}
+
 static int read_goals(struct advice *advice, struct json_object *options, struct jm_error *err)
 {
     const char *deadline = jm_json_text(options, "deadline");
@@ -125,9 +135,8 @@ static int put_column(struct advice *advice, const char *key, struct json_object
     if (jm_model_fit(sweep, advice->study.param_count, JM_MODE_DEFAULT, &model) < 0)
         return -ENOMEM;
     for (size_t i = 0; i < advice->count; i++) {
-        const double *at = point_at(advice, advice->sizes[i].ranks);
-        jm_json_put_number(jm_json_at(rows, i), key,
-                           jm_rounded(jm_model_predict(&model, at).value));
+        double value = predict(advice, &model, advice->sizes[i].ranks).value;
+        jm_json_put_number(jm_json_at(rows, i), key, jm_rounded(value));
     }
     jm_model_free(&model);
     return 0;
@@ -162,12 +171,12 @@ static int put_sizes(struct advice *advice)
                     "Repeat them, on nodes that nothing else uses.",
                     model.misfit.smape);
     double base = jm_sweep_extent(advice->wall, advice->param).min;
-    double work = base * jm_model_predict(&model, point_at(advice, base)).value;
+    double work = base * predict(advice, &model, base).value;
     jm_json_put_number(advice->value, "base_ranks", base);
     jm_json_put_number(advice->value, "cores_per_rank", jm_rounded(advice->cores_per_rank));
     struct json_object *rows = jm_json_put_array(advice->value, "sizes");
     for (struct size *size = advice->sizes; size < advice->sizes + advice->count; size++) {
-        size->seconds = jm_model_predict(&model, point_at(advice, size->ranks));
+        size->seconds = predict(advice, &model, size->ranks);
         size->efficiency = work / (size->ranks * size->seconds.value);
         size->core_hours = size->ranks * advice->cores_per_rank * size->seconds.value / 3600;
         put_size(advice, size, jm_json_put_object(rows, NULL));
@@ -236,8 +245,8 @@ static int put_bottleneck(struct advice *advice)
             return -ENOMEM;
         double first = jm_sweep_extent(sweep, advice->param).min > base
                            ? 0
-                           : jm_model_predict(&model, point_at(advice, base)).value;
-        double seconds = jm_model_predict(&model, point_at(advice, last->ranks)).value;
+                           : predict(advice, &model, base).value;
+        double seconds = predict(advice, &model, last->ranks).value;
         seconds = fmin(seconds, last->seconds.value);
         if (seconds * last->ranks - first * base > most) {
             most = seconds * last->ranks - first * base;
