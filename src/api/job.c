@@ -9,6 +9,7 @@
 #include "report/compare.h"
 #include "report/goodput.h"
 #include "report/training.h"
+#include "report/view.h"
 
 static int answer_report(const struct jm_job_reading *reading, const void *arguments,
                          struct jm_buffer *body, struct jm_error *err)
@@ -39,8 +40,8 @@ static void get_view(struct jm_request *request)
                            &(struct jm_archive_route){.answer = answer_view}, NULL, 0);
 }
 
-static int answer_comparison(const struct jm_job_reading *reading, const void *other_id,
-                             struct jm_buffer *body, struct jm_error *err)
+static int compare(const struct jm_job_reading *reading, const char *other_id, bool cut,
+                   struct jm_buffer *body, struct jm_error *err)
 {
     struct jm_report_source source = {.state_dir = reading->state_dir, .job_id = other_id};
     struct json_object *a = NULL, *b = NULL, *comparison = NULL;
@@ -54,17 +55,32 @@ static int answer_comparison(const struct jm_job_reading *reading, const void *o
         rc = jm_compare_build(a, b, &comparison);
     json_object_put(a);
     json_object_put(b);
+    if (rc == 0 && cut)
+        jm_view_bound_comparison(comparison);
     return rc < 0 ? rc : jm_answer_json(comparison, body, err);
+}
+
+static int answer_comparison(const struct jm_job_reading *reading, const void *other_id,
+                             struct jm_buffer *body, struct jm_error *err)
+{
+    return compare(reading, other_id, false, body, err);
+}
+
+static int answer_cut_comparison(const struct jm_job_reading *reading, const void *other_id,
+                                 struct jm_buffer *body, struct jm_error *err)
+{
+    return compare(reading, other_id, true, body, err);
 }
 
 static void get_comparison(struct jm_request *request)
 {
     const char *a = jm_query_text(request, "a"), *b = jm_query_text(request, "b");
+    struct jm_archive_route route = {
+        .answer = jm_request_query(request, "cut") ? answer_cut_comparison : answer_comparison};
     if (!a || !b)
         jm_reply_error(request, 400, "give two job ids, as in ?a=7301&b=7305");
     else
-        jm_answer_from_archive(request, a, &(struct jm_archive_route){.answer = answer_comparison},
-                               b, strlen(b) + 1);
+        jm_answer_from_archive(request, a, &route, b, strlen(b) + 1);
 }
 
 static int answer_goodput(const struct jm_job_reading *reading, const void *arguments,
@@ -120,7 +136,8 @@ const struct jm_route jm_routes_job[] = {
      JM_OPENAPI_ARCHIVE_ERRORS "}"},
     {JM_GET, "/api/v1/compare", JM_ACCESS_READ, get_comparison, "Two jobs side by side",
      "\"parameters\":[" JM_OPENAPI_QUERY("a", "string", "A job's id") ","
-     JM_OPENAPI_QUERY("b", "string", "The other's") "],"
+     JM_OPENAPI_QUERY("b", "string", "The other's") ","
+     JM_OPENAPI_QUERY("cut", "string", "If present, long lists keep their largest changes") "],"
      "\"responses\":{"
      JM_OPENAPI_REPLY(200, "As jobmeter compare --json prints it",
                       JM_OPENAPI_JSON("{\"type\":\"object\"}")) ","

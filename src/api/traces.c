@@ -10,10 +10,12 @@
 #include "formats/timestamp.h"
 #include "metrics/trace_zoom.h"
 #include "report/trace.h"
+#include "report/view.h"
 #include "store/trace_read.h"
 
 struct question {
     bool is_daemons; /* It is about main or the node. */
+    bool cut;
     struct jm_trace_zoom zoom;
     char metric[JM_TRACE_NAME_MAX];
 };
@@ -61,8 +63,12 @@ static int answer_names(const struct jm_job_reading *reading, const void *argume
     if (rc == -ENOENT && (question->is_daemons || reading->report->live_part_count > 0))
         rc = 0;
     if (rc == 0) {
+        struct json_object *value = json_object_new_object();
         jm_trace_names_sort(&names);
-        jm_trace_names_json(body, &names);
+        jm_trace_names_put(value, &names);
+        if (question->cut)
+            jm_view_bound_names(value);
+        rc = jm_answer_json(value, body, err);
     }
     jm_series_set_free(&names);
     return jm_answer_failure(reading, rc, err);
@@ -88,7 +94,7 @@ static int answer_curve(const struct jm_job_reading *reading, const void *argume
 
 static void ask(struct jm_request *request, const char *job_id, bool is_daemons)
 {
-    struct question question = {.is_daemons = is_daemons};
+    struct question question = {.is_daemons = is_daemons, .cut = jm_request_query(request, "cut")};
     struct jm_archive_route route = {.answer = answer_names};
     if (jm_ends_with(request->route->pattern, "/trace")) {
         const char *metric = jm_request_query(request, "metric");
@@ -197,6 +203,7 @@ static void get_of_node(struct jm_request *request)
     JM_OPENAPI_QUERY("points", "integer", "Thin out to about this many, keeping peaks")
 #define LITERAL \
     JM_OPENAPI_QUERY("literal", "string", "If present, main is the job of that id, not the sum")
+#define CUT JM_OPENAPI_QUERY("cut", "string", "If present, a long list is cut to a bounded size")
 
 const struct jm_route jm_routes_traces[] = {
     {JM_GET, "/api/v1/jobs/{id}/trace", JM_ACCESS_READ, get_of_job,
@@ -204,11 +211,11 @@ const struct jm_route jm_routes_traces[] = {
      "\"parameters\":[" METRIC "," LITERAL "]," CURVE_RESPONSES},
     {JM_GET, "/api/v1/jobs/{id}/series", JM_ACCESS_READ, get_of_job,
      "The series of a job, or of main, that have a trace",
-     "\"parameters\":[" LITERAL "]," NAMES_RESPONSES},
+     "\"parameters\":[" LITERAL "," CUT "]," NAMES_RESPONSES},
     {JM_GET, "/api/v1/nodes/{name}/trace", JM_ACCESS_READ, get_of_node,
      "One series of a node over time", "\"parameters\":[" METRIC "]," CURVE_RESPONSES},
     {JM_GET, "/api/v1/nodes/{name}/series", JM_ACCESS_READ, get_of_node,
-     "The series of a node that have a trace", NAMES_RESPONSES},
+     "The series of a node that have a trace", "\"parameters\":[" CUT "]," NAMES_RESPONSES},
     {0},
 };
 /* clang-format on */

@@ -24,6 +24,12 @@ void jm_view_put_trace(struct json_object *view, const char *name,
 int jm_view_read_traces(struct json_object *view, const char *state_dir, const char *job_id,
                         const char *const *names, size_t count);
 
+/* These bound other things that the page fetches: a job's or a step's command, a list of traced
+ * series, and a comparison. Check jm_json_status() afterwards. */
+void jm_view_cut_command(struct json_object *value);
+void jm_view_bound_names(struct json_object *names);
+void jm_view_bound_comparison(struct json_object *comparison);
+
 /* Its parts. Check jm_json_status() afterwards. */
 void jm_view_bound(struct json_object *report);
 int jm_view_put_ledger(struct json_object *view, const char *state_dir, const char *job_id,

@@ -9,7 +9,13 @@
 #define MEMBER_BYTES ((size_t)48 << 10)
 #define INNER_BYTES ((size_t)8 << 10)
 #define FUNCTIONS_RANKS 16 /* Up to this many ranks keep their MPI calls. */
-#define SERIES_PER_NAME 16 /* Once a member is too large. */
+#define COMMAND_BYTES ((size_t)16 << 10)
+
+/* Of a member that is too large. */
+struct series_room {
+    size_t bytes, per_name;
+};
+static const struct series_room in_view = {MEMBER_BYTES, 16}, in_list = {(size_t)512 << 10, 256};
 
 static size_t size_of(struct json_object *value)
 {
@@ -83,42 +89,62 @@ static const char *key_of_item(struct json_object *item)
 }
 
 struct series_cut {
+    struct series_room room;
     const char *previous;
     size_t of_name, bytes, dropped;
 };
 
 /* The keys are sorted. A name with thousands of series must not crowd out the others. */
-static bool keeps_series(struct series_cut *cut, const char *key, struct json_object *value)
+static bool keeps_series(struct series_cut *cut, const char *key, size_t bytes)
 {
     cut->of_name = has_same_name(key, cut->previous) ? cut->of_name + 1 : 0;
     cut->previous = key;
-    bool keeps = cut->of_name < SERIES_PER_NAME &&
-                 (cut->bytes += strlen(key) + size_of(value)) <= MEMBER_BYTES;
+    bool keeps = cut->of_name < cut->room.per_name && (cut->bytes += bytes) <= cut->room.bytes;
     cut->dropped += !keeps;
     return keeps;
 }
 
-static size_t cut_series(struct json_object *report, const char *name)
+static size_t cut_series(struct json_object *report, const char *name, struct series_room room)
 {
     struct json_object *all = jm_json_get(report, name);
-    if (!all || size_of(all) <= MEMBER_BYTES)
+    if (!all || size_of(all) <= room.bytes)
         return 0;
     struct json_object *kept =
         jm_json_first(all) ? json_object_new_object() : json_object_new_array();
-    struct series_cut cut = {0};
+    struct series_cut cut = {.room = room};
     for (jm_json_member member = jm_json_first(all); member; member = member->next)
-        if (keeps_series(&cut, jm_json_key(member), jm_json_value(member)))
+        if (keeps_series(&cut, jm_json_key(member),
+                         strlen(jm_json_key(member)) + size_of(jm_json_value(member))))
             jm_json_put(kept, jm_json_key(member), json_object_get(jm_json_value(member)));
-    for (size_t i = 0; i < jm_json_length(all); i++)
-        if (keeps_series(&cut, key_of_item(jm_json_at(all, i)), NULL))
-            jm_json_put(kept, NULL, json_object_get(jm_json_at(all, i)));
+    struct json_object *last = NULL;
+    for (size_t i = 0; i < jm_json_length(all); i++) {
+        struct json_object *item = jm_json_at(all, i);
+        if (keeps_series(&cut, key_of_item(item), size_of(item)))
+            last = jm_json_put(kept, NULL, json_object_get(item));
+        else if (last && has_same_name(key_of_item(item), key_of_item(last)))
+            note_cut(last, "more", 1);
+    }
     jm_json_put(report, name, kept);
     return cut.dropped;
 }
 
-static void cut_hosts(struct json_object *value, const char *owner, struct json_object *left_out)
+void jm_view_cut_command(struct json_object *value)
+{
+    const char *command = jm_json_text(value, "command");
+    if (!command || strlen(command) <= COMMAND_BYTES)
+        return;
+    int size = COMMAND_BYTES;
+    while (size > 0 && (command[size] & 0xc0) == 0x80)
+        size--;
+    char start[COMMAND_BYTES + sizeof "..."];
+    snprintf(start, sizeof start, "%.*s...", size, command);
+    jm_json_put_text(value, "command", start);
+}
+
+static void cut_inner(struct json_object *value, const char *owner, struct json_object *left_out)
 {
     static const char *const lists[] = {"hosts", "missing_hosts"};
+    jm_view_cut_command(value);
     for (size_t i = 0; i < JM_COUNT(lists); i++) {
         char name[64];
         snprintf(name, sizeof name, "%s.%s", owner, lists[i]);
@@ -128,21 +154,43 @@ static void cut_hosts(struct json_object *value, const char *owner, struct json_
 
 void jm_view_bound(struct json_object *report)
 {
-    static const char *const series[] = {"counters", "gauges", "histograms", "series"};
+    static const char *const series[] = {"counters", "gauges", "histograms", "series", "params"};
     static const char *const lists[] = {"attempts", "steps",    "hosts",
                                         "gpus",     "findings", "unchecked"};
     struct json_object *left_out = jm_json_put_object(report, "left_out");
     fold_ranks(report);
     for (size_t i = 0; i < JM_COUNT(series); i++)
-        note_cut(left_out, series[i], cut_series(report, series[i]));
-    cut_hosts(jm_json_get(report, "job"), "job", left_out);
+        note_cut(left_out, series[i], cut_series(report, series[i], in_view));
+    cut_inner(jm_json_get(report, "job"), "job", left_out);
     for (size_t i = 0; i < JM_COUNT(lists); i++) {
         struct json_object *list = jm_json_get(report, lists[i]);
         for (size_t k = 0; k < jm_json_length(list); k++)
-            cut_hosts(jm_json_at(list, k), lists[i], left_out);
+            cut_inner(jm_json_at(list, k), lists[i], left_out);
         note_cut(left_out, lists[i], cut_array(list, MEMBER_BYTES));
     }
     struct json_object *attempts = jm_json_get(jm_json_get(report, "goodput"), "attempts");
     note_cut(left_out, "goodput.attempts", cut_array(attempts, MEMBER_BYTES));
     jm_json_drop_if_empty(report, "left_out");
+}
+
+void jm_view_bound_names(struct json_object *names)
+{
+    size_t dropped = cut_series(names, "series", in_list);
+    if (dropped > 0)
+        note_cut(jm_json_put_object(names, "left_out"), "series", dropped);
+}
+
+void jm_view_bound_comparison(struct json_object *comparison)
+{
+    struct json_object *left_out = jm_json_put_object(comparison, "left_out");
+    for (jm_json_member member = jm_json_first(comparison); member; member = member->next) {
+        const char *key = jm_json_key(member);
+        struct json_object *list = jm_json_value(member);
+        if (strcmp(key, "jobs") != 0)
+            note_cut(left_out, key, cut_array(list, MEMBER_BYTES));
+        else
+            for (size_t i = 0; i < jm_json_length(list); i++)
+                cut_inner(jm_json_at(list, i), key, left_out);
+    }
+    jm_json_drop_if_empty(comparison, "left_out");
 }

@@ -93,6 +93,21 @@ def test_pages_give_each_job_once_while_more_arrive(jm, serve):
     assert seen == ids[::-1]
 
 
+def test_what_the_page_fetches_is_bounded_for_a_long_command_and_many_series(jm, serve):
+    jm("run", "--quiet", "-j", "long", "--", "true", *["é" * 50_000] * 12)
+    daemon = serve(*FAST)
+    text = "".join(f'cells{{rank="{rank}",pad="{"x" * 300}"}} 1\n' for rank in range(4000))
+    daemon.request("PUT", "/metrics/job/wide", text + "zones 1\n", status=200)
+    wait_for(lambda: len(daemon.get("/api/v1/jobs/wide/series").json()["series"]) > 4000)
+    paths = "jobs commands jobs/long/view compare?a=long&b=wide&cut jobs/wide/series?cut"
+    replies = [daemon.get(f"/api/v1/{path}") for path in paths.split()]
+    assert max(len(reply.text) for reply in replies) < 300_000
+    assert replies[2].json()["job"]["command"].endswith("é...")
+    series = replies[-1].json()["series"]
+    assert sum(1 + it.get("more", 0) for it in series if it["name"].startswith("cells")) == 4000
+    assert any(it["name"].startswith("zones") for it in series)
+
+
 def test_the_list_follows_the_archive(jm, serve):
     daemon = serve()
     job = jm.spawn(JOBMETER, "run", "-j", "a", "--", "cat", stdin=subprocess.PIPE)

@@ -77,7 +77,7 @@ function ofSource<T>(shape: Shape<T>, { kind, name }: Source, route: string, que
   });
 }
 
-export const series = (source: Source) => ofSource(shapes.seriesList, source, "series");
+export const series = (source: Source) => ofSource(shapes.seriesList, source, "series", { cut: 1 });
 
 /** With `last`, the span is so many seconds up to the moment of each load. */
 export function trace(source: Source, query: Query, last?: number) {
@@ -100,7 +100,8 @@ export function view(id: string): Request<shapes.View> {
 
 export const jobs = (query: Query) => get(shapes.jobList, ["jobs"], query);
 export const commands = (query: Query) => get(shapes.commands, ["commands"], query);
-export const compare = (a: string, b: string) => get(shapes.comparison, ["compare"], { a, b });
+export const compare = (a: string, b: string) =>
+  get(shapes.comparison, ["compare"], { a, b, cut: 1 });
 export const model = (query: Query) => get(shapes.models, ["model"], query);
 export const advice = (query: Query) => get(shapes.advice, ["advice"], query);
 export const overview = () => get(shapes.overview, ["overview"]);

@@ -29,7 +29,7 @@ export const curve: Shape<Curve> = mapped(
   }),
 );
 
-const seriesName = object({ name: text, kind: text });
+const seriesName = object({ name: text, kind: text }, { more: number });
 export const seriesList = object({ series: list(seriesName) });
 export type SeriesName = Of<typeof seriesName>;
 

@@ -111,13 +111,14 @@ function Trace({
   const rate = isCounter && !totals.includes(name);
   const apart =
     members.length > 1 && members.length <= LINES && members.every((each) => each.name !== name);
+  const summed = members.reduce((sum, each) => sum + 1 + (each.more ?? 0), 0);
   const lines = apart
     ? members.map((each): [string, string] => [each.name, labelText(each.name)])
     : [
-        [
-          name,
-          members.length > 1 ? `Sum of ${count(members.length)}` : rate ? "Per second" : "Value",
-        ] as [string, string],
+        [name, members.length > 1 ? `Sum of ${count(summed)}` : rate ? "Per second" : "Value"] as [
+          string,
+          string,
+        ],
       ];
   const remove = (
     <button

@@ -13,7 +13,7 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "loop/log.h"
-#include "report/report.h"
+#include "report/view.h"
 #include "store/archive_prune.h"
 
 #define QUICK_SCAN_NS (100 * JM_NS_PER_MS)
@@ -90,6 +90,7 @@ static int put_row(struct jm_job_index *index, const char *id, struct json_objec
         jm_archive_remove(index->state_dir, entry, true, &bytes, NULL);
     double written_time = entry ? entry->written_time : NAN;
     double end_time = jm_json_number(job, "end_time");
+    jm_view_cut_command(job);
     const char *json = json_object_to_json_string_ext(job, JSON_C_TO_STRING_PLAIN);
     struct jm_query query = {
         .sql = entry ? INSERT_JOB
