@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 
-from harness import ROOT, need
+from harness import BUILD, ROOT, need
 
 from causes import Bed, Trial
 from causes._jobs import BOTH_CPUS, TORCH, ddp, lammps, mpirun, pinned, ranks, ranks_program, spin
@@ -21,8 +21,8 @@ SCRIPTS = {
     "a shell's loop": "i=0; while [ $i -lt 900000 ]; do i=$((i + 1)); done",
     "many short children": "for i in $(seq 1500); do /bin/true; done",
     "xargs -P8 on two cores": "seq 24 | xargs -P8 -I. sh -c 'seq 3000000 | md5sum'",
-    "the compiler, four at once": f"ls {ROOT}/src/base/*.c {ROOT}/src/metrics/*.c {ROOT}/src/job/*.c | xargs -P4 -n1"
-    f" cc -O2 -w -D_GNU_SOURCE -I{ROOT}/src -I/usr/include/json-c -c -o /dev/null",
+    "the compiler, four at once": f"cd {ROOT}/src && ls base/*.c metrics/*.c | xargs -P4 -n1"
+    " cc -O2 -w -D_GNU_SOURCE -I. -c -o /dev/null",
     "checksums": "head -c 400000000 /dev/zero | sha256sum",
     "large writes to memory": "for i in $(seq 20); do head -c 40000000 /dev/zero >f; done; rm f",
     "tar": f"for i in $(seq 6); do tar czf - -C {ROOT} src | wc -c; done",
@@ -49,8 +49,10 @@ PYTHON = {
 def serial(bed: Bed) -> Iterator[Trial]:
     for name, script in SCRIPTS.items():
         yield Trial.of(name, bed.run("sh", "-c", script, around=BOTH_CPUS))
+    package = {"PYTHONPATH": str(BUILD / "python")}
     for name, source in PYTHON.items():
-        yield Trial.of(f"Python: {name}", bed.run(sys.executable, "-c", source, around=BOTH_CPUS))
+        report = bed.run(sys.executable, "-c", source, around=BOTH_CPUS, env=package)
+        yield Trial.of(f"Python: {name}", report)
     one_core = {"SLURM_JOB_ID": "1", "SLURM_CPUS_ON_NODE": "1"}
     yield Trial.of("one program on one allotted core", bed.run(*spin(2), env=one_core))
 
