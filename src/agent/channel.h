@@ -5,6 +5,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* By then every run of a launch has heard that it is to end, and has written that down. */
+#define JM_HANG_ORDER_SECONDS 5.0
+
 enum jm_message_type {
     /* From the supervisor. */
     JM_MESSAGE_RUN,   /* A struct jm_run, whenever it changes. */
@@ -15,6 +18,7 @@ enum jm_message_type {
     JM_MESSAGE_WARNING,
     JM_MESSAGE_HANGS,    /* Holds what to tell the user. */
     JM_MESSAGE_END_HUNG, /* Likewise, and the job is to be ended. */
+    JM_MESSAGE_DUE,      /* Before that: a double, the Unix time at which all will have heard. */
     JM_MESSAGE_ALIVE,
     JM_MESSAGE_TEXT, /* A piece of the report. */
     JM_MESSAGE_JSON, /* Likewise. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/channel.h"
 #include "agent/hang_survey.h"
 #include "analysis/pulse.h"
 #include "analysis/stall.h"
@@ -16,6 +17,7 @@
 /* Profiles are saved this often. */
 #define ERRAND_SECONDS 2.0
 #define LONGEST_REST_SECONDS 20.0
+#define LOCAL_ORDER_SECONDS 2.5
 #define LEAST_LIMIT_SECONDS 10.0
 /* A node that cannot tell the others ends its own ranks all the same. */
 #define POSTING_PATIENCE_NS (2 * JM_NS_PER_SECOND)
@@ -136,7 +138,8 @@ static void give_order(struct jm_hang_watch *watch, const struct jm_stall *stall
                  ends_job ? ", so ending the job" : "",
                  findings.count ? jm_buffer_text(&findings.items[0]->title) : "");
     jm_findings_free(&findings);
-    jm_hang_order_begin(&watch->order, message.message);
+    jm_hang_order_begin(&watch->order, message.message,
+                        jm_unix_seconds() + (others ? JM_HANG_ORDER_SECONDS : LOCAL_ORDER_SECONDS));
     const struct jm_profile *profile = &watch->keeper->profile;
     for (size_t i = 0; i < profile->run_count && ends_job; i++)
         jm_hang_order_add(&watch->order, profile->runs[i].supervisor);

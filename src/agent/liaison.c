@@ -101,6 +101,8 @@ static void take_message(struct jm_liaison *liaison, const struct jm_message *me
     liaison->heard_ns = jm_monotonic_ns();
     if (message->type == JM_MESSAGE_WARNING || message->type == JM_MESSAGE_UNUSABLE)
         jm_liaison_warn(liaison, message->body);
+    if (message->type == JM_MESSAGE_DUE && message->size == sizeof liaison->due_time)
+        memcpy(&liaison->due_time, message->body, sizeof liaison->due_time);
     liaison->must_end_job |= message->type == JM_MESSAGE_END_HUNG;
     if ((message->type == JM_MESSAGE_HANGS || message->type == JM_MESSAGE_END_HUNG) &&
         message->size && jm_plan_speaks(liaison->plan))

@@ -19,6 +19,7 @@ struct jm_liaison {
     char part_folder[NAME_MAX + 1]; /* Empty if there is none. */
     bool run_changed;               /* Set this, and the recorder is told when it can listen. */
     bool must_end_job;              /* It hangs, and the user asked for that. */
+    double due_time;                /* See JM_MESSAGE_DUE. */
     bool warned;
     bool done;
     int restarts;

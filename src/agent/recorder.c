@@ -185,6 +185,9 @@ static void pass_on_hang(struct recorder *self)
         order = &posted;
     self->told_to_end =
         order && self->plan->kills_hung && jm_hang_order_names(order, self->plan->supervisor);
+    if (self->told_to_end)
+        jm_channel_send(self->channel, JM_MESSAGE_DUE, &(double){jm_hang_order_due_time(order)},
+                        sizeof(double), true);
     if (self->told_to_end || (order && !self->told_of_hang)) {
         struct jm_error words;
         jm_hang_order_message(order, words.message, sizeof words.message);

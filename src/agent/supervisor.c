@@ -5,10 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "agent/apptainer.h"
+#include "agent/channel.h"
 #include "agent/descendants.h"
 #include "agent/liaison.h"
 #include "agent/reaper.h"
@@ -24,6 +26,8 @@
 #define STOP_WINDOW_NS (5 * JM_NS_PER_SECOND)
 /* What a hung job gets between SIGTERM and SIGKILL. */
 #define HUNG_GRACE_NS (5 * JM_NS_PER_SECOND)
+/* Runs that exit together do so within this. */
+#define TOGETHER_NS (500 * JM_NS_PER_MS)
 
 struct supervisor {
     struct jm_plan *plan;
@@ -33,7 +37,8 @@ struct supervisor {
     struct jm_spawned job;
     struct jm_run run;
     bool job_stopped;
-    int64_t kill_ns; /* When a hung job's grace is over; 0 if it was not asked to end. */
+    bool leaves_first; /* The run is over, and its hung job still lives. */
+    int64_t kill_ns;   /* When a hung job's grace is over; 0 if it was not asked to end. */
     struct jm_signal_seen stop_request;
 };
 
@@ -79,7 +84,7 @@ static void reap(struct supervisor *self, pid_t pid)
     double now = jm_steady_now(self->plan->clock);
     int status = jm_reap(pid, &self->run);
     self->liaison.run_changed = true;
-    if (pid == self->job.pid) {
+    if (pid == self->job.pid && !self->leaves_first) {
         self->run.end_time = now;
         self->run.end = WIFSIGNALED(status) ? JM_RUN_SIGNALLED : JM_RUN_EXITED;
         self->run.status = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
@@ -152,12 +157,41 @@ static void wait_until(const struct supervisor *self, int64_t deadline_ns)
     poll(sources, 2, deadline_ns == INT64_MAX ? -1 : jm_ms_until(deadline_ns));
 }
 
+/* Slurm and Hydra answer an MPI rank's death with SIGKILL for every task, which would leave no
+ * record, no report and no status 124. */
+static bool launcher_kills_all(const struct jm_plan *plan)
+{
+    int32_t launcher = plan->known.identity.place.launcher;
+    return (launcher == JM_LAUNCHER_SLURM || launcher == JM_LAUNCHER_PMI) &&
+           (jm_env_text(environ, "PMI_RANK") || jm_env_text(environ, "PMIX_RANK"));
+}
+
+/* So all its runs exit at one moment, and only then are their ranks ended. */
+static void leave_together(const struct supervisor *self)
+{
+    double left = fmin(self->liaison.due_time - jm_unix_seconds(), JM_HANG_ORDER_SECONDS);
+    int64_t due_ns = jm_monotonic_ns() + (int64_t)(fmax(left, 0) * 1e9);
+    jm_end_descendants_at(due_ns + TOGETHER_NS, due_ns + TOGETHER_NS + HUNG_GRACE_NS);
+    poll(NULL, 0, jm_ms_until(due_ns));
+    /* Hydra exits with 1 for a rank that never finalised, unless PMI's abort gives it a code. */
+    static const char abort_line[] = "cmd=abort exitcode=124\n";
+    int32_t pmi_fd = jm_env_number(environ, "PMI_FD");
+    if (pmi_fd > STDERR_FILENO && !self->plan->known.identity.step)
+        send(pmi_fd, abort_line, sizeof abort_line - 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
 /* Returns when to call again. */
 static int64_t end_hung_job(struct supervisor *self)
 {
     if (!self->liaison.must_end_job)
         return INT64_MAX;
     int64_t now_ns = jm_monotonic_ns();
+    if (launcher_kills_all(self->plan)) {
+        self->run.end_time = jm_steady_now(self->plan->clock);
+        jm_run_set_hung(&self->run);
+        self->leaves_first = self->liaison.run_changed = true;
+        return now_ns;
+    }
     if (self->kill_ns && now_ns < self->kill_ns)
         return self->kill_ns;
     if (self->kill_ns)
@@ -177,7 +211,7 @@ static void follow_job(struct supervisor *self)
         follow_stop(self);
     }
     /* What is left of it would keep the next attempt from its GPUs and ports. */
-    if (self->run.hung)
+    if (self->run.hung && !self->leaves_first)
         jm_signal_descendants(SIGKILL);
 }
 
@@ -261,6 +295,8 @@ int jm_supervise(struct jm_plan *plan)
     await_recorder(&self);
     jm_liaison_finish(&self.liaison, !jm_spawn_failed(&self.job));
     close(self.signals);
+    if (self.leaves_first)
+        leave_together(&self);
     self.run.hung |= self.liaison.must_end_job && self.run.status;
     return end_as(&self.run);
 }

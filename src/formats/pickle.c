@@ -200,7 +200,7 @@ static void remember(struct machine *m, uint64_t slot)
 
 static void recall(struct machine *m, uint64_t slot)
 {
-    if (slot < m->memo_count && m->memo[slot])
+    if (m->memo && slot < m->memo_count && m->memo[slot])
         append(m, &m->stack, &m->height, m->memo[slot] - 1);
     else
         fail(m, -EBADMSG);

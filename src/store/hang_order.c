@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -10,15 +11,16 @@
 #include "store/archive.h"
 
 #define HEADER "jobmeter-hang 1\n"
+#define DUE "\ndue "
 #define RUN_LINE "run %" PRIu64 " %" PRId32 " %" PRIu64 "\n"
 #define MAX_BYTES ((size_t)64 << 20)
 
-void jm_hang_order_begin(struct jm_buffer *order, const char *message)
+void jm_hang_order_begin(struct jm_buffer *order, const char *message, double due_time)
 {
     jm_buffer_truncate(order, 0);
     jm_buffer_add(order, HEADER);
     jm_add_printable(order, message);
-    jm_buffer_add_char(order, '\n');
+    jm_buffer_printf(order, DUE "%.3f\n", due_time);
 }
 
 void jm_hang_order_add(struct jm_buffer *order, struct jm_process_id supervisor)
@@ -43,6 +45,12 @@ void jm_hang_order_message(const struct jm_buffer *order, char *message, size_t 
 {
     jm_copy_text(message, size, body_of(order));
     message[strcspn(message, "\n")] = '\0';
+}
+
+double jm_hang_order_due_time(const struct jm_buffer *order)
+{
+    const char *line = strstr(body_of(order), DUE);
+    return line ? strtod(line + strlen(DUE), NULL) : 0;
 }
 
 static int order_path(const char *state_dir, const char *job_id, const char *launch,

@@ -6,13 +6,15 @@
 #include "base/buffer.h"
 #include "job/process.h"
 
-/* An order is begun with what to tell the user, and then has a line for each run to end. */
-void jm_hang_order_begin(struct jm_buffer *order, const char *message);
+/* An order is begun with what to tell the user and the Unix time by which every node will have read
+ * it, and then has a line for each run to end. */
+void jm_hang_order_begin(struct jm_buffer *order, const char *message, double due_time);
 void jm_hang_order_add(struct jm_buffer *order, struct jm_process_id supervisor);
 
 /* An order of another version names nobody, and has no message. */
 bool jm_hang_order_names(const struct jm_buffer *order, struct jm_process_id supervisor);
 void jm_hang_order_message(const struct jm_buffer *order, char *message, size_t size);
+double jm_hang_order_due_time(const struct jm_buffer *order); /* 0 if it has none. */
 
 /* These may block, and return 0 or a negative errno. */
 int jm_hang_order_save(const char *state_dir, const char *job_id, const char *launch,

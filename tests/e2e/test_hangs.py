@@ -107,7 +107,8 @@ def test_a_hang_shows_live_and_stays_on_record_once_it_is_over(jm, serve):
 def test_the_mpi_rank_that_never_arrived_is_named(jm, program):
     mpi = Mpi("mpich")
     ranks = program("hang_ranks.c", compiler="mpicc.mpich")
-    finish(start(jm, "j", *mpi.launch(3), ranks, "poll", 1), 124)
+    run = (JOBMETER, "run", "-j", "j", *KILL, "--")
+    assert "never arrived" in finish(jm.spawn(*mpi.launch(3), *run, ranks, "poll", 1), 124)
     finding = the_hang(jm.report("j"))
     assert (finding["scope"], finding["rank"]) == ("rank", 1)
     assert [(rank["state"], rank["last_mpi_call"]) for rank in finding["rank_states"]] == [

@@ -251,3 +251,14 @@ def test_apptainer_on_every_node(jm, slurm, program):
     job = slurm.submit(f"jobmeter run -- srun {enter} {inner}", *FOUR_TASKS)
     assert slurm.finish(job).splitlines().count("counted") == 4
     assert jm.report(job)["counters"]["n_total"] == 2
+
+
+def test_a_hung_job_ends_with_124_on_every_node(jm, slurm, program):
+    app = program("hang_ranks.c", compiler="mpicc.openmpi")
+    run = f"jobmeter run --hang-after 3s --on-hang kill -- {app} poll 1"
+    job = slurm.submit(f"srun --mpi=pmix {run}; echo status $?", "-N2", "-n2")
+    output = slurm.finish(job)
+    findings = jm.report(job)["findings"]
+    assert [(f["cause"], f.get("rank"), f.get("host")) for f in findings][0] == ("hang", 1, "n2")
+    assert not {"node_lost", "rank_failed"} & {finding["cause"] for finding in findings}
+    assert "hung, and was ended" in output and "Exited with exit code 124" in output

@@ -31,11 +31,13 @@ static struct jm_flight_team *add_team(struct jm_flight_waits *waits, struct jm_
     waits->teams[waits->team_count - 1] = team;
     team->config = group;
     team->next = jm_map_get(by_name, group->name, strlen(group->name));
-    team->is_guessed = !group->member_count && !is_default(group);
+    bool is_world = !group->member_count && is_default(group) && !waits->has_world;
+    waits->has_world |= is_world;
+    team->is_guessed = !group->member_count && !is_world;
     int rc = jm_map_put(by_name, group->name, strlen(group->name), team);
     for (size_t i = 0; rc == 0 && i < group->member_count; i++)
         rc = add_member(team, group->members[i]);
-    for (size_t i = 0; rc == 0 && !group->member_count && is_default(group) && i < waits->size; i++)
+    for (size_t i = 0; rc == 0 && is_world && i < waits->size; i++)
         rc = add_member(team, (int32_t)i);
     return rc == 0 ? team : NULL;
 }

@@ -42,6 +42,7 @@ struct jm_flight_waits {
     size_t size;
     struct jm_flight_team **teams;
     size_t team_count;
+    bool has_world; /* The default group, which lists no members, has been given every rank. */
     /* Two ranks that disagree about a collective, where neither has a majority; or NULLs. */
     const struct jm_flight_op *dispute[2];
     int32_t disputers[2];

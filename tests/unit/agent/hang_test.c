@@ -269,9 +269,10 @@ static void test_an_order_binds_only_the_runs_that_it_names(void **state)
     (void)state;
     struct jm_buffer order = {0};
     const struct jm_process_id named = {1, 20, .pid = 3}, later = {1, 2, .pid = 3};
-    jm_hang_order_begin(&order, "why\nrun 1 3 2\n");
+    jm_hang_order_begin(&order, "why\nrun 1 3 2\n", 7.5);
     jm_hang_order_add(&order, named);
-    assert_string_equal(order.data, "jobmeter-hang 1\nwhy\\nrun 1 3 2\\n\nrun 1 3 20\n");
+    assert_string_equal(order.data, "jobmeter-hang 1\nwhy\\nrun 1 3 2\\n\ndue 7.500\nrun 1 3 20\n");
+    assert_near(jm_hang_order_due_time(&order), 7.5, 0);
     assert_true(jm_hang_order_names(&order, named));
     assert_false(jm_hang_order_names(&order, later));
     order.data[strlen("jobmeter-hang ")] = '2';
