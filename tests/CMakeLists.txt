@@ -1,4 +1,5 @@
-# Each unit/LAYER/NAME_test.c is one cmocka program, LAYER_NAME_test.
+# Each unit/LAYER/NAME_test.c is one cmocka program, LAYER_NAME_test. TSan gets those that may
+# start a thread.
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
@@ -11,6 +12,12 @@ jobmeter_sanitize(test_support)
 file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} unit/*/*_test.c)
 foreach(source ${test_sources})
   string(REGEX REPLACE "^unit/(.*)/(.*)\\.c$" "\\1_\\2" name ${source})
+  if(JOBMETER_SANITIZE STREQUAL thread)
+    file(STRINGS ${source} threaded REGEX "pthread|loop/|net/|daemon|collect/node|fake_node|client")
+    if(NOT threaded)
+      continue()
+    endif()
+  endif()
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE test_support)
   jobmeter_sanitize(${name})
