@@ -13,7 +13,6 @@
 #define TOGETHER_SECONDS 0.2
 /* A launcher answers a failure with TERM, and hosts' clocks differ a little. */
 #define TERM_DOUBT_SECONDS 0.3
-#define CLEAR_LEAD_SECONDS 0.0015
 #define SHELL_SIGNAL_BASE 128
 
 int jm_death_signal(const struct jm_death *death)
@@ -37,11 +36,9 @@ static bool died_by_itself(const struct jm_casualty *first, const struct jm_outc
         return true;
     if (first->watched < first->place.size)
         return false;
-    /* MPICH's launcher kills the others at once, and exits with the signal's number. It may be so
-     * quick that one of them is gone first. */
+    /* MPICH's launcher kills the others at once, and exits with the signal's number. */
     bool passed_on = first->place.launcher == JM_LAUNCHER_PMI && first->signal == SIGKILL &&
-                     outcome->ending == JM_ENDING_FAILED && outcome->status == SIGKILL &&
-                     first->next_time - first->time >= CLEAR_LEAD_SECONDS;
+                     outcome->ending == JM_ENDING_FAILED && outcome->status == SIGKILL;
     return first->apart || differs || passed_on || first->followers == 0 ||
            first->next_time - first->time >= TOGETHER_SECONDS;
 }

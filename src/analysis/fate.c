@@ -141,13 +141,41 @@ static bool ran_out_of_memory(const struct jm_job_part *part, const struct jm_de
     return killed && part->peak_rss_bytes >= NEARLY_FULL * room;
 }
 
-static bool is_under_timeout(const struct jm_job_part *part)
+/* The earliest at which timeout, given these words, sends KILL. */
+static double seconds_until_kill(const char *words)
+{
+    static const char units[] = "mhd";
+    static const double seconds_in[] = {60, 3600, 86400};
+    double limit = 0;
+    for (const char *word = words; (word = strchr(word, ' '));) {
+        bool is_signal = jm_starts_with(++word, "-s ") || jm_starts_with(word, "--signal ");
+        bool is_delay = jm_starts_with(word, "-k") || jm_starts_with(word, "--kill-after");
+        if (is_signal)
+            word = strchr(word, ' ') + 1;
+        if (is_signal || (word[0] == '-' && !is_delay))
+            continue;
+        char *end;
+        double number = strtod(word + strcspn(word, "0123456789."), &end);
+        const char *unit = *end ? strchr(units, *end) : NULL;
+        limit += number * (unit ? seconds_in[unit - units] : 1);
+        if (!is_delay)
+            return number > 0 ? limit : INFINITY;
+        word = end;
+    }
+    return INFINITY;
+}
+
+/* With KILL, timeout ends as it would if anything else had killed its command. */
+static bool is_under_timeout(const struct jm_job_part *part, const struct jm_death *death)
 {
     const char *command = part->launch->command ? part->launch->command : "";
-    size_t length = strcspn(command, " ");
-    const char *slash = memrchr(command, '/', length);
-    return jm_starts_with(slash ? slash + 1 : command, "timeout ") &&
-           part->outcome.ending == JM_ENDING_FAILED && part->outcome.status == TIMEOUT_STATUS;
+    const char *slash = memrchr(command, '/', strcspn(command, " "));
+    if (!jm_starts_with(slash ? slash + 1 : command, "timeout "))
+        return false;
+    if (jm_death_signal(death) == SIGKILL &&
+        part->end_time - part->start_time + SIGNAL_SPREAD_SECONDS >= seconds_until_kill(command))
+        return true;
+    return part->outcome.ending == JM_ENDING_FAILED && part->outcome.status == TIMEOUT_STATUS;
 }
 
 static struct jm_fate fate_of_death(const struct jm_job_part *part, const struct jm_death *death)
@@ -157,7 +185,7 @@ static struct jm_fate fate_of_death(const struct jm_job_part *part, const struct
     enum jm_fate_kind kind = JM_FATE_FAILED;
     if (ran_out_of_memory(part, death))
         kind = JM_FATE_OUT_OF_MEMORY;
-    else if (signal == SIGXCPU || is_under_timeout(part))
+    else if (signal == SIGXCPU || is_under_timeout(part, death))
         kind = JM_FATE_TIME_LIMIT;
     else if (signal == SIGPIPE ? alone : jm_is_dismissal(signal) && signal != SIGKILL && alone)
         kind = JM_FATE_NONE;

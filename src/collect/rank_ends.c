@@ -14,11 +14,14 @@
 #include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "collect/hang_ups.h"
 
 /* Each takes a descriptor. */
 #define MAX_WATCHED 1024
 /* The other ranks that are looked at when one has died. */
 #define WITNESSES 4
+/* A rank that is killed is gone this soon after its connections. */
+#define DYING_SECONDS 1.0
 #define STAT_SIZE 1024
 #define PF_EXITING 0x4
 #define PF_SIGNALED 0x400
@@ -45,11 +48,13 @@ struct watched {
     int status;             /* As from wait(), or JM_STATUS_UNKNOWN. */
     double start_time;      /* 0 for the first to hold its place. */
     struct jm_casualty end; /* Its time is 0 while it lives. */
+    int hang_up;            /* Its number in collect/hang_ups.h, or -1. */
+    double hang_up_time;
 };
 
 struct jm_rank_ends {
     struct jm_steady_clock clock;
-    int epoll;
+    int epoll, hang_ups;
     struct watched *ranks; /* Those that live, or are not yet booked. */
     size_t count;
     struct jm_place *places; /* Of all that were watched. */
@@ -61,7 +66,7 @@ struct jm_rank_ends *jm_rank_ends_create(struct jm_steady_clock clock)
 {
     struct jm_rank_ends *ends = calloc(1, sizeof *ends);
     if (ends)
-        *ends = (struct jm_rank_ends){.clock = clock, .epoll = -1};
+        *ends = (struct jm_rank_ends){.clock = clock, .epoll = -1, .hang_ups = -1};
     return ends;
 }
 
@@ -73,6 +78,8 @@ void jm_rank_ends_destroy(struct jm_rank_ends *ends)
         close(ends->ranks[i].fd);
     if (ends->epoll >= 0)
         close(ends->epoll);
+    if (ends->hang_ups >= 0)
+        close(ends->hang_ups);
     free(ends->ranks);
     free(ends->places);
     free(ends);
@@ -142,17 +149,36 @@ static bool died_apart(const struct jm_rank_ends *ends, const struct watched *de
     return untouched > 0;
 }
 
+/* No two are the same, so that they keep the order of what was seen. */
+static double next_time(struct jm_rank_ends *ends)
+{
+    double now = jm_steady_now(ends->clock), next = ends->last_end_time + 1e-6;
+    return ends->last_end_time = now > next ? now : next;
+}
+
+static void notice_hang_ups(struct jm_rank_ends *ends)
+{
+    for (int number; ends->hang_ups >= 0 && (number = jm_hang_ups_next(ends->hang_ups)) >= 0;)
+        for (struct watched *rank = ends->ranks; rank < ends->ranks + ends->count; rank++)
+            if (rank->hang_up == number)
+                rank->hang_up_time = next_time(ends);
+}
+
+static bool has_just_hung_up(const struct watched *rank, double now)
+{
+    return rank->hang_up_time > 0 && now - rank->hang_up_time < DYING_SECONDS;
+}
+
 void jm_rank_ends_notice(struct jm_rank_ends *ends)
 {
     /* The kernel lists them in the order in which they ended. */
     struct epoll_event event;
     while (ends && ends->epoll >= 0 && epoll_wait(ends->epoll, &event, 1, 0) == 1) {
-        epoll_ctl(ends->epoll, EPOLL_CTL_DEL, event.data.fd, NULL);
-        double now = jm_steady_now(ends->clock), next = ends->last_end_time + 1e-6;
-        ends->last_end_time = now > next ? now : next;
+        notice_hang_ups(ends);
         for (struct watched *rank = ends->ranks; rank < ends->ranks + ends->count; rank++) {
             if (rank->fd == event.data.fd) {
-                rank->end.time = ends->last_end_time;
+                epoll_ctl(ends->epoll, EPOLL_CTL_DEL, rank->fd, NULL);
+                rank->end.time = next_time(ends);
                 rank->status = status_of_zombie(rank->end.pid);
                 rank->end.apart = died_apart(ends, rank);
             }
@@ -179,6 +205,14 @@ static bool note_place(struct jm_rank_ends *ends, struct jm_place place)
     return false;
 }
 
+static int watch_connection(struct jm_rank_ends *ends, int32_t pid)
+{
+    if (ends->hang_ups < 0 && (ends->hang_ups = jm_hang_ups_open()) >= 0)
+        epoll_ctl(ends->epoll, EPOLL_CTL_ADD, ends->hang_ups,
+                  &(struct epoll_event){.events = EPOLLIN, .data.fd = ends->hang_ups});
+    return ends->hang_ups < 0 ? -1 : jm_hang_ups_watch(ends->hang_ups, pid);
+}
+
 static void watch(struct jm_rank_ends *ends, int32_t pid, const char *name, struct jm_place place)
 {
     if (ends->epoll < 0)
@@ -195,7 +229,12 @@ static void watch(struct jm_rank_ends *ends, int32_t pid, const char *name, stru
         return;
     }
     double start_time = note_place(ends, place) ? jm_steady_now(ends->clock) : 0;
-    *rank = (struct watched){fd, JM_STATUS_UNKNOWN, start_time, {.pid = pid, .place = place}};
+    *rank = (struct watched){
+        .fd = fd,
+        .status = JM_STATUS_UNKNOWN,
+        .start_time = start_time,
+        .end = {.pid = pid, .place = place},
+        .hang_up = place.launcher == JM_LAUNCHER_PMI ? watch_connection(ends, pid) : -1};
     jm_copy_text(rank->end.name, sizeof rank->end.name, name);
 }
 
@@ -231,11 +270,15 @@ static bool left_mpi_open(const struct jm_profile *profile, struct jm_place plac
     return false;
 }
 
-static bool book(const struct jm_rank_ends *ends, struct watched *rank, struct jm_profile *profile)
+static int status_of(const struct watched *rank)
 {
     int status = status_once_reaped(rank->fd);
-    if (status == JM_STATUS_UNKNOWN)
-        status = rank->status;
+    return status == JM_STATUS_UNKNOWN ? rank->status : status;
+}
+
+static bool book(const struct jm_rank_ends *ends, struct watched *rank, struct jm_profile *profile)
+{
+    int status = status_of(rank);
     if (status == 0 || (status == JM_STATUS_UNKNOWN && !left_mpi_open(profile, rank->end.place)))
         return false;
     if (status != JM_STATUS_UNKNOWN) {
@@ -254,10 +297,22 @@ static int by_end(const void *left, const void *right)
     return (a->end.time > b->end.time) - (a->end.time < b->end.time);
 }
 
+/* A rank that was killed died when it hung up. Any other may have hung up in MPI_Finalize. */
+static void date_kills(struct jm_rank_ends *ends)
+{
+    for (struct watched *rank = ends->ranks; rank < ends->ranks + ends->count; rank++) {
+        int status = rank->end.time > 0 ? status_of(rank) : 0;
+        if (status != JM_STATUS_UNKNOWN && WIFSIGNALED(status) &&
+            has_just_hung_up(rank, rank->end.time))
+            rank->end.time = rank->hang_up_time;
+    }
+}
+
 bool jm_rank_ends_book(struct jm_rank_ends *ends, struct jm_profile *profile)
 {
     if (!ends || ends->count == 0)
         return false;
+    date_kills(ends);
     qsort(ends->ranks, ends->count, sizeof *ends->ranks, by_end);
     bool any = false;
     size_t living = 0;

@@ -7,16 +7,48 @@ import sys
 
 import pytest
 from gpu_jobs import Job
-from harness import BUILD, JOBMETER, Mpi, wait_for
+from harness import BUILD, JOBMETER, Jobmeter, Mpi, wait_for
 from slurm_bed import Cluster, started_bed
 
 PARTITIONS = """PreemptType=preempt/partition_prio
 PreemptMode=CANCEL
 PartitionName=high Nodes=ALL PriorityTier=9 PreemptMode=OFF"""
+SLEEPER = f"srun jobmeter run -- {sys.executable} -Suc 'import time; print(1); time.sleep(600)'"
 
 
 def causes(report):
     return [(finding["cause"], finding.get("rank")) for finding in report["findings"]]
+
+
+@pytest.fixture(scope="module")
+def slurm(tmp_path_factory):
+    """Slurm looks at time limits every 30 s. The first test starts a job that is past its limit,
+    the last looks at it, and the others fill the wait."""
+    with started_bed(2, PARTITIONS) as bed:
+        cluster = Cluster(Jobmeter(tmp_path_factory.mktemp("slurm")), bed)
+        cluster.late = cluster.submit(SLEEPER, "-wn1", "-t5")
+        wait_for(lambda: "1" in cluster.output(cluster.late), 60)
+        cluster.call("scontrol", "update", f"job={cluster.late}", "EndTime=now+1")
+        yield cluster
+
+
+def expect_ending(slurm, job, reason):
+    slurm.finish(job)
+    report = slurm.jm.report(job)
+    assert report["attempts"][0]["end_reason"] == reason
+    ends = [cause for cause, _ in causes(report) if not cause.startswith("cpu_")]
+    assert ends == ([] if reason == "cancelled" else [reason])
+
+
+@pytest.mark.slow
+@pytest.mark.uninstrumented
+def test_slurm_says_why_it_ended_a_job(slurm):
+    cancelled, preempted = slurm.submit(SLEEPER, "-wn1"), slurm.submit(SLEEPER, "-wn2", "-c4")
+    wait_for(lambda: all("1" in slurm.output(job) for job in (cancelled, preempted)), 60)
+    slurm.call("scancel", cancelled)
+    slurm.submit("true", "-phigh", "-wn2", "-c4")
+    expect_ending(slurm, cancelled, "cancelled")
+    expect_ending(slurm, preempted, "preempted")
 
 
 @pytest.mark.uninstrumented
@@ -25,6 +57,7 @@ def causes(report):
     [
         ("openmpi", False, str(signal.SIGKILL.value), "was killed by SIGKILL"),
         ("openmpi", True, "exit", "exited with code 3"),
+        ("mpich", False, str(signal.SIGKILL.value), "was killed by SIGKILL"),
         ("mpich", False, "abort", "called MPI_Abort"),
         ("mpich", True, str(signal.SIGALRM.value), "was killed by SIGALRM"),
     ],
@@ -134,19 +167,5 @@ def test_the_process_that_took_a_gpu_is_named_while_the_job_runs(jm, nvml):
 
 @pytest.mark.slow
 @pytest.mark.uninstrumented
-def test_slurm_says_why_it_ended_a_job(jm):
-    command = f"srun jobmeter run -- {sys.executable} -Suc 'import time; print(1); time.sleep(600)'"
-    with started_bed(2, PARTITIONS) as bed:
-        slurm = Cluster(jm, bed)
-        late, cancelled = (slurm.submit(command, "-wn1", "-t5") for _ in range(2))
-        preempted = slurm.submit(command, "-wn2", "-c4")
-        wait_for(lambda: all("1" in slurm.output(job) for job in (late, cancelled, preempted)), 60)
-        slurm.call("scontrol", "update", f"job={late}", "EndTime=now+1")
-        slurm.call("scancel", cancelled)
-        slurm.submit("true", "-phigh", "-wn2", "-c4")
-        for job, reason in (cancelled, "cancelled"), (preempted, "preempted"), (late, "time_limit"):
-            slurm.finish(job)
-            report = jm.report(job)
-            assert report["attempts"][0]["end_reason"] == reason
-            ends = [cause for cause, _ in causes(report) if cause != "cpu_underused"]
-            assert ends == ([] if job == cancelled else [reason])
+def test_slurms_time_limit_is_named(slurm):
+    expect_ending(slurm, slurm.late, "time_limit")

@@ -24,8 +24,9 @@ static const char *advice_for(const struct jm_death *death)
     case SIGILL:
         return "Check that the program was built for this node's CPU.";
     case SIGKILL:
+        return "Look in the node's log for what sent that signal, and check ulimit -t.";
     case SIGTERM:
-        return "Something outside the job sent that signal: look at the node's log for that time.";
+        return "Look in the node's log for what sent that signal.";
     default:
         return "Read its last lines of output; later errors follow from it.";
     }

@@ -209,6 +209,29 @@ static void test_an_oom_kill_counts_only_if_it_may_have_hit_the_job(void **state
     }
 }
 
+static void test_a_kill_by_timeout_is_told_by_its_time(void **state)
+{
+    static const struct {
+        const char *command, *causes;
+    } cases[] = {
+        {"timeout -s 9 100 app 5", "time_limit"},
+        {"/usr/bin/timeout --signal=KILL 1.66m app", "time_limit"},
+        {"timeout -k 40 1m app", "time_limit"},
+        {"timeout --kill-after=10s 90 app", "time_limit"},
+        {"timeout -s KILL 1h app 100", "rank_failed@n1#0"},
+        {"timeout 0 app", "rank_failed@n1#0"},
+        {"app 100", "rank_failed@n1#0"},
+    };
+    for (size_t i = 0; i < JM_COUNT(cases); i++) {
+        char job[] = {(char)('a' + i), '\0'};
+        struct jm_profile part = made_part(1, "n1", 0, 100);
+        made_end(&part, 0, JM_RUN_SIGNALLED, SIGKILL, 100);
+        jm_set_text(&part.command, cases[i].command);
+        save_part(*state, job, &part);
+        expect(*state, job, 300, cases[i].causes);
+    }
+}
+
 static void test_below_a_launcher_only_a_death_apart_names_a_rank(void **state)
 {
     static const struct {
@@ -221,8 +244,8 @@ static void test_below_a_launcher_only_a_death_apart_names_a_rank(void **state)
         {JM_LAUNCHER_OPEN_MPI, 143, 2, {SIGTERM, SIGTERM}, 1, "rank_failed@n1#0"},
         {JM_LAUNCHER_OPEN_MPI, 1, 2, {SIGTERM, SIGTERM}, 0.001, "rank_failed"},
         {JM_LAUNCHER_OPEN_MPI, 3, 1, {SIGTERM, SIGTERM}, 1, "rank_failed"},
-        {JM_LAUNCHER_PMI, 9, 2, {SIGKILL, SIGKILL}, 0.005, "rank_failed@n1#0"},
-        {JM_LAUNCHER_PMI, 9, 2, {SIGKILL, SIGKILL}, 0.0002, "rank_failed"},
+        {JM_LAUNCHER_PMI, 9, 2, {SIGKILL, SIGKILL}, 0.0002, "rank_failed@n1#0"},
+        {JM_LAUNCHER_PMI, 255, 2, {SIGKILL, SIGKILL}, 0.0002, "rank_failed"},
         {JM_LAUNCHER_PMI, 11, 2, {SIGKILL, SIGSEGV}, 0.0002, "rank_failed@n1#1"},
         {JM_LAUNCHER_OPEN_MPI, 0, 2, {SIGSEGV, SIGTERM}, 1, ""},
     };
@@ -347,6 +370,7 @@ int main(void)
         scratch_test(test_a_rank_that_died_long_before_the_time_limit_is_the_root),
         scratch_test(test_a_deadline_tells_of_the_time_limit_when_nothing_else_can),
         scratch_test(test_an_oom_kill_counts_only_if_it_may_have_hit_the_job),
+        scratch_test(test_a_kill_by_timeout_is_told_by_its_time),
         scratch_test(test_below_a_launcher_only_a_death_apart_names_a_rank),
         scratch_test(test_ranks_that_torchrun_started_again_are_still_told_of),
         scratch_test(test_swapping_takes_the_jobs_faults_and_the_nodes_stalls),
