@@ -82,6 +82,8 @@ static bool may_be_the_hosts(enum jm_cause cause, struct json_object *finding,
     case JM_CAUSE_MEMORY_PRESSURE:
     case JM_CAUSE_STRAGGLER:
         return true;
+    case JM_CAUSE_LOAD_IMBALANCE:
+        return strcmp(jm_json_text_or(finding, "scope", ""), "host") == 0;
     case JM_CAUSE_RANK_FAILED:
     case JM_CAUSE_HANG:
         return jm_json_number(job, "size") > 1;

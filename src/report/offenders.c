@@ -127,7 +127,7 @@ void jm_offenders_text(struct json_object *offenders, struct jm_buffer *out)
         add_table(hosts, affected < MAX_ROWS ? affected : MAX_ROWS, out);
     struct jm_buffer text = {0}, excluded = {0};
     double jobs = jm_json_number(offenders, "jobs");
-    jm_buffer_printf(&text, "%s job%s lost time to %zu of %zu host%s", jm_amount(jobs).text,
+    jm_buffer_printf(&text, "In %s job%s, time was lost to %zu of %zu host%s", jm_amount(jobs).text,
                      jm_plural(jobs), affected, count, jm_plural((double)count));
     jm_buffer_add(&text, affected > MAX_ROWS ? "; --json has them all." : ".");
     if (jm_json_get(offenders, "unread_jobs"))

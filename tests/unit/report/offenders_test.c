@@ -14,8 +14,8 @@ static void add_jobs(int count, const char *hosts, double seconds, const char *c
 {
     char finding[200] = "", text[600];
     if (cause)
-        snprintf(finding, sizeof finding, "{'cause':'%s','host':'%s','lost_seconds':%g}", cause,
-                 host, lost);
+        snprintf(finding, sizeof finding,
+                 "{'cause':'%s','scope':'host','host':'%s','lost_seconds':%g}", cause, host, lost);
     snprintf(
         text, sizeof text,
         "{'job':{'id':'j','size':2},'attempts':[{'hosts':%s,'wall_seconds':%g}],'findings':[%s]}",
@@ -50,6 +50,8 @@ static void test_a_host_is_judged_by_its_use(void **state)
     add_jobs(5, "['busy','c']", 100, "cpu_contention", "busy", 50);
     add_jobs(3, "['bad','c']", 100, "straggler", "bad", 30);
     expect("bad", "bad", "\n  --exclude=bad\n");
+    add_jobs(3, "['a','slow']", 100, "load_imbalance", "slow", 30);
+    expect("slow", "slow", "load_imbalance");
 }
 
 static void test_once_is_no_habit_but_for_a_broken_gpu(void **state)
@@ -66,7 +68,7 @@ static void test_a_jobs_own_faults_are_not_its_hosts(void **state)
     (void)state;
     add_jobs(3, "['a','b']", 100, "out_of_memory", "b", 100);
     add_jobs(3, "['a','b']", 100, "gpu_idle", "b", 50);
-    expect("a", "", "6 jobs lost time to 0 of 2 hosts.");
+    expect("a", "", "In 6 jobs, time was lost to 0 of 2 hosts.");
     add_jobs(3, "['a','b','c']", 100, "rank_failed", "a", 100);
     add_jobs(4, "['a','b','c']", 100, "rank_failed", "b", 100);
     add_jobs(2, "['a','b','c']", 100, "rank_failed", "c", 100);
