@@ -7,13 +7,15 @@ static void tell_failures(const struct jm_case *c, const struct jm_checkpoint_pl
                           struct jm_buffer *out)
 {
     struct jm_figure between = jm_duration(plan->model.between_failures);
+    struct jm_figure twice = jm_duration(c->goodput->badput_seconds[JM_BADPUT_WASTED_PROGRESS]);
     if (plan->failures == 0)
         jm_buffer_printf(out, " It has not failed in %s.", between.text);
+    else if (plan->failures == 1)
+        jm_buffer_printf(out, " It failed once in %s, and did %s of work twice.", between.text,
+                         twice.text);
     else
-        jm_buffer_printf(out, " It failed %s time%s, once in %s, and did %s of work twice.",
-                         jm_amount((double)plan->failures).text, jm_plural((double)plan->failures),
-                         between.text,
-                         jm_duration(c->goodput->badput_seconds[JM_BADPUT_WASTED_PROGRESS]).text);
+        jm_buffer_printf(out, " It failed %s times, once in %s, and did %s of work twice.",
+                         jm_amount((double)plan->failures).text, between.text, twice.text);
 }
 
 void jm_find_checkpoint_interval(const struct jm_case *c, struct jm_findings *out)
@@ -30,8 +32,9 @@ void jm_find_checkpoint_interval(const struct jm_case *c, struct jm_findings *ou
     jm_buffer_printf(&finding->title, "Checkpoints were too %s",
                      plan.interval < plan.best_interval ? "frequent" : "rare");
     jm_buffer_printf(&finding->evidence,
-                     "It saved %s times, after every %s of work, and each save held it up for %s.",
+                     "It saved %s time%s, after every %s of work, and a save held it up for %s.",
                      jm_amount((double)c->goodput->checkpoint_saves).text,
+                     jm_plural((double)c->goodput->checkpoint_saves),
                      jm_duration(plan.interval).text, jm_duration(plan.model.save).text);
     tell_failures(c, &plan, &finding->evidence);
 

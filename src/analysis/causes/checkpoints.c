@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#define MIN_SAVES 2
 /* The loss is flat around the best interval, and a few failures say little about their rate. */
 #define MIN_FACTOR 2.0
 
@@ -29,17 +28,25 @@ static uint64_t count_failures(const struct jm_goodput *goodput)
     return failures;
 }
 
+/* What came after the last save is no whole interval. */
+static double unsaved_work(const struct jm_case *c, double work)
+{
+    struct jm_ledger_break last;
+    bool known = jm_ledger_break_at(c->ledger, c->goodput->end_time, &last) && !last.restarted;
+    return known && last.redone_seconds < work / 2 ? last.redone_seconds : 0;
+}
+
 struct jm_checkpoint_plan jm_checkpoint_plan(const struct jm_case *c)
 {
     const struct jm_goodput *goodput = c->goodput;
-    if (!goodput || !goodput->has_steps || goodput->checkpoint_saves < MIN_SAVES)
+    if (!goodput || !goodput->has_steps || goodput->checkpoint_saves == 0)
         return (struct jm_checkpoint_plan){0};
     const double *badput = goodput->badput_seconds;
     double saving = badput[JM_BADPUT_CHECKPOINT_SAVE], wasted = badput[JM_BADPUT_WASTED_PROGRESS];
     double work = goodput->productive_seconds + badput[JM_BADPUT_DATA_LOADING_SYNC];
     double saves = (double)goodput->checkpoint_saves;
     struct jm_checkpoint_plan plan = {.failures = count_failures(goodput),
-                                      .interval = work / saves};
+                                      .interval = (work - unsaved_work(c, work)) / saves};
     double failures = fmax(1, (double)plan.failures);
     double up = goodput->elapsed_seconds - badput[JM_BADPUT_INFRASTRUCTURE_RECOVERY];
     plan.model = (struct jm_failure_model){
@@ -56,7 +63,8 @@ struct jm_checkpoint_plan jm_checkpoint_plan(const struct jm_case *c)
      * still have lost half an interval. The model then only tells that from bad luck. */
     plan.saved_seconds =
         share < 1 ? spared + wasted - failures * plan.best_interval / 2 : fmin(expected, spared);
-    if (fmax(share, 1 / share) < MIN_FACTOR ||
+    /* One save can be too few, but never too many. */
+    if (fmax(saves > 1 ? share : 0, 1 / share) < MIN_FACTOR ||
         !jm_is_costly(fmin(expected, plan.saved_seconds), c->wall_seconds))
         return (struct jm_checkpoint_plan){0};
     plan.rescued_share = share < 1 ? plan.saved_seconds / wasted : 0;

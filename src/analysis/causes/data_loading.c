@@ -91,6 +91,9 @@ void jm_find_data_loading(const struct jm_case *c, struct jm_findings *out)
     bool one_rank = waits.count > 1 && waits.most > APART * waits.second;
     double seconds =
         one_rank ? waits.most - waits.second : fmax(logged.seconds, waits.most - startup);
+    /* Rank 0's log says how much of its wait was start-up, such as building an index for all. */
+    if (one_rank && waits.rank == 0)
+        seconds = fmin(seconds, waits.most - startup);
     if (!is_stall(c, seconds, &logged))
         return;
     struct jm_finding *finding =

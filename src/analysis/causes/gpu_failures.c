@@ -1,6 +1,7 @@
 #include "analysis/causes/gpu_failures.h"
 
 #include <math.h>
+#include <signal.h>
 
 /* The others wait for a broken GPU until a collective times out, by default in 10 minutes. */
 #define FAULT_BEFORE_SECONDS 660.0
@@ -20,7 +21,9 @@ static bool was_full(struct json_object *gpu, const struct jm_mishap *mishap)
 {
     struct json_object *full = jm_json_get(gpu, "memory_full");
     double first = jm_json_number(full, "start_time"), last = jm_json_number(full, "end_time");
-    if (mishap->fate.death->signal || !(first <= mishap->fate.time + AFTER_SECONDS) ||
+    /* An allocation that fails is an error, or an exception that nothing catches. */
+    int signal = jm_death_signal(mishap->fate.death);
+    if ((signal && signal != SIGABRT) || !(first <= mishap->fate.time + AFTER_SECONDS) ||
         last < mishap->fate.time - SHORTLY_SECONDS)
         return false;
     return jm_gpu_rival(gpu, "memory_bytes") || (jm_json_number(full, "share") >= OWN_FULL_SHARE &&

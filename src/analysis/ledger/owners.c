@@ -111,9 +111,12 @@ static bool load_blocks(const struct owners *owners, const struct jm_step_segmen
 {
     const struct jm_ledger *ledger = owners->ledger;
     size_t next = owners->steps_begun;
-    if (span->first_load ||
-        jm_entry_kind(ledger->entries.items[span->begin]) == JM_ENTRY_BLOCKING_LOAD)
+    if (span->first_load)
         return true;
+    /* One during which a step starts has not held the loop up, whichever thread began it. */
+    if (jm_entry_kind(ledger->entries.items[span->begin]) == JM_ENTRY_BLOCKING_LOAD)
+        return !segment || next == segment->end || jm_step_time(ledger, next) <= start ||
+               jm_step_time(ledger, next) >= end;
     if (!segment)
         return next == ledger->step_count || end <= jm_step_time(ledger, next);
     if (next == segment->end)

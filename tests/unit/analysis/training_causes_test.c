@@ -115,6 +115,33 @@ static void test_without_failures_only_costly_saves_are_found(void **state)
     assert_contains(jm_buffer_text(&only(JM_CAUSE_CHECKPOINT_INTERVAL)->advice), "or less often");
 }
 
+static void test_the_work_after_the_last_save_is_no_interval(void **state)
+{
+    (void)state;
+    train((struct training){14, 5, .save_seconds = 100});
+    assert_near(jm_json_number(only(JM_CAUSE_CHECKPOINT_INTERVAL)->details, "interval_seconds"), 50,
+                1e-3);
+    train((struct training){9, 5, .save_seconds = 100});
+    assert_int_equal(findings.count, 0);
+}
+
+static void test_a_load_that_runs_across_a_steps_start_held_nothing_up(void **state)
+{
+    (void)state;
+    struct jm_ledger *ledger = jm_ledger_create();
+    for (uint64_t step = 0; step < 10; step++) {
+        add(ledger, JM_EVENT_STEP, JM_PHASE_JOB, 10.0 * (double)step, step);
+        if (step > 0)
+            add(ledger, JM_EVENT_END, JM_PHASE_DATA_LOADING, 10.0 * (double)step + 1, 0);
+        if (step < 9)
+            add(ledger, JM_EVENT_BEGIN, JM_PHASE_DATA_LOADING, 10.0 * (double)step + 2, 0);
+    }
+    struct jm_goodput goodput;
+    assert_int_equal(jm_ledger_summarize(ledger, JM_WHOLE_JOB, &goodput, NULL), 0);
+    assert_near(goodput.async_loading_seconds, 8 * 9, 1e-3);
+    jm_ledger_destroy(ledger);
+}
+
 static void test_a_stall_is_a_wait_in_every_step(void **state)
 {
     (void)state;
@@ -144,6 +171,8 @@ int main(void)
         cmocka_unit_test(test_the_formulas_give_the_published_values),
         cmocka_unit_test(test_following_the_advice_saves_what_was_promised),
         cmocka_unit_test(test_without_failures_only_costly_saves_are_found),
+        cmocka_unit_test(test_the_work_after_the_last_save_is_no_interval),
+        cmocka_unit_test(test_a_load_that_runs_across_a_steps_start_held_nothing_up),
         cmocka_unit_test(test_a_stall_is_a_wait_in_every_step),
         cmocka_unit_test(test_a_stall_gives_way_to_contention_unless_that_is_ruled_out),
     };
