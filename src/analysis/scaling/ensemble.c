@@ -147,17 +147,12 @@ static void prepare(const struct jm_scatter *scatter, const double *ratios, size
                     double *rows)
 {
     size_t n = scatter->count;
-    double *level = rows + n * width, total = 0;
-    memcpy(rows, ratios, n * width * sizeof *rows);
-    memset(level, 0, width * sizeof *rows);
+    double weights[JM_STUDY_MAX_POINTS], total = 0;
     for (size_t i = 0; i < n; i++)
-        total += 1 / jm_scatter_noise(scatter->kind, &scatter->points[i]);
-    for (size_t i = 0; i < n; i++)
-        jm_add_scaled(level, ratios + i * width,
-                      LEVEL_WEIGHT / sqrt(total) /
-                          jm_scatter_noise(scatter->kind, &scatter->points[i]),
-                      width);
-    jm_scatter_whiten(scatter, rows, width);
+        total += weights[i] = 1 / jm_scatter_noise(scatter->kind, &scatter->points[i]);
+    jm_blend_rows((struct jm_blend){rows + n * width, .scale = LEVEL_WEIGHT / sqrt(total)},
+                  (struct jm_weighted_rows){ratios, weights, width, n});
+    jm_scatter_whiten(scatter, ratios, rows, width);
 }
 
 /* Whether the formula meets every point, with enough points to spare that this is no luck. */

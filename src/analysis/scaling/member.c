@@ -51,7 +51,7 @@ bool jm_member_fit(struct jm_member *member, const struct jm_scatter *scatter, c
             row[j] /= sum;
         row[count] = -log(sum);
     }
-    jm_scatter_whiten(scatter, member->rows, count + 1);
+    jm_scatter_whiten(scatter, member->rows, member->rows, count + 1);
     double products[JM_MEMBER_WIDTH][JM_MEMBER_WIDTH] = {0};
     for (const double *row = member->rows; row < member->rows + n * (count + 1); row += count + 1)
         for (size_t j = 0; j <= count; j++)

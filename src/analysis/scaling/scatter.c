@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "analysis/scaling/vectors.h"
 
@@ -79,9 +80,7 @@ static double foresee(const struct jm_scatter *scatter, const struct jm_steps *p
     for (size_t i = 0; i < count; i++) {
         const double *row = row_of(scatter, i);
         double weight = shared_variance(scatter->kind, point, &scatter->points[i]);
-        for (size_t j = 0; j < i; j++)
-            weight -= row[j] * weights[j];
-        weights[i] = weight / row[i];
+        weights[i] = (weight - jm_dot(row, weights, i)) * (1 / row[i]);
         variance -= weights[i] * weights[i];
     }
     return fmax(variance, 0) + jm_scatter_noise(scatter->kind, point);
@@ -119,13 +118,15 @@ void jm_scatter_free(struct jm_scatter *scatter)
     scatter->lower = NULL;
 }
 
-void jm_scatter_whiten(const struct jm_scatter *scatter, double *rows, size_t width)
+void jm_scatter_whiten(const struct jm_scatter *scatter, const double *from, double *to,
+                       size_t width)
 {
+    if (!scatter->lower && from != to)
+        memcpy(to, from, scatter->count * width * sizeof *to);
     for (size_t i = 0; scatter->lower && i < scatter->count; i++) {
         const double *lower = row_of(scatter, i);
-        double *row = rows + i * width, scale = 1 / lower[i];
-        jm_add_rows(row, (struct jm_weighted_rows){rows, lower, width, i}, -1);
-        for (size_t k = 0; k < width; k++)
-            row[k] *= scale;
+        jm_blend_rows(
+            (struct jm_blend){to + i * width, from + i * width, 1 / lower[i], -1 / lower[i]},
+            (struct jm_weighted_rows){to, lower, width, i});
     }
 }

@@ -40,8 +40,10 @@ void jm_scatter_free(struct jm_scatter *scatter);
 /* The variance that a point shares with no other. */
 double jm_scatter_noise(enum jm_scatter_kind kind, const struct jm_steps *point);
 
-/* Makes the errors in each of `width` columns independent and alike. `rows` has a row per point. */
-void jm_scatter_whiten(const struct jm_scatter *scatter, double *rows, size_t width);
+/* Makes the errors in each of `width` columns independent and alike. `from` has a row per point,
+ * and may be `to`. */
+void jm_scatter_whiten(const struct jm_scatter *scatter, const double *from, double *to,
+                       size_t width);
 
 /* Fills `weights`, whose product with whitened errors is the error to expect at a new point, and
  * returns the variance that remains. */

@@ -95,10 +95,8 @@ static void project(struct state *state, const struct base *base)
         double scale = 1 / sqrt(jm_dot(column, column, state->height));
         for (size_t i = 0; i < state->height; i++)
             column[i] *= scale;
-        memset(state->products[j], 0, width * sizeof(double));
-        jm_add_rows(state->products[j],
-                    (struct jm_weighted_rows){state->search->rows, column, width, state->height},
-                    1);
+        jm_blend_rows((struct jm_blend){state->products[j], .scale = 1},
+                      (struct jm_weighted_rows){state->search->rows, column, width, state->height});
     }
     orthogonalise(state, width - 1, j);
     memcpy(state->products[j], state->reaches, width * sizeof(double));
@@ -156,6 +154,14 @@ static double fineness(const struct state *state, const struct jm_candidate *can
     return product;
 }
 
+/* At most 0.06 below the logarithm, and far cheaper: a double's bits are nearly its logarithm. */
+static double log_at_least(double x)
+{
+    int64_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    return ((double)bits * 0x1p-52 - 1023) * M_LN2;
+}
+
 static void extend(struct state *state, const struct base *base)
 {
     struct jm_search *search = state->search;
@@ -171,30 +177,35 @@ static void extend(struct state *state, const struct base *base)
     for (size_t j = 0; j < last; j++)
         base_odds += search->terms->items[candidate.terms[j] = base->terms[j]].log_odds;
     double least_gain = unexplained + prior_squares - state->most_misfit;
-    for (size_t term = 0; term < search->terms->count; term++) {
+    uint16_t gainful[JM_MAX_CHOICES];
+    size_t gainful_count = jm_gainful_columns(
+        (struct jm_projections){state->squares, state->products, last, search->terms->count},
+        least_gain, gainful);
+    for (size_t i = 0; i < gainful_count; i++) {
+        size_t term = gainful[i];
         double reach = state->products[last][term], squares = state->squares[term];
-        if (!(reach > 0))
-            continue;
         for (size_t j = 0; j < last; j++)
             squares -= state->products[j][term] * state->products[j][term];
-        /* Most terms fail here, before any division or logarithm. */
+        /* The bar rises as better formulas are found. */
         if (reach * reach < least_gain * squares ||
             !(squares > INDEPENDENCE * state->squares[term]))
             continue;
         candidate.terms[last] = (uint16_t)term;
         candidate.coefficients[last] = reach / squares;
-        if (!complete(state, &candidate))
-            continue;
         double misfit = unexplained - reach * candidate.coefficients[last];
         misfit = (misfit > 0 ? misfit : 0) + prior_squares;
         candidate.log_odds = base_odds + search->terms->items[term].log_odds;
-        candidate.log_odds -= candidate.is_positive ? 0 : NEGATIVE_CONSTANT_COST;
-        candidate.score = candidate.log_odds - (evidence - 1) / 2 * log(misfit);
-        if (candidate.score <= least_score(search))
+        if (candidate.log_odds - (evidence - 1) / 2 * log_at_least(misfit) <= least_score(search) ||
+            !complete(state, &candidate))
             continue;
+        candidate.log_odds -= candidate.is_positive ? 0 : NEGATIVE_CONSTANT_COST;
         double variance = misfit / (evidence - (double)candidate.count);
-        candidate.score -= log(fineness(state, &candidate, squares, variance)) / 2;
-        if (candidate.score <= least_score(search))
+        double fine = fineness(state, &candidate, squares, variance);
+        if (candidate.log_odds - ((evidence - 1) * log_at_least(misfit) + log_at_least(fine)) / 2 <=
+            least_score(search))
+            continue;
+        candidate.score = candidate.log_odds - (evidence - 1) / 2 * log(misfit) - log(fine) / 2;
+        if (!(candidate.score > least_score(search)))
             continue;
         keep(search, &candidate);
         if (candidate.score == search->found[0].score) {
@@ -246,12 +257,10 @@ int jm_search_run(struct jm_search *search)
         state.columns[j] = memory + 2 * state.width + j * (state.width + state.height);
         state.products[j] = state.columns[j] + state.height;
     }
-    for (size_t i = 0; i < state.height; i++)
-        jm_add_squares(state.squares, search->rows + i * state.width, state.width);
-    jm_add_rows(state.reaches,
-                (struct jm_weighted_rows){search->rows, orthogonalise(&state, state.width - 1, 0),
-                                          state.width, state.height},
-                1);
+    struct jm_weighted_rows rows = {search->rows, orthogonalise(&state, state.width - 1, 0),
+                                    state.width, state.height};
+    jm_column_squares(state.squares, rows);
+    jm_blend_rows((struct jm_blend){state.reaches, .scale = 1}, rows);
     search->found_count = 0;
     /* Amdahl's law is a base even where it fits badly alone, as when times fall and rise. */
     static const struct base first[] = {{0}, {1, {0}}, {2, {0, INVERSE_TERM}}};
