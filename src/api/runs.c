@@ -1,17 +1,20 @@
 #include "api/runs.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "agent/daemon/catalogue.h"
 #include "base/clock.h"
+#include "loop/queue.h"
 #include "report/scaling.h"
 #include "report/words.h"
 
 #define NUMERALS "0123456789."
+#define ANSWER_PATIENCE_NS (60 * JM_NS_PER_SECOND)
 
-/* A worker has all but `request` while it works. */
+/* A worker has all but `request` and `deadline` while it works. */
 struct gathering {
     struct jm_request *request; /* NULL once it is answered. */
     struct jm_daemon *daemon;
@@ -21,6 +24,8 @@ struct gathering {
     int code;
     struct jm_error error;
     struct jm_buffer body;
+    struct jm_watch *deadline;
+    atomic_bool is_abandoned;
 };
 
 static void refuse(struct gathering *gathering, int status, const char *message)
@@ -46,6 +51,7 @@ static void finish(void *context)
     json_object_put(gathering->jobs);
     json_object_put(gathering->runs);
     jm_buffer_free(&gathering->body);
+    jm_watch_destroy(gathering->deadline);
     free(gathering);
 }
 
@@ -65,12 +71,34 @@ static void submit(struct gathering *gathering, const char *job_id,
     finish(gathering);
 }
 
-static void answer(void *context, const struct jm_job_reading *reading)
+static void answer(void *context)
 {
-    (void)reading;
     struct gathering *gathering = context;
-    gathering->code = gathering->route->answer(gathering->runs, gathering->options,
-                                               &gathering->body, &gathering->error);
+    if (!gathering->is_abandoned)
+        gathering->code = gathering->route->answer(gathering->runs, gathering->options,
+                                                   &gathering->body, &gathering->error);
+}
+
+static void on_answer_late(void *context)
+{
+    struct gathering *gathering = context;
+    gathering->is_abandoned = true;
+    refuse(gathering, 503, "the models have not been fitted in time; ask for fewer metrics");
+}
+
+/* Fitting can take seconds, for which the archive's reader must not wait. */
+static void submit_answer(struct gathering *gathering)
+{
+    struct jm_daemon *daemon = gathering->daemon;
+    int rc = gathering->request ? gathering->code : -ETIMEDOUT;
+    if (rc == 0 && !(gathering->deadline = jm_watch_timer(daemon->loop, on_answer_late, gathering)))
+        rc = -ENOMEM;
+    if (rc == 0 && (rc = jm_queue_submit(daemon->model_queue, answer, finish, gathering)) == 0) {
+        jm_timer_set(gathering->deadline, ANSWER_PATIENCE_NS);
+        return;
+    }
+    gathering->code = rc;
+    finish(gathering);
 }
 
 static void visit(void *context, const struct jm_job_reading *reading)
@@ -89,7 +117,7 @@ static void visit_next(void *context)
     if (job)
         submit(gathering, jm_json_text_or(job, "id", ""), visit, visit_next);
     else
-        submit(gathering, NULL, answer, finish);
+        submit_answer(gathering);
 }
 
 static bool are_alike(const char *a, const char *b, bool numbers_may_differ)

@@ -1,5 +1,5 @@
 /* For routes that answer from the finished runs of one command. They are read one at a time, so
- * other requests get a turn. */
+ * other requests get a turn, and the answer is worked out on a thread of its own. */
 #ifndef JM_API_RUNS_H
 #define JM_API_RUNS_H
 

@@ -19,6 +19,7 @@
 #include "loop/log.h"
 
 #define DATABASE_TASKS_MAX 1024
+#define MODEL_TASKS_MAX 64
 #define GRACE_NS (2 * JM_NS_PER_SECOND)
 #define GRACE_STEP_NS (20 * JM_NS_PER_MS)
 #define PATIENCE_NS (10 * JM_NS_PER_SECOND)
@@ -190,6 +191,7 @@ static int make_shared_parts(struct runner *runner)
     struct jm_loop *loop = daemon->loop;
     bool made =
         jm_queue_create(loop, "database", DATABASE_TASKS_MAX, &daemon->database_queue) == 0 &&
+        jm_queue_create(loop, "models", MODEL_TASKS_MAX, &daemon->model_queue) == 0 &&
         jm_http_client_create(loop, &daemon->client) == 0 &&
         (runner->clock = jm_watch_timer(loop, on_tick, runner)) &&
         (runner->stop_timer = jm_watch_timer(loop, on_stop, runner)) &&
@@ -226,7 +228,7 @@ static bool stop(struct runner *runner)
         if (service->stop && !service->stop(daemon))
             return false;
     }
-    if (!jm_queue_destroy(daemon->database_queue))
+    if (!jm_queue_destroy(daemon->model_queue) || !jm_queue_destroy(daemon->database_queue))
         return false;
     jm_http_client_destroy(daemon->client);
     jm_watch_destroy(runner->clock);

@@ -52,6 +52,7 @@ struct jm_daemon {
     bool reload_failed;
     struct jm_http_client *client;
     struct jm_queue *database_queue;
+    struct jm_queue *model_queue; /* For long arithmetic, which reads no file. */
 #define X(name) struct jm_##name *(name);
     JM_SERVICES(X)
 #undef X
