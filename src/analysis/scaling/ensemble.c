@@ -26,6 +26,10 @@
 /* Beyond the measured range the law may change in ways that no point shows. The interval's reach
  * gains this for each doubling. */
 #define SURPRISE 0.05
+/* A grid has points to spare for testing a law, so there it gains at most this share of itself. */
+#define GRID_SURPRISE 0.5
+/* A constant that is at most this share of every value is left by rounding. */
+#define ROUNDING_SHARE 1e-9
 /* Members that disagree widen the interval, so each one's own variance counts this much. */
 #define OWN_VARIANCE 0.7
 /* In log odds: what makes up, with several parameters, for the tempering of a formula that fits. */
@@ -46,6 +50,7 @@ struct jm_ensemble {
     double step[JM_STUDY_MAX_PARAMS]; /* Relative to the largest value. */
     size_t count;                     /* Of points. */
     double offset;                    /* Added to every value. */
+    double least;                     /* Of the values, with the offset. */
     bool is_exact;
     struct jm_candidate plainest; /* The likeliest with noise alone. */
     struct jm_steps *points;
@@ -116,6 +121,7 @@ static int survey(struct jm_ensemble *ensemble, const struct jm_sweep *sweep)
         ensemble->points[i] = steps_of(ensemble, sweep->samples[i].at);
     }
     ensemble->offset = least == 0 ? ZERO_SHARE * sum / (double)sweep->count : 0;
+    ensemble->least = least + ensemble->offset;
     jm_terms_choose(&ensemble->terms, ensemble->extents);
     return least < 0 || sum == 0 ? -EDOM : 0;
 }
@@ -330,7 +336,7 @@ struct jm_formula jm_ensemble_formula(const struct jm_ensemble *ensemble)
             formula.terms[formula.term_count++] =
                 jm_terms_get(&ensemble->terms, candidate->terms[j], candidate->coefficients[j]);
     }
-    if (fabs(formula.constant) < 1e-9 * ensemble->offset)
+    if (fabs(formula.constant) < ROUNDING_SHARE * ensemble->least)
         formula.constant = 0;
     return formula;
 }
@@ -392,9 +398,12 @@ struct jm_prediction jm_ensemble_predict(struct jm_ensemble *ensemble, const dou
     if (count == 0)
         return predict_below(ensemble, at);
     double surprise = ensemble->is_exact ? 0 : SURPRISE * octaves;
-    for (size_t i = 0; i < count; i++)
-        components[i].reach =
-            sqrt(components[i].reach * components[i].reach * OWN_VARIANCE + surprise * surprise);
+    for (size_t i = 0; i < count; i++) {
+        double own = components[i].reach, added = surprise;
+        if (ensemble->terms.varying > 1)
+            added = fmin(added, GRID_SURPRISE * own * octaves);
+        components[i].reach = sqrt(own * own * OWN_VARIANCE + added * added);
+    }
     double low = jm_mixture_quantile(components, count, 0.05);
     double high = jm_mixture_quantile(components, count, 0.95);
     double middle = jm_mixture_estimate(components, count, low, high);

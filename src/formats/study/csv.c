@@ -3,7 +3,9 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -17,7 +19,9 @@
     "time,runtime,walltime,wall,seconds,sec,secs,duration,elapsed,latency,energy,joules,mean," \
     "median,value"
 #define PARAMETERS "p,n,np,size,ranks,procs,nprocs,processes,tasks,nodes,cores,threads,gpus"
-#define REPEATS "rep,repeat,repetition,run,trial,id,jobid,job,seed,date,note,notes,comment"
+#define REPEATS                                                                                  \
+    "rep,repeat,repetition,run,trial,id,jobid,job_id,run_id,job,seed,date,timestamp,note,notes," \
+    "comment"
 #define CALLPATHS "callpath,region,function,kernel,name"
 
 enum role {
@@ -25,6 +29,7 @@ enum role {
     NUMBER, /* Not yet known to be a parameter or a measure. */
     PARAMETER,
     MEASURE,
+    REPEAT, /* One of several columns of the same measure. */
     CALLPATH,
     METRIC_NAME,
 };
@@ -61,6 +66,15 @@ static bool names_a_measure(const char *name)
     return false;
 }
 
+/* Like run1 or "Trial 2". */
+static bool names_a_repeat(const char *name)
+{
+    size_t length = strcspn(name, " _#0123456789");
+    const char *number = name + length + strspn(name + length, " _#");
+    return *number && !number[strspn(number, "0123456789")] &&
+           lists("rep,repeat,repetition,run,trial", name, length);
+}
+
 static const char *name_of(const struct jm_csv *csv, size_t column)
 {
     static const char *const unnamed[] = {"p", "q", "r", "s", "t"};
@@ -70,8 +84,27 @@ static const char *name_of(const struct jm_csv *csv, size_t column)
                                              : unnamed[column % (JM_STUDY_MAX_PARAMS + 1)];
 }
 
-/* `numbers` is by how many cells the column's numbers outnumber its words. */
-static enum role role_by_name(const char *name, int numbers, struct jm_study_columns said)
+/* What the first rows have in a column. */
+struct survey {
+    size_t words, count;
+    double numbers[SURVEYED_ROWS];
+};
+
+/* A parameter is set to round values, or to the same ones again. */
+static bool looks_measured(const struct survey *cells)
+{
+    bool has_fraction = false;
+    for (size_t i = 0; i < cells->count; i++) {
+        has_fraction |= cells->numbers[i] != floor(cells->numbers[i]);
+        for (size_t j = 0; j < i; j++)
+            if (cells->numbers[i] == cells->numbers[j])
+                return false;
+    }
+    return has_fraction && cells->count > 2;
+}
+
+static enum role role_by_name(const char *name, const struct survey *cells,
+                              struct jm_study_columns said)
 {
     if (is_one_of(said.params, name))
         return PARAMETER;
@@ -83,7 +116,9 @@ static enum role role_by_name(const char *name, int numbers, struct jm_study_col
         return MEASURE;
     if (!said.params && is_one_of(PARAMETERS, name))
         return PARAMETER;
-    if (numbers < 0 || is_one_of(CALLPATHS, name))
+    if (names_a_repeat(name))
+        return REPEAT;
+    if (cells->words > cells->count || cells->count == 0 || is_one_of(CALLPATHS, name))
         return CALLPATH;
     return said.params ? MEASURE : NUMBER;
 }
@@ -91,15 +126,18 @@ static enum role role_by_name(const char *name, int numbers, struct jm_study_col
 static bool has_role(const struct layout *layout, enum role role)
 {
     for (size_t i = 0; i < layout->count; i++)
-        if (layout->roles[i] == role)
+        if (layout->roles[i] == role || (role == MEASURE && layout->roles[i] == REPEAT))
             return true;
     return false;
 }
 
-/* Other numbers are parameters up to the first measure, which is the last column if none is named
- * like one. */
-static void settle_numbers(struct layout *layout)
+/* Other numbers are parameters up to the first measure. If no column is named like one, that is the
+ * first that looks measured beside a named parameter, or else the last. */
+static void settle_numbers(struct layout *layout, const struct survey *cells)
 {
+    for (size_t i = 0; i < layout->count && !has_role(layout, MEASURE); i++)
+        if (layout->roles[i] == NUMBER && has_role(layout, PARAMETER) && looks_measured(&cells[i]))
+            layout->roles[i] = MEASURE;
     for (size_t i = layout->count; i-- > 0 && !has_role(layout, MEASURE);)
         if (layout->roles[i] == NUMBER)
             layout->roles[i] = MEASURE;
@@ -108,7 +146,7 @@ static void settle_numbers(struct layout *layout)
         if (layout->roles[i] == NUMBER)
             layout->roles[i] = past_params && !has_role(layout, METRIC_NAME) ? MEASURE : PARAMETER;
         has_params |= layout->roles[i] == PARAMETER;
-        past_params |= has_params && layout->roles[i] == MEASURE;
+        past_params |= has_params && (layout->roles[i] == MEASURE || layout->roles[i] == REPEAT);
     }
 }
 
@@ -116,19 +154,29 @@ static int find_layout(const char *text, struct jm_study_columns said, struct la
                        struct jm_error *err)
 {
     struct jm_csv *csv;
-    int rc = jm_csv_open(text, &csv, err), numbers[JM_CSV_MAX_COLUMNS] = {0};
+    int rc = jm_csv_open(text, &csv, err);
     if (rc < 0)
         return rc;
     layout->count = jm_csv_columns(csv);
+    struct survey *cells = calloc(layout->count, sizeof *cells);
+    if (!cells) {
+        jm_csv_close(csv);
+        return jm_fail(err, -ENOMEM, "no memory");
+    }
     for (int row = 0; row < SURVEYED_ROWS && jm_csv_next(csv, NULL) > 0; row++) {
         struct jm_typed_number number;
-        for (size_t i = 0; i < layout->count; i++)
-            numbers[i] += jm_typed_number(jm_csv_text(csv, i), &number) ? 1 : -1;
+        for (size_t i = 0; i < layout->count; i++) {
+            if (jm_typed_number(jm_csv_text(csv, i), &number))
+                cells[i].numbers[cells[i].count++] = number.value;
+            else
+                cells[i].words += *jm_csv_text(csv, i) != '\0';
+        }
     }
     for (size_t i = 0; i < layout->count; i++)
-        layout->roles[i] = role_by_name(name_of(csv, i), numbers[i], said);
+        layout->roles[i] = role_by_name(name_of(csv, i), &cells[i], said);
     jm_csv_close(csv);
-    settle_numbers(layout);
+    settle_numbers(layout, cells);
+    free(cells);
     if (!has_role(layout, PARAMETER) || !has_role(layout, MEASURE))
         return jm_fail(err, -EINVAL, "the header has no column %s. Write one like: ranks,time",
                        has_role(layout, MEASURE) ? "for a parameter" : "of measurements");
@@ -157,11 +205,13 @@ static int read_row(struct jm_csv *csv, const struct layout *layout, struct jm_b
     }
     seen.callpath = callpath->size ? jm_buffer_text(callpath) : JM_ROOT_CALLPATH;
     for (size_t i = 0, measures = 0; i < layout->count && rc == 0; i++) {
-        if (layout->roles[i] != MEASURE || (rc = jm_csv_number(csv, i, &seen.value, err)) < 0)
+        bool repeats = layout->roles[i] == REPEAT;
+        if ((layout->roles[i] != MEASURE && !repeats) ||
+            (rc = jm_csv_number(csv, i, &seen.value, err)) < 0)
             continue;
         char both[JM_STUDY_NAME_SIZE + 1];
-        seen.metric = metric ? metric : name_of(csv, i);
-        if (metric && measures++ > 0) {
+        seen.metric = metric ? metric : repeats ? "value" : name_of(csv, i);
+        if (metric && !repeats && measures++ > 0) {
             snprintf(both, sizeof both, "%s %s", metric, name_of(csv, i));
             seen.metric = both;
         }

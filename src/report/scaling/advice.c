@@ -12,6 +12,8 @@
 #define MAX_SIZES 64
 /* Unless sizes are given, they go on to this many times the largest that was run. */
 #define REACH 4
+/* Where very many sizes were run, those that are listed are this far apart. */
+#define NEAR_FACTOR 1.2
 #define GOOD_EFFICIENCY 0.7
 /* A larger size counts as faster only if it gains this share. */
 #define LEAST_GAIN 0.01
@@ -83,6 +85,14 @@ static bool add_size(struct advice *advice, double ranks)
     return true;
 }
 
+static bool has_size_near(const struct advice *advice, double ranks)
+{
+    for (size_t i = 0; i < advice->count; i++)
+        if (fabs(log(advice->sizes[i].ranks / ranks)) < log(NEAR_FACTOR))
+            return true;
+    return false;
+}
+
 static int choose_sizes(struct advice *advice, const char *list, struct jm_error *err)
 {
     for (const char *at = list; at && *at; at += *at == ',') {
@@ -101,8 +111,11 @@ static int choose_sizes(struct advice *advice, const char *list, struct jm_error
         add_size(advice, times * run.max);
     for (int i = 0; i < MAX_SIZES / 2 && ldexp(run.min, i) < run.max; i++)
         add_size(advice, ldexp(run.min, i));
-    for (size_t i = 0; i < advice->wall->count; i++)
-        add_size(advice, advice->wall->samples[i].at[advice->param]);
+    for (size_t i = 0; i < advice->wall->count; i++) {
+        double ranks = advice->wall->samples[i].at[advice->param];
+        if (run.distinct <= MAX_SIZES / 2 || !has_size_near(advice, ranks))
+            add_size(advice, ranks);
+    }
     return 0;
 }
 
@@ -303,6 +316,7 @@ static int advise(struct advice *advice, struct json_object *runs, struct json_o
         put_choices(advice);
         rc = put_bottleneck(advice);
     }
+    jm_note_ties(advice->value, &advice->study, advice->wall);
     jm_put_next_runs(advice->value, &advice->study, advice->wall);
     return rc < 0 || jm_json_status() < 0 ? jm_fail(err, -ENOMEM, "no memory") : 0;
 }

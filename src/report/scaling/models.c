@@ -215,6 +215,7 @@ int jm_models_build(const struct jm_study *study, struct json_object *options,
                        study->sweep_count ? study->sweeps[0]->metric : "");
     if (lone)
         explain_lone_point(study, lone, lone_count - 1, value);
+    jm_note_ties(value, study, fullest);
     jm_put_next_runs(value, study, fullest);
     return rc == 0 && jm_json_status() < 0 ? jm_fail(err, -ENOMEM, "no memory") : rc;
 }

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/array.h"
 #include "base/text.h"
@@ -68,6 +69,8 @@ static int assign(struct jm_assignment given, const struct jm_study *study,
         index = jm_ranks_param(study);
         same = jm_json_text(fixed, JM_RANKS);
     }
+    for (size_t i = 0; i < study->param_count && index < 0 && !same; i++)
+        index = strcasecmp(study->params[i], given.name) == 0 ? (int)i : -1;
     if (index >= 0 && isnan(value))
         return jm_fail(err, -EINVAL, "%s=%s is not a number", given.name, given.value);
     if (index >= 0)
@@ -99,11 +102,71 @@ int jm_point_parse(const char **text, const struct jm_study *study, struct json_
     return rc;
 }
 
+static int order_of(double a, double b)
+{
+    return (a > b) - (a < b);
+}
+
+/* Whether two parameters only ever change together and in step, as in weak scaling. */
+static bool are_tied(const struct jm_sweep *sweep, size_t one, size_t other)
+{
+    int direction = 0;
+    for (const struct jm_sample *a = sweep->samples; a < sweep->samples + sweep->count; a++) {
+        for (const struct jm_sample *b = sweep->samples; b < a; b++) {
+            int first = order_of(a->at[one], b->at[one]);
+            int second = order_of(a->at[other], b->at[other]);
+            direction = direction ? direction : first * second;
+            if (first * direction != second || (first && !second))
+                return false;
+        }
+    }
+    return direction != 0;
+}
+
+/* The value of `param` that goes with a given one to which it is tied, along a power law through
+ * the runs at both ends; or NAN. */
+static double follow_tie(const struct jm_sweep *sweep, size_t param, const double *given,
+                         size_t param_count)
+{
+    for (size_t lead = 0; lead < param_count; lead++) {
+        if (isnan(given[lead]) || !are_tied(sweep, lead, param))
+            continue;
+        const double *low = sweep->samples->at, *high = low;
+        for (size_t i = 0; i < sweep->count; i++) {
+            const double *at = sweep->samples[i].at;
+            if (at[lead] == given[lead])
+                return at[param];
+            low = at[lead] < low[lead] ? at : low;
+            high = at[lead] > high[lead] ? at : high;
+        }
+        double power = log(high[param] / low[param]) / log(high[lead] / low[lead]);
+        double value = high[param] * pow(given[lead] / high[lead], power);
+        return isfinite(value) && power != 0 ? jm_rounded(value) : NAN;
+    }
+    return NAN;
+}
+
+void jm_note_ties(struct json_object *value, const struct jm_study *study,
+                  const struct jm_sweep *sweep)
+{
+    for (size_t i = 0; i < study->param_count; i++)
+        for (size_t j = i + 1; j < study->param_count; j++)
+            if (are_tied(sweep, i, j))
+                jm_put_note(value,
+                            "%.60s and %.60s only change together, so what either does alone is a "
+                            "guess. Vary one and keep the other, or leave one out with --params.",
+                            study->params[i], study->params[j]);
+}
+
 int jm_point_complete(const struct jm_study *study, const struct jm_sweep *sweep,
                       double at[JM_STUDY_MAX_PARAMS], struct jm_error *err)
 {
+    double given[JM_STUDY_MAX_PARAMS];
+    memcpy(given, at, sizeof given);
     for (size_t i = 0; i < study->param_count; i++) {
         struct jm_extent extent = jm_sweep_extent(sweep, i);
+        if (isnan(at[i]))
+            at[i] = follow_tie(sweep, i, given, study->param_count);
         if (isnan(at[i]))
             at[i] = extent.max;
         if (at[i] <= 0 && extent.min > 0)

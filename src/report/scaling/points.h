@@ -28,7 +28,12 @@ int jm_ranks_param(const struct jm_study *study);
 int jm_point_parse(const char **text, const struct jm_study *study, struct json_object *fixed,
                    double at[JM_STUDY_MAX_PARAMS], struct jm_error *err);
 
-/* Gives each parameter that is NAN its largest value. -EINVAL where the sweep can say nothing. */
+/* Notes the parameters that only change together. */
+void jm_note_ties(struct json_object *value, const struct jm_study *study,
+                  const struct jm_sweep *sweep);
+
+/* Gives each parameter that is NAN its largest value, or the one that goes with another if they
+ * only change together. -EINVAL where the sweep can say nothing. */
 int jm_point_complete(const struct jm_study *study, const struct jm_sweep *sweep,
                       double at[JM_STUDY_MAX_PARAMS], struct jm_error *err);
 

@@ -150,6 +150,8 @@ int jm_runs_choose(struct json_object *runs, struct json_object *options,
         else if (broken_count++ == 0)
             broken = jm_run_text(run, "id");
     }
+    if (jm_json_length(runs) >= JM_MAX_RUNS)
+        jm_put_note(about, "Only the newest %d jobs were read.", JM_MAX_RUNS);
     if (broken)
         jm_put_note(about, "Left out %zu run%s that did not complete in one attempt: job %.100s%s.",
                     broken_count, jm_plural((double)broken_count), broken,

@@ -68,6 +68,10 @@ static void test_the_roles_of_columns(void **state)
     static const char *const cases[][2] = {
         {"2,8\n", "p | <root> value 2,0=8"},
         {"x,y,z\n1,2,3\n", "x y | <root> z 1,2=3"},
+        {"p,run1,Run 2\n2,7,9\n", "p | <root> value 2,0=8"},
+        {"p,solve,io\n1,9,3\n2,4.5,2\n4,2,1\n",
+         "p | <root> solve 1,0=9 2,0=4.5 4,0=2| <root> io 1,0=3 2,0=2 4,0=1"},
+        {"p,dt,y\n1,.5,3\n2,.5,2\n2,.1,1\n", "p dt | <root> y 1,0.5=3 2,0.5=2 2,0.1=1"},
         {"Time (s),ranks\n8,2\n", "ranks | <root> Time (s) 2,0=8"},
         {"ranks,time_steps,wall,rss\n2,5,8,9\n",
          "ranks time_steps | <root> wall 2,5=8| <root> rss 2,5=9"},
@@ -87,6 +91,7 @@ static void test_errors_name_the_place(void **state)
     static const char *const cases[][2] = {
         {" \n", "empty"},
         {"p,time\n2,1\n4,\n", "line 3, column 2 (time): the cell is empty"},
+        {"p,cells,time\n1,,9\n2,,5\n4,8,3\n", "line 2, column 2 (cells): the cell is empty"},
         {"x,y\nabc,1\n4,2\n8,3\n", "line 2, column 1 (x): 'abc' is not a number"},
         {"a,b,c,d,e,time\n1,1,1,1,1,1\n", "e is one parameter more than the limit of 4"},
         {"time\n1\n2\n", "no column for a parameter"},

@@ -125,6 +125,30 @@ static void test_values_that_have_no_logarithm(void **state)
     assert_near(predict(&model, 10, 0).value, 0, 0);
 }
 
+static void test_a_parameter_that_is_left_out_follows_one_that_it_is_tied_to(void **state)
+{
+    (void)state;
+    for (int is_grid = 0; is_grid < 2; is_grid++) {
+        struct jm_study study = {0};
+        assert_int_equal(jm_study_add_param(&study, "nodes", NULL), 0);
+        assert_int_equal(jm_study_add_param(&study, "ranks", NULL), 0);
+        for (int nodes = 1; nodes <= 16; nodes *= 2)
+            for (int each = 4; each <= 4 << is_grid; each *= 2)
+                add(&study, nodes, nodes * each, 1 + 640.0 / (nodes * each));
+        struct json_object *options = json_tokener_parse("{'predict':'ranks=128'}");
+        struct json_object *value = json_object_new_object();
+        assert_int_equal(jm_models_build(&study, options, value, NULL), 0);
+        struct json_object *model = jm_json_at(jm_json_get(value, "models"), 0);
+        struct json_object *prediction = jm_json_at(jm_json_get(model, "predictions"), 0);
+        assert_near(jm_json_number(jm_json_get(prediction, "at"), "nodes"), is_grid ? 16 : 32, 0);
+        assert_near(jm_json_number(prediction, "value"), 6, 1e-3);
+        assert_int_equal(jm_json_length(jm_json_get(value, "notes")), !is_grid);
+        json_object_put(options);
+        json_object_put(value);
+        jm_study_free(&study);
+    }
+}
+
 /* Runs of 2 to 16 ranks with 4 cores each, whose MPI_Allreduce grows and MPI_Send shrinks. */
 static struct json_object *advise(const char *options_text)
 {
@@ -180,6 +204,7 @@ int main(void)
         cmocka_unit_test(test_the_interval_widens_with_noise_and_distance),
         cmocka_unit_test(test_a_negative_constant_stays_out_of_predictions),
         cmocka_unit_test(test_values_that_have_no_logarithm),
+        cmocka_unit_test(test_a_parameter_that_is_left_out_follows_one_that_it_is_tied_to),
         cmocka_unit_test(test_advice_has_energy_and_granted_cores),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
