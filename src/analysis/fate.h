@@ -13,6 +13,7 @@ struct jm_death {
     int signal, exit_code; /* Both are 0 if it is not known how. */
     bool aborted;          /* It called MPI_Abort. */
     int followers;         /* Ranks on its node that were seen to fail after it. */
+    const char *pod;       /* If Kubernetes alone told of it; else NULL. */
     double restart_time;   /* When its launcher started the ranks again; else 0. */
 };
 

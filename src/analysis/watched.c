@@ -162,9 +162,11 @@ static void hand_over(struct jm_job *job, const struct jm_watched *watched,
 {
     struct jm_job_part *struck = NULL;
     double least = INFINITY;
+    bool has_death = false;
     for (struct jm_job_part *part = job->parts; part < job->parts + job->part_count; part++) {
         if (part->launch->stay != stay)
             continue;
+        has_death |= part->end.death.time > 0 || part->end.vanished.time > 0;
         part->launch->queue =
             (struct jm_queue_stay){stay->submit_time, jm_stay_grant_time(stay, watched->time)};
         double distance =
@@ -179,6 +181,9 @@ static void hand_over(struct jm_job *job, const struct jm_watched *watched,
     }
     if (struck && stay->stop.reason > struck->end.stop.reason)
         struck->end.stop = stay->stop;
+    if (struck && *stay->failed_pod && !has_death && !struck->end.asked.signal)
+        struck->end.death = (struct jm_death){
+            .time = stay->end_time, .exit_code = stay->exit_code, .pod = stay->failed_pod};
 }
 
 int jm_job_join_watched(struct jm_job *job)

@@ -261,6 +261,7 @@ static const struct jm_field stay_values[] = {
     SAME(end_time, AMOUNT),
     SAME(cut_short, FLAG),
     SAME(exit_code, INDEX),
+    SAME(failed_pod, CHARS),
     WORD("stop", stop.reason, stop_reasons),
     FIELD("stop_time", stop.time, AMOUNT),
     FIELD("stop_by", stop.by, CHARS),

@@ -12,6 +12,9 @@
 /* Its part's name starts so, which sorts it before every part of a `run`. */
 #define JM_WATCHED_LAUNCH "0000000000000000"
 
+/* A longer name is cut. */
+#define JM_POD_NAME_SIZE 96
+
 enum jm_watched_state {
     JM_WATCHED_NOT,
     JM_WATCHED_PENDING,
@@ -34,7 +37,8 @@ struct jm_stay {
     double whole_time;  /* All of them did. */
     double end_time;
     bool cut_short;
-    int32_t exit_code; /* Of the pod that failed first, or 0. */
+    int32_t exit_code;                 /* Of the pod that failed first, or 0. */
+    char failed_pod[JM_POD_NAME_SIZE]; /* That pod, if nothing stopped it from outside. */
     struct jm_stop stop;
     char *host;  /* That pod's node, or NULL. */
     char *hosts; /* With commas between them, or NULL. */

@@ -13,6 +13,7 @@ enum {
     CONNECTION_MEMORY = 24 << 10,
     /* Busy connections get the loop for this long, and then the rest of the daemon does. */
     TURN_NS = 2 * JM_NS_PER_MS,
+    STARTING_STEP_NS = 10 * JM_NS_PER_MS,
     CROWD = 64,
     SURPLUS_PATIENCE_NS = JM_NS_PER_SECOND,
 };
@@ -39,7 +40,14 @@ static bool run_a_turn(struct jm_server *server)
 static void on_ready(void *context)
 {
     struct jm_server *server = context;
-    if (run_a_turn(server))
+    const struct jm_server_spec *spec = &server->spec;
+    if (!server->readable && !(spec->is_starting && spec->is_starting(spec->context))) {
+        int fd = jm_mhd.MHD_get_daemon_info(server->mhd, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+        server->readable = jm_watch_readable(server->loop, fd, on_ready, server);
+    }
+    if (!server->readable)
+        jm_timer_set(server->run_timer, STARTING_STEP_NS);
+    else if (run_a_turn(server))
         jm_timer_set(server->run_timer, 0);
 }
 
@@ -120,12 +128,10 @@ static int start(struct jm_server *server, struct jm_error *err)
                            ? "tls-cert and tls-key must be a certificate and its key, both in "
                              "PEM, and the key without a password"
                            : "libmicrohttpd would not start");
-    int fd = jm_mhd.MHD_get_daemon_info(server->mhd, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
-    server->readable = jm_watch_readable(server->loop, fd, on_ready, server);
     server->run_timer = jm_watch_timer(server->loop, on_ready, server);
     server->sweep_timer = jm_watch_timer(server->loop, jm_server_sweep, server);
     server->empty_response = jm_mhd.MHD_create_response_from_buffer(0, "", MHD_RESPMEM_PERSISTENT);
-    if (!server->readable || !server->run_timer || !server->sweep_timer || !server->empty_response)
+    if (!server->run_timer || !server->sweep_timer || !server->empty_response)
         return jm_fail(err, -ENOMEM, "no memory for the HTTP server");
     jm_timer_set(server->run_timer, 0);
     return 0;

@@ -32,6 +32,8 @@ struct jm_server_spec {
     const struct jm_server_policy *policy; /* It stays in place. */
     size_t max_connections;
     const char *tls_certificate, *tls_key; /* PEM, or NULL. */
+    /* Clients wait in the socket's backlog until this first says no. May be NULL. */
+    bool (*is_starting)(void *context);
 };
 
 /* Descriptors that the server may hold beyond `max_connections`, to turn clients away politely. */

@@ -341,6 +341,19 @@ def test_a_new_leader_counts_from_zero(kube, space, watch):
     expect(first, created_pods=1)
 
 
+def test_a_successor_does_not_wait_and_ends_what_is_gone(kube, space, watch):
+    long = ("--kubernetes-lease-duration", "1h")
+    first = watch("--name", "a", *long)
+    gone = pytorch_job(kube, space, "gone")
+    report(first, f"{space}/gone")
+    first.kill()
+    kube.delete(gone)
+    second = watch("--name", "b", *long)
+    pytorch_job(kube, space)
+    expect(second, created_jobs=1, pending_jobs=1)
+    report(second, f"{space}/gone", lambda r: r["job"].get("state") == "killed")
+
+
 def grant(kube, name, rules, subject):
     kube.create("ClusterRole", name, rules=rules)
     reference = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": name}

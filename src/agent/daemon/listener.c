@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/daemon/kubernetes.h"
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/file.h"
@@ -197,6 +198,13 @@ static size_t connections_possible(size_t wanted)
     return MIN(wanted, files - kept);
 }
 
+/* So whatever happens in the cluster after the daemon's first answer is counted. */
+static bool is_starting(void *context)
+{
+    const struct jm_daemon *daemon = context;
+    return daemon->kubernetes && jm_kubernetes_is_starting(daemon->kubernetes);
+}
+
 static int serve(struct jm_daemon *daemon, struct jm_listener *listener, struct jm_error *err)
 {
     const struct jm_config *config = daemon->config;
@@ -214,6 +222,7 @@ static int serve(struct jm_daemon *daemon, struct jm_listener *listener, struct 
         .max_connections = listener->max_connections,
         .tls_certificate = tls ? jm_buffer_text(&listener->tls_certificate) : NULL,
         .tls_key = tls ? jm_buffer_text(&listener->tls_key) : NULL,
+        .is_starting = is_starting,
     };
     char address[JM_ADDRESS_SIZE];
     jm_address_format(&listener->address, address);

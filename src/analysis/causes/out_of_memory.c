@@ -57,7 +57,8 @@ static void note_doubt(const struct jm_case *c, const struct jm_mishap *mishap,
                        struct jm_findings *out)
 {
     (void)c;
-    if (jm_death_signal(mishap->fate.death) == SIGKILL && isnan(mishap->fate.part->end.oom_kills))
+    const struct jm_death *death = mishap->fate.death;
+    if (jm_death_signal(death) == SIGKILL && !death->pod && isnan(mishap->fate.part->end.oom_kills))
         jm_findings_add_unchecked(out, "OOM kills", "no cgroup counted them");
 }
 

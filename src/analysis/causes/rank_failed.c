@@ -1,4 +1,5 @@
 /* The rank that failed first. Those that died because of it are not named. */
+#include <math.h>
 #include <signal.h>
 
 #include "analysis/causes/endings.h"
@@ -32,13 +33,44 @@ static const char *advice_for(const struct jm_death *death)
     }
 }
 
+/* Seen from outside, a pod has no rank. */
+static void add_pod(const struct jm_case *c, const struct jm_mishap *mishap,
+                    struct jm_findings *out)
+{
+    const struct jm_death *death = mishap->fate.death;
+    const struct jm_job_part *part = mishap->fate.part;
+    const char *host = part->launch->stay->host;
+    struct jm_finding *finding = jm_add_mishap(c, mishap, JM_CAUSE_RANK_FAILED,
+                                               host ? JM_SCOPE_HOST : JM_SCOPE_UNKNOWN, out);
+    if (host)
+        jm_finding_set_host(finding, host);
+    jm_buffer_printf(&finding->title, "Pod %s%s%s ", death->pod, host ? " on " : "",
+                     host ? host : "");
+    if (death->exit_code)
+        jm_tell_how(death, &finding->title);
+    else
+        jm_buffer_add(&finding->title, "failed");
+    jm_buffer_printf(&finding->evidence, "Pod %s was the first to fail, ", death->pod);
+    jm_tell_when(c, mishap, &finding->evidence);
+    jm_buffer_add_char(&finding->evidence, '.');
+    jm_tell_cost(c, mishap, finding);
+    jm_buffer_add(&finding->advice, advice_for(death));
+    finding->details = json_object_new_object();
+    jm_json_put_text(finding->details, "pod", death->pod);
+    jm_json_put_number(finding->details, "exit_code",
+                       death->exit_code ? (double)death->exit_code : NAN);
+}
+
 static void add(const struct jm_case *c, const struct jm_mishap *mishap, struct jm_findings *out)
 {
     struct jm_gpu_failure gpu = jm_gpu_failure_behind(c, mishap);
-    if (gpu.kind == JM_GPU_FAILURE_FAULT || gpu.kind == JM_GPU_FAILURE_MEMORY ||
-        !(is_news(mishap, c) || gpu.xid))
+    if (gpu.kind == JM_GPU_FAILURE_FAULT || gpu.kind == JM_GPU_FAILURE_MEMORY)
         return;
     const struct jm_death *death = mishap->fate.death;
+    if (death->pod)
+        add_pod(c, mishap, out);
+    if (death->pod || !(is_news(mishap, c) || gpu.xid))
+        return;
     bool known = jm_mishap_rank(mishap) >= 0, serial = mishap->fate.part->launch->size <= 1;
     struct jm_finding *finding = jm_add_mishap(
         c, mishap, JM_CAUSE_RANK_FAILED, known || serial ? JM_SCOPE_RANK : JM_SCOPE_UNKNOWN, out);

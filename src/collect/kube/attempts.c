@@ -30,8 +30,13 @@ static int weight(const struct jm_kube_blow *blow)
 
 void jm_kube_job_strike(struct jm_kube_job *job, const struct jm_kube_blow *blow)
 {
-    if (weight(blow) > weight(&job->blow) ||
-        (weight(blow) == weight(&job->blow) && blow->time > job->blow.time + CLEAN_UP_SECONDS))
+    const struct jm_kube_blow *held = &job->blow;
+    /* A list brings the failures of one interruption in any order. */
+    bool came_first = *blow->failed_pod &&
+                      (!*held->stop.detail ||
+                       (blow->time < held->time && blow->time > held->time - CLEAN_UP_SECONDS));
+    if (weight(blow) > weight(held) || (weight(blow) == weight(held) &&
+                                        (came_first || blow->time > held->time + CLEAN_UP_SECONDS)))
         job->blow = *blow;
 }
 
@@ -129,15 +134,20 @@ static void start_stay(struct jm_kube_job *job, double time)
 static void explain(struct jm_kube_job *job, struct jm_stay *stay, const struct jm_kube_blow *blow)
 {
     bool is_first = !*stay->stop.by;
+    /* Unless another pod went before it, or that was its own news without the code. */
+    bool is_first_failure =
+        *blow->failed_pod && (*stay->failed_pod ? strcmp(blow->failed_pod, stay->failed_pod) == 0
+                                                : !blow->is_echo && !*stay->stop.detail);
     bool tells_more = blow->stop.reason > JM_STOP_REQUEUED ||
                       (!stay->stop.reason && !stay->exit_code && !blow->is_deletion &&
-                       (blow->stop.reason || (blow->exit_code && !blow->is_echo)));
+                       (blow->stop.reason || is_first_failure));
     if (!is_first && (stay->stop.reason > JM_STOP_REQUEUED || !tells_more))
         return;
     stay->stop = blow->stop;
     stay->stop.time = stay->end_time;
     jm_copy_text(stay->stop.by, sizeof stay->stop.by, "Kubernetes");
     stay->exit_code = blow->exit_code;
+    memcpy(stay->failed_pod, blow->failed_pod, sizeof stay->failed_pod);
     jm_set_text(&stay->host, *blow->host ? blow->host : NULL);
     job->version++;
 }
@@ -163,6 +173,9 @@ static void judge_blow(struct jm_kube_job *job, const struct jm_kube_blow *blow)
     stay->end_time = fmax(time, fmax(stay->start_time, stay->whole_time));
     stay->cut_short = true;
     explain(job, stay, blow);
+    /* It missed the pod that went just before, though that one was back at once. */
+    if (!is_own && time - stay->submit_time < CLEAN_UP_SECONDS)
+        *stay->failed_pod = '\0';
     open_stay(job, stay->end_time);
 }
 
@@ -189,6 +202,7 @@ static void judge_end(struct jm_kube_job *job, bool was_seen_going)
     if (job->ending != JM_WATCHED_FAILED && is_clean_up) {
         stay->cut_short = false;
         stay->exit_code = 0;
+        *stay->failed_pod = '\0';
         stay->stop = (struct jm_stop){0};
     }
     if (job->ending == JM_WATCHED_FAILED) {
@@ -284,7 +298,10 @@ void jm_kube_judge(struct jm_kube *kube, double now)
 void jm_kube_recall(struct jm_kube *kube, struct jm_kube_job *job, struct jm_watched *record,
                     double now)
 {
-    if (job->needs_recall && record->state != JM_WATCHED_NOT && record->stay_count > 0) {
+    /* A watcher of another cluster, with the same archive, took it for gone. */
+    bool is_wrong = record->state == JM_WATCHED_DELETED && job->ending != JM_WATCHED_DELETED;
+    if (job->needs_recall && record->state != JM_WATCHED_NOT && record->stay_count > 0 &&
+        !is_wrong) {
         jm_watched_free(&job->watched);
         job->watched = *record;
         /* Only pods that have been ready since before, or a good end, vouch for the gap. */
@@ -301,6 +318,31 @@ void jm_kube_recall(struct jm_kube *kube, struct jm_kube_job *job, struct jm_wat
     job->needs_recall = false;
     jm_kube_job_touch(kube, job);
     jm_kube_judge(kube, now);
+}
+
+static bool is_listed(const struct jm_kube *kube, const char *kind)
+{
+    bool listed = false;
+    for (size_t i = 0; i < kube->schema->resources.count; i++) {
+        if (strcmp(kube->schema->resources.items[i].kind, kind) != 0)
+            continue;
+        if (!kube->shelves[i].listed)
+            return false;
+        listed = true;
+    }
+    return listed;
+}
+
+bool jm_kube_end_if_gone(const struct jm_kube *kube, struct jm_watched *record)
+{
+    if (record->stay_count == 0 || jm_watched_has_ended(record) || !is_listed(kube, record->kind) ||
+        jm_kube_item_find(kube, record->uid))
+        return false;
+    struct jm_kube_job job = {
+        .watched = *record, .ending = JM_WATCHED_DELETED, .end_time = record->time};
+    judge_end(&job, true);
+    *record = job.watched;
+    return true;
 }
 
 void jm_kube_job_add_use(struct jm_kube_job *job, double seconds)

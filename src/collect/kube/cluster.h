@@ -63,6 +63,9 @@ struct jm_kube_job_view jm_kube_job_view(const struct jm_kube_job *job, double n
 void jm_kube_recall(struct jm_kube *kube, struct jm_kube_job *job, struct jm_watched *record,
                     double now);
 
+/* Ends a record that goes on, if the whole list of its kind lacks its job. Says whether it did. */
+bool jm_kube_end_if_gone(const struct jm_kube *kube, struct jm_watched *record);
+
 /* Its GPUs were measured, and all were in use for so many more seconds. */
 void jm_kube_job_add_use(struct jm_kube_job *job, double seconds);
 

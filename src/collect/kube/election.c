@@ -8,9 +8,27 @@
 #include "base/text.h"
 #include "formats/json.h"
 
+#define AGE_SECONDS_MAX 1e6
+
 static bool is_holder(const struct jm_election *election)
 {
     return strcmp(election->holder, election->identity) == 0;
+}
+
+void jm_election_date(struct jm_election *election, struct jm_scanned lease, double server_time,
+                      int64_t now_ns)
+{
+    double written_time = 0;
+    struct jm_json_scan scan = jm_pick_each(jm_pick_path(lease, "metadata.managedFields"));
+    for (struct jm_scanned key, item; jm_json_scan_next(&scan, &key, &item);)
+        written_time = fmax(written_time, jm_pick_time(jm_pick_path(item, "time")));
+    /* Both times are cut to a second. */
+    double age = fmin(server_time - written_time - 1, AGE_SECONDS_MAX);
+    if (*election->version || !(written_time > 0) || !(server_time > 0) || age <= 0)
+        return;
+    JM_PICK_TEXT(jm_pick_path(lease, "metadata.resourceVersion"), election->version);
+    election->changed_ns = now_ns - (int64_t)age * JM_NS_PER_SECOND;
+    election->is_blind = false;
 }
 
 bool jm_election_read(struct jm_election *election, struct jm_scanned lease, int64_t now_ns)

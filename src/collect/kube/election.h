@@ -1,7 +1,8 @@
 /* Who may write a Lease, and for how long that makes it the leader. No I/O and no clock.
  *
- * No other machine's clock is trusted: a Lease has run out when it has not changed for its
- * duration, by this one's. A leader stops a third of the duration before anyone can think so. */
+ * No holder's clock is trusted: a Lease has run out when it has not changed for its duration, by
+ * this one's or by the API server's. A leader stops a third of the duration before anyone can think
+ * so. */
 #ifndef JM_COLLECT_KUBE_ELECTION_H
 #define JM_COLLECT_KUBE_ELECTION_H
 
@@ -30,6 +31,11 @@ struct jm_election {
 
 /* Takes the Lease, or null if there is none. Returns whether to write it now. */
 bool jm_election_read(struct jm_election *election, struct jm_scanned lease, int64_t now_ns);
+
+/* Before the first jm_election_read(): takes the Lease's age from the stamps that the server put on
+ * it, so that one which was left long ago is not waited for. */
+void jm_election_date(struct jm_election *election, struct jm_scanned lease, double server_time,
+                      int64_t now_ns);
 
 /* Appends the Lease to write: held by this one, or with `release` by nobody. */
 void jm_election_write(const struct jm_election *election, const char *name, bool release,

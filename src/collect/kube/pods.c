@@ -84,6 +84,8 @@ static void strike_by_facts(const struct jm_kube_news *news, struct jm_kube_pod 
         .exit_code = died ? facts->exit_code : 0,
         .stop.reason = has_reason ? facts->reason : JM_STOP_NONE,
     };
+    if (died && !has_reason && !news->object->terminating && !pod->node_down)
+        jm_copy_text(blow.failed_pod, sizeof blow.failed_pod, pod->name);
     if (!pod->running && facts->start_time > 0)
         pod->since_time = fmin(jm_kube_when(news, facts->start_time, pod->since_time), blow.time);
     strike(pod, blow, has_reason ? facts->detail : died ? "it failed" : "it was deleted");
@@ -121,6 +123,13 @@ static int follow(struct jm_kube *kube, const struct jm_kube_news *news, struct 
                      (pod->node && jm_kube_node_is_down(kube, pod->node));
     bool ran_unseen = facts->crashed ? !pod->crashed : restarted && !pod->crashed && facts->reason;
     pod->crashed = facts->crashed;
+    /* A brief pod may never be seen to run. */
+    if (facts->succeeded && pod->live && !pod->running)
+        job->begin_time = fmax(job->begin_time, change.begin_time);
+    /* A list may have brought the successor first. A job that was scaled down needs none. */
+    job->vacancies += !pod->has_slot && pod->live && !change.live && !facts->succeeded &&
+                      news->change != JM_KUBE_LISTED &&
+                      (job->facts.pods == 0 || job->live <= job->facts.pods);
     if (stops || fails || ran_unseen) {
         strike_by_facts(news, pod, is_new, restarted);
         pod->says_running = false;
@@ -147,7 +156,10 @@ static struct jm_kube_pod *add_pod(struct jm_kube *kube, const struct jm_kube_ne
     LIST_INSERT_HEAD(&job->pods, pod, sibling);
     /* One that is first seen as it changes was adopted. */
     bool created = news->change <= JM_KUBE_ADDED;
-    bool replaces = jm_kube_job_fill_slot(job, object->pod.slot);
+    pod->has_slot = object->pod.slot != 0;
+    bool replaces =
+        pod->has_slot ? jm_kube_job_fill_slot(job, object->pod.slot) : job->vacancies > 0;
+    job->vacancies -= replaces && !pod->has_slot;
     jm_kube_count(kube, news, job->tally, JM_COUNT_created_pods, created);
     jm_kube_count(kube, news, job->tally, JM_COUNT_restarted_pods, created && replaces);
     return pod;

@@ -62,6 +62,7 @@ struct jm_kube_blow {
     bool is_deletion;  /* With nothing to say why. */
     bool is_echo;      /* The pod had stopped before, so this can only explain that. */
     int32_t exit_code;
+    char failed_pod[JM_POD_NAME_SIZE]; /* If it failed by itself. */
     struct jm_stop stop;
     char host[JM_KUBE_NAME_SIZE];
 };
@@ -80,6 +81,7 @@ struct jm_kube_job {
     /* What was seen. */
     struct jm_kube_job_facts facts;
     int32_t live, running, ready, succeeded, most_live;
+    int32_t vacancies; /* Pods with no slot that were lost, and have no successor yet. */
     bool has_run;
     /* What waits to be judged; times are 0 for nothing. */
     struct jm_kube_blow blow;
@@ -102,7 +104,7 @@ struct jm_kube_pod {
     int32_t restarts;
     enum jm_stop_reason reason;
     bool says_running, says_ready, failed, crashed;
-    bool node_down;
+    bool node_down, has_slot;
     bool has_struck;                      /* Since it last ran. */
     bool live, running, ready, succeeded; /* As its job counts it. */
     char name[];

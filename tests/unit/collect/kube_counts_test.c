@@ -89,6 +89,34 @@ static void test_a_pod_whose_owner_never_comes_counts_under_that_kind(void **sta
     cluster_close(&c);
 }
 
+static void test_a_pod_with_no_index_replaces_one_that_was_lost(void **state)
+{
+    (void)state;
+    static const struct {
+        enum jm_kube_change change;
+        const char *pod, *phase;
+        double restarts;
+    } steps[] = {
+        {JM_KUBE_ADDED, "Pod/a", "Running", 0},      {JM_KUBE_ADDED, "Pod/b", "Running", 0},
+        {JM_KUBE_MODIFIED, "Pod/a", "Succeeded", 0}, {JM_KUBE_ADDED, "Pod/c", "Running", 0},
+        {JM_KUBE_MODIFIED, "Pod/b", "Failed", 0},    {JM_KUBE_DELETED, "Pod/b", "Failed", 0},
+        {JM_KUBE_ADDED, "Pod/d", "Running", 1},      {JM_KUBE_DELETED, "Pod/c", "Running", 1},
+        {JM_KUBE_ADDED, "Pod/e", "Running", 2},      {JM_KUBE_DELETED, "Pod/a", "Succeeded", 2},
+        {JM_KUBE_MODIFIED, "Pod/e", "Succeeded", 2}, {JM_KUBE_ADDED, "Pod/f", "Running", 2},
+    };
+    struct made_cluster c;
+    cluster_open(&c, "");
+    cluster_list_nothing(&c);
+    cluster_see(&c, JM_KUBE_ADDED, "Job/j", NULL, "", ",'spec':{'parallelism':2}");
+    for (size_t i = 0; i < JM_COUNT(steps); i++) {
+        char status[64];
+        snprintf(status, sizeof status, ",'status':{'phase':'%s'}", steps[i].phase);
+        cluster_see(&c, steps[i].change, steps[i].pod, "Job/j", ",'generateName':'j-'", status);
+        assert_near(count(&c, "restarted_pods", "Job"), steps[i].restarts, 0);
+    }
+    cluster_close(&c);
+}
+
 enum {
     PODS = 12,
     GONE = 3 /* A pod is added, fails and is deleted. */
@@ -287,6 +315,22 @@ static void test_a_deleted_lease_is_waited_out(void **state)
     assert_true(read_lease(&b, &lease, 16 * JM_NS_PER_SECOND));
 }
 
+static void test_a_lease_that_the_server_dates_is_waited_for_only_what_is_left(void **state)
+{
+    (void)state;
+    static const char text[] =
+        "{\"metadata\":{\"resourceVersion\":\"7\",\"managedFields\":[{\"time\":"
+        "\"2027-01-15T08:00:00Z\"},{\"time\":\"2020-01-01T00:00:00Z\"}]},\"spec\":{"
+        "\"holderIdentity\":\"b\",\"leaseDurationSeconds\":15}}";
+    struct jm_scanned lease = jm_pick_whole(text, sizeof text - 1);
+    for (int64_t age = 0; age < 30; age++) {
+        struct jm_election a = {"a", .duration_seconds = 15};
+        jm_election_date(&a, lease, CLUSTER_EPOCH + (double)age, 0);
+        assert_int_equal(jm_election_read(&a, lease, 0), age >= 16);
+        assert_int_equal(jm_election_read(&a, lease, 10 * JM_NS_PER_SECOND), age >= 6);
+    }
+}
+
 static int read_config(const char *dir, const char *cluster, const char *user,
                        struct jm_kube_credentials *out, struct jm_error *err)
 {
@@ -355,11 +399,13 @@ int main(void)
         cmocka_unit_test(test_a_first_list_counts_only_what_came_after_the_term_began),
         cmocka_unit_test(test_a_list_that_breaks_off_deletes_nothing),
         cmocka_unit_test(test_a_pod_whose_owner_never_comes_counts_under_that_kind),
+        cmocka_unit_test(test_a_pod_with_no_index_replaces_one_that_was_lost),
         cmocka_unit_test(test_counts_do_not_depend_on_order_or_relists),
         cmocka_unit_test(test_bad_kinds_are_named_with_their_line),
         cmocka_unit_test(test_damaged_objects_do_no_harm),
         cmocka_unit_test(test_two_replicas_never_lead_at_once),
         cmocka_unit_test(test_a_deleted_lease_is_waited_out),
+        cmocka_unit_test(test_a_lease_that_the_server_dates_is_waited_for_only_what_is_left),
         scratch_test(test_a_kubeconfig_is_read_or_its_fault_named),
         scratch_test(test_a_pods_own_credentials),
     };

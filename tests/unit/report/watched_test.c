@@ -139,7 +139,8 @@ static void test_each_way_to_lose_a_pod_is_one_finding(void **state)
         {TERMINATING, TARGET("PreemptionByScheduler"), "preempted"},
         {TERMINATING, TARGET("EvictionByEvictionAPI"), "preempted"},
         {TERMINATING, TARGET("DeletionByTaintManager"), "node_lost"},
-        {"", ENDED(1, "Error"), ""},
+        {"", ENDED(1, "Error"), "rank_failed"},
+        {"", "'phase':'Failed'", "rank_failed"},
         {TERMINATING, READY, ""},
     };
     for (size_t i = 0; i < JM_COUNT(cases); i++) {
@@ -198,6 +199,38 @@ static void test_a_reason_that_comes_after_the_jobs_failure(void **state)
     assert_string_equal(text_at(report, "/job/state"), "failed");
     assert_near(number_at(report, "/job/exit_code"), 137, 0);
     assert_string_equal(text_at(report, "/findings/0/cause"), "out_of_memory");
+}
+
+static void test_the_pod_that_failed_first_is_named_though_the_job_told_first(void **state)
+{
+    see_job(100, JM_KUBE_MODIFIED, TWO_WORKERS SAYS("Failed"));
+    see_pod(100.5, JM_KUBE_MODIFIED, "Pod/b", "", ENDED(139, "Error"));
+    see_pod(101, JM_KUBE_MODIFIED, "Pod/a", "", ENDED(1, "Error"));
+    struct json_object *report = report_at(*state, 500);
+    assert_string_equal(text_at(report, "/findings/0/cause"), "rank_failed");
+    assert_string_equal(text_at(report, "/findings/0/host"), "nb");
+    assert_contains(text_at(report, "/findings/0/title"), "Pod b on nb exited with code 139");
+    assert_null(member_at(report, "/findings/0/rank"));
+    assert_null(member_at(report, "/findings/1"));
+}
+
+static void test_a_record_ends_once_a_list_lacks_its_job(void **state)
+{
+    (void)state;
+    c.now = 200;
+    struct jm_kube_job_view before = cluster_job(&c, JOB);
+    struct jm_watched record;
+    jm_watched_copy(&record, &before.watched);
+    assert_false(jm_kube_end_if_gone(c.kube, &record));
+    cluster_close(&c);
+    cluster_open(&c, "");
+    assert_false(jm_kube_end_if_gone(c.kube, &record));
+    cluster_list_nothing(&c);
+    assert_true(jm_kube_end_if_gone(c.kube, &record));
+    assert_int_equal(record.state, JM_WATCHED_DELETED);
+    assert_near(record.end_time, CLUSTER_EPOCH + 200, 1e-6);
+    assert_near(record.ready_seconds, 170, 1e-6);
+    jm_watched_free(&record);
 }
 
 static void test_a_deleted_job_was_cancelled(void **state)
@@ -372,6 +405,8 @@ int main(void)
         watched_test(test_each_way_to_lose_a_pod_is_one_finding),
         watched_test(test_a_lost_nodes_pod_that_fails_much_later_is_no_new_attempt),
         watched_test(test_a_reason_that_comes_after_the_jobs_failure),
+        watched_test(test_the_pod_that_failed_first_is_named_though_the_job_told_first),
+        watched_test(test_a_record_ends_once_a_list_lacks_its_job),
         watched_test(test_a_deleted_job_was_cancelled),
         watched_test(test_a_job_that_nobody_watches_any_more_is_not_accused),
         watched_test(test_a_new_watcher_carries_on_from_the_record_or_the_stamps),

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,8 +11,10 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "job/process.h"
 #include "loop/log.h"
 
+#define NAME_BYTES_MAX 200
 #define ROUNDS_PER_DURATION 7.5
 #define RETRY_AFTER_SECONDS_MAX 300.0
 
@@ -25,6 +28,7 @@ bool jm_kube_leads(const struct jm_kubernetes *watcher)
 static void begin_term(struct jm_kubernetes *watcher, const struct jm_response *response)
 {
     watcher->counts = true;
+    watcher->has_swept = false;
     jm_kube_start_counting(watcher->cluster,
                            response->date > 0 ? response->date : floor(jm_unix_seconds()));
     jm_kube_streams_run(watcher, true);
@@ -107,6 +111,42 @@ static void on_written(void *context, struct jm_response *response)
     end_round(watcher, response);
 }
 
+/* NAME_FOLDER_SPACE.PID.START. Each daemon has locked its folder, so two that live never share the
+ * first two. The user is mixed into the space, since /proc may hide other users' processes. */
+static void name_replica(const struct jm_daemon *daemon, char identity[JM_IDENTITY_SIZE])
+{
+    char host[256] = "";
+    struct stat folder = {0};
+    gethostname(host, sizeof host - 1);
+    stat(daemon->node_dir, &folder);
+    uint64_t hash = jm_hash_text(host, jm_hash_text(daemon->node_dir, folder.st_ino));
+    int plain = 0;
+    while (plain < NAME_BYTES_MAX && daemon->name[plain] > ' ' && daemon->name[plain] <= '~')
+        plain++;
+    struct jm_process_id self = jm_process_self();
+    snprintf(identity, JM_IDENTITY_SIZE, "%.*s_%016" PRIx64 "_%" PRIx64 ".%d.%" PRIu64, plain,
+             daemon->name, hash, self.space ^ geteuid(), self.pid, self.start_ticks);
+}
+
+/* A holder that had this folder, or whose process on this machine has ended, is not waited for. */
+static bool holder_is_dead(const struct jm_election *election)
+{
+    const char *mark = strrchr(election->holder, '_');
+    if (!mark)
+        return false;
+    if (strncmp(election->holder, election->identity, (size_t)(mark + 1 - election->holder)) == 0 &&
+        !strchr(election->identity + (mark + 1 - election->holder), '_'))
+        return true;
+    char *end;
+    struct jm_process_id process = {.space = strtoull(mark + 1, &end, 16) ^ geteuid()};
+    if (*end == '.')
+        process.pid = (int32_t)strtol(end + 1, &end, 10);
+    if (*end != '.')
+        return false;
+    process.start_ticks = strtoull(end + 1, &end, 10);
+    return !*end && jm_process_is_gone(process);
+}
+
 static void on_read(void *context, struct jm_response *response)
 {
     struct jm_kubernetes *watcher = context;
@@ -126,8 +166,10 @@ static void on_read(void *context, struct jm_response *response)
     char holder[sizeof election->holder];
     jm_copy_text(holder, sizeof holder, election->holder);
     size_t size = response->status == 200 ? response->body.size : 0;
-    bool may_write = jm_election_read(
-        election, jm_pick_whole(jm_buffer_text(&response->body), size), jm_monotonic_ns());
+    struct jm_scanned text = jm_pick_whole(jm_buffer_text(&response->body), size);
+    jm_election_date(election, text, response->date, jm_monotonic_ns());
+    bool may_write =
+        jm_election_read(election, text, jm_monotonic_ns()) || holder_is_dead(election);
     if (!may_write || (lease->is_leaving && !(size && election->is_in_term))) {
         if (!may_write && strcmp(holder, election->holder) != 0)
             jm_log("Kubernetes: %s holds the Lease %s/%s; this replica stands by", election->holder,
@@ -160,21 +202,6 @@ bool jm_kube_lease_leave(struct jm_kubernetes *watcher)
         jm_timer_set(lease->timer, lease->has_left ? -1 : 0);
     }
     return lease->has_left;
-}
-
-/* It is the same after a restart, which then need not wait. Two daemons never share one, since
- * each has locked its folder. */
-static void name_replica(const struct jm_daemon *daemon, char identity[JM_IDENTITY_SIZE])
-{
-    char host[256] = "";
-    struct stat folder = {0};
-    gethostname(host, sizeof host - 1);
-    stat(daemon->node_dir, &folder);
-    uint64_t hash = jm_hash_text(host, jm_hash_text(daemon->node_dir, folder.st_ino));
-    size_t plain = 0;
-    while (daemon->name[plain] > ' ' && daemon->name[plain] <= '~')
-        plain++;
-    snprintf(identity, JM_IDENTITY_SIZE, "%.*s_%016" PRIx64, (int)plain, daemon->name, hash);
 }
 
 int jm_kube_lease_start(struct jm_kubernetes *watcher, struct jm_error *err)

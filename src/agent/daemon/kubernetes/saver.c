@@ -1,5 +1,5 @@
 /* Each job's record is one part in the archive. The leader writes it; any replica reads it once, to
- * carry on from where the last one stopped. */
+ * carry on from where the last one stopped. A new leader ends those whose jobs have gone. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -18,6 +18,8 @@
 #define BEAT_SECONDS (JM_SILENCE_SECONDS / 2)
 #define REST_SECONDS 5.0
 #define BATCH_JOBS 500
+/* Jobs that go on are saved so often that they are among the newest. */
+#define SWEPT_JOBS_MAX 5000
 
 struct errand {
     char *job_id;
@@ -103,6 +105,8 @@ static void done(void *context)
         struct jm_kube_job *job = jm_kube_find_job(watcher->cluster, errand->uid);
         if (job && errand->reads)
             jm_kube_recall(watcher->cluster, job, &errand->record, now);
+        if (!job && !errand->reads && errand->code >= 0)
+            jm_views_note_stored(watcher->daemon->views, errand->job_id, false);
         if (!job || errand->reads)
             continue;
         struct jm_kube_job_notes *notes = jm_kube_job_notes(job);
@@ -145,6 +149,68 @@ static bool add_errand(struct batch *batch, const struct jm_kube_job_view *job)
            (errand->reads || jm_watched_copy(&errand->record, &job->watched) == 0);
 }
 
+static void submit(struct batch *batch)
+{
+    struct jm_kubernetes *watcher = batch->watcher;
+    watcher->is_saving =
+        batch->count > 0 && jm_queue_submit(watcher->archive_queue, work, done, batch) == 0;
+    if (!watcher->is_saving)
+        free_batch(batch);
+}
+
+static int take_unended(void *context, const char *part, const struct jm_profile *profile)
+{
+    (void)part;
+    const struct jm_watched *record = &profile->watched;
+    if (record->state == JM_WATCHED_NOT || jm_watched_has_ended(record) ||
+        !profile->identity.job_id)
+        return 0;
+    struct batch *batch = context;
+    size_t count = batch->count;
+    if (add_errand(batch,
+                   &(struct jm_kube_job_view){.id = profile->identity.job_id, .watched = *record}))
+        return 0;
+    if (batch->count > count)
+        jm_watched_free(&batch->errands[count].record);
+    return -ENOMEM;
+}
+
+static void find_unended(void *context)
+{
+    struct batch *batch = context;
+    const char *state_dir = batch->watcher->daemon->state_dir, *own = batch->watcher->namespace;
+    struct jm_archive_visitor visitor = {.part = take_unended, .context = batch};
+    struct jm_archive_entry *entries;
+    size_t count, read = 0;
+    if (jm_archive_list(state_dir, &entries, &count, NULL) < 0)
+        return;
+    for (size_t i = 0; i < count && read < SWEPT_JOBS_MAX; i++) {
+        const char *id = entries[i].job_id;
+        if (*own ? !jm_starts_with(id, own) || id[strlen(own)] != '/' : !strchr(id, '/'))
+            continue;
+        jm_archive_read(state_dir, id, JM_WATCHED_LAUNCH, &visitor, NULL);
+        read++;
+    }
+    jm_archive_list_free(entries, count);
+}
+
+static void end_those_gone(void *context)
+{
+    struct batch *batch = context;
+    size_t kept = 0;
+    for (struct errand *errand = batch->errands; errand < batch->errands + batch->count; errand++) {
+        if (jm_kube_leads(batch->watcher) &&
+            jm_kube_end_if_gone(batch->watcher->cluster, &errand->record)) {
+            batch->errands[kept++] = *errand;
+        } else {
+            free(errand->job_id);
+            jm_watched_free(&errand->record);
+        }
+    }
+    batch->count = kept;
+    submit(batch);
+}
+
 void jm_kube_save(struct jm_kubernetes *watcher, double now, bool all)
 {
     struct batch *batch = watcher->is_saving ? NULL : calloc(1, sizeof *batch);
@@ -152,14 +218,19 @@ void jm_kube_save(struct jm_kubernetes *watcher, double now, bool all)
         return;
     *batch = (struct batch){.watcher = watcher, .time = now};
     bool writes = all || jm_kube_leads(watcher), ok = true;
+    if (writes && !all && !watcher->has_swept && jm_kube_streams_are_settled(watcher) &&
+        jm_queue_submit(watcher->archive_queue, find_unended, end_those_gone, batch) == 0) {
+        watcher->is_saving = watcher->has_swept = true;
+        return;
+    }
     for (struct jm_kube_job *job = NULL; ok && (all || batch->count < BATCH_JOBS) &&
                                          (job = jm_kube_next_job(watcher->cluster, job));) {
         struct jm_kube_job_view view = jm_kube_job_view(job, now);
         if (view.needs_recall || (writes && is_due(&view, jm_kube_job_notes(job), now, all)))
             ok = add_errand(batch, &view);
     }
-    watcher->is_saving =
-        ok && batch->count > 0 && jm_queue_submit(watcher->archive_queue, work, done, batch) == 0;
-    if (!watcher->is_saving)
+    if (ok)
+        submit(batch);
+    else
         free_batch(batch);
 }

@@ -72,6 +72,7 @@ struct jm_kubernetes {
     bool counts, is_streaming;
     struct jm_queue *archive_queue;
     bool is_saving;
+    bool has_swept; /* The archive, for jobs that went before this term. */
     double tick_time, sample_time;
 };
 
