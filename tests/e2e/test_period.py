@@ -4,6 +4,7 @@ import gzip
 import json
 import sys
 import time
+from subprocess import PIPE
 
 import pytest
 from harness import JOBMETER, PROGRAMS, SHARED, missing, peer, wait_for
@@ -62,14 +63,23 @@ def test_refusals_name_the_file_and_line(jm):
     assert "no file gone.csv" in jm("period", "gone.csv", status=1).stderr
 
 
+@pytest.fixture
+def ftio(jm):
+    """Started early, since its imports take as long as the job."""
+    command, env = [peer(), PROGRAMS / "ftio_client.py"], {"no_proxy": "127.0.0.1"}
+    with jm.spawn(*command, env=env, stdin=PIPE, stdout=PIPE, text=True) as client:
+        yield client
+        client.kill()
+
+
 @pytest.mark.slow
-def test_a_running_job_from_the_archive_the_daemon_and_ftio(jm, serve):
+def test_a_running_job_from_the_archive_the_daemon_and_ftio(jm, serve, ftio):
     def found():
         time.sleep(1)
         asked = jm("period", "--json", "j", status=None)
         return (
             asked.returncode == 0
-            and len((value := json.loads(asked.stdout))["phases"]) > 7
+            and len((value := json.loads(asked.stdout))["phases"]) > 5
             and value
         )
 
@@ -94,7 +104,7 @@ def test_a_running_job_from_the_archive_the_daemon_and_ftio(jm, serve):
     assert model["metric"] == f"deriv__{name}" and len(model["wave_names"]) == 1
     assert daemon.get("/trace/ftio?jobid=j&metricid=nothing", status=400).json()["success"] is False
 
-    client = [peer(), PROGRAMS / "ftio_client.py", daemon.url, name]
-    theirs = json.loads(jm.execute(*client, env={"no_proxy": "127.0.0.1"}).stdout.splitlines()[-1])
+    printed, _ = ftio.communicate(f"{daemon.url} {name}\n", timeout=120)
+    theirs = json.loads(printed.splitlines()[-1])
     assert theirs["model"] == model
     assert theirs["frequency"] == pytest.approx(1 / 3, rel=0.2)

@@ -1,13 +1,12 @@
 """Asks a daemon with FTIO's proxy client, and analyses one metric as `proxy_ftio` does."""
 
 import json
-import sys
 
 from ftio.api.metric_proxy.parse_proxy import filter_metrics
 from ftio.api.metric_proxy.req import MetricProxy
 from ftio.prediction.tasks import ftio_metric_task
 
-url, metric = sys.argv[1:]
+url, metric = input().split()
 proxy = MetricProxy(url)
 job = proxy.jobs()[0]["jobid"]
 assert metric in proxy.metric(job) and proxy.trace_metric(job, metric)
