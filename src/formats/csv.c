@@ -9,6 +9,8 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
+#include "base/text.h"
+#include "formats/timestamp.h"
 #include "formats/typed_number.h"
 
 enum {
@@ -86,14 +88,27 @@ static int read_cell(struct cursor *cursor, struct row *row, struct jm_error *er
     return row->text.failed ? jm_fail(err, -ENOMEM, "no memory for line %zu", row->line) : 0;
 }
 
+/* A spreadsheet's error, as #N/A and #DIV/0!, is a cell. */
+static bool is_comment(const struct cursor *cursor)
+{
+    static const char *const errors[] = {"#N/A",  "#DIV/0!", "#VALUE!", "#REF!",
+                                         "#NUM!", "#NAME?",  "#NULL!"};
+    if (cursor->at[0] != '#')
+        return false;
+    for (size_t i = 0; i < JM_COUNT(errors); i++)
+        if (jm_starts_with(cursor->at, errors[i]))
+            return false;
+    return cursor->at[1] != cursor->separator || cursor->separator == ' ';
+}
+
 /* Reads the next row that has anything in it. 1, 0 at the end, or an error. */
 static int read_row(struct cursor *cursor, struct row *row, struct jm_error *err)
 {
     for (row->count = 0; row->count == 0 && *cursor->at; cursor->line++) {
         jm_buffer_truncate(&row->text, 0);
         row->line = cursor->line;
-        bool more = cursor->at[0] != '#' || cursor->at[1] == cursor->separator;
-        if (!more || (cursor->at[0] == '#' && cursor->separator == ' '))
+        bool more = !is_comment(cursor);
+        if (!more)
             cursor->at = strchrnul(cursor->at, '\n');
         for (size_t column = 0; more; column++) {
             size_t start = row->text.size;
@@ -161,6 +176,14 @@ static bool holds_only_units(const struct row *row)
     return found == row->count;
 }
 
+/* Below a header, such a row is data, whatever became of its numbers. */
+static bool starts_with_date(const struct row *row)
+{
+    const char *text = cell(row, 0), *end = text + strlen(text);
+    double seconds;
+    return jm_scan_date(text, end, &seconds) == end;
+}
+
 /* The header is the last row of words above the first full row that has a number, but for a
  * row of units. */
 static int find_header(struct jm_csv *table, size_t width, struct jm_error *err)
@@ -169,7 +192,8 @@ static int find_header(struct jm_csv *table, size_t width, struct jm_error *err)
     bool numbers = false;
     int rc = 0;
     for (int i = 0; i < LAYOUT_ROWS && (rc = read_row(&cursor, &table->row, err)) > 0; i++) {
-        bool has_number = count_numbers(&table->row) > 0;
+        bool has_number =
+            count_numbers(&table->row) > 0 || (header.at && starts_with_date(&table->row));
         if (has_number && !numbers)
             table->cursor = before;
         numbers |= has_number;

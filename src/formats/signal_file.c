@@ -14,11 +14,36 @@
 #include "formats/quick_number.h"
 #include "formats/timestamp.h"
 
-static int pick_column(const struct jm_csv *table, const char *metric, size_t *out,
+/* A unit may follow, as in "Time (s)" and "time_s". */
+static bool names_a_clock(const char *name)
+{
+    static const char *const clocks[] = {"t",        "time",    "timestamp", "seconds",   "date",
+                                         "datetime", "elapsed", "step",      "iteration", "epoch"};
+    size_t length = strcspn(name, " _([");
+    const char *unit = name + length + strspn(name + length, " _");
+    if (*unit && *unit != '(' && *unit != '[' && strcasecmp(unit, "s") != 0)
+        return false;
+    for (size_t i = 0; i < JM_COUNT(clocks); i++)
+        if (strlen(clocks[i]) == length && strncasecmp(name, clocks[i], length) == 0)
+            return true;
+    return false;
+}
+
+static size_t find_clock(const struct jm_csv *table, const char *metric)
+{
+    for (size_t i = 0; i < jm_csv_columns(table) && jm_csv_name(table, 0); i++) {
+        const char *name = jm_csv_name(table, i);
+        if (names_a_clock(name) && !(metric && strcasecmp(name, metric) == 0))
+            return i;
+    }
+    return 0;
+}
+
+static int pick_column(const struct jm_csv *table, size_t clock, const char *metric, size_t *out,
                        struct jm_error *err)
 {
     size_t count = jm_csv_columns(table);
-    *out = 1;
+    *out = clock == 0;
     if (count < 2)
         return jm_fail(err, -EBADMSG, "it has one column; a signal needs a time and a value");
     if (count == 2 && !metric)
@@ -28,6 +53,8 @@ static int pick_column(const struct jm_csv *table, const char *metric, size_t *o
     struct jm_buffer names = {0};
     for (; *out < count; ++*out) {
         const char *name = jm_csv_name(table, *out);
+        if (*out == clock || !*name)
+            continue;
         if (strcasecmp(name, metric ? metric : "value") == 0)
             break;
         jm_buffer_printf(&names, "%s%s", names.size ? ", " : "", name);
@@ -40,12 +67,13 @@ static int pick_column(const struct jm_csv *table, const char *metric, size_t *o
     return rc;
 }
 
-static int read_time(struct jm_csv *table, double *out, struct jm_error *err)
+static int read_time(struct jm_csv *table, size_t column, double *out, struct jm_error *err)
 {
-    const char *text = jm_csv_text(table, 0);
+    const char *text = jm_csv_text(table, column);
     bool is_date = strnlen(text, 11) > 10 && text[4] == '-' && text[7] == '-';
-    return is_date && jm_timestamp_parse(text, out, NULL) == 0 ? 0
-                                                               : jm_csv_number(table, 0, out, err);
+    return is_date && jm_timestamp_parse(text, out, NULL) == 0
+               ? 0
+               : jm_csv_number(table, column, out, err);
 }
 
 /* Returns what follows `mark`, or NULL. */
@@ -80,15 +108,16 @@ static int parse_csv(const char *text, size_t size, const char *metric, struct j
     struct jm_csv *table = NULL;
     size_t column = 1, line = 0;
     int rc = jm_csv_open(text, &table, err);
-    if (rc == 0 && (rc = pick_column(table, metric, &column, err)) == 0 &&
+    size_t clock = rc == 0 ? find_clock(table, metric) : 0;
+    if (rc == 0 && (rc = pick_column(table, clock, metric, &column, err)) == 0 &&
         jm_csv_name(table, column))
         jm_copy_text(name, JM_SIGNAL_NAME_SIZE, jm_csv_name(table, column));
-    bool is_read = rc == 0 && jm_csv_columns(table) == 2 &&
+    bool is_read = rc == 0 && jm_csv_columns(table) == 2 && clock == 0 &&
                    read_plain_rows(text, size, jm_csv_name(table, 0), out);
     while (!is_read && rc == 0 && (rc = jm_csv_next(table, err)) > 0) {
         double time, value;
         line = jm_csv_line(table);
-        if ((rc = read_time(table, &time, err)) == 0 &&
+        if ((rc = read_time(table, clock, &time, err)) == 0 &&
             (rc = jm_csv_number(table, column, &value, err)) == 0 &&
             (rc = jm_signal_add(out, time, value)) < 0)
             jm_error_set(err, "line %zu: no memory for more rows", line);

@@ -36,6 +36,10 @@ static void test_tables(void **state)
     assert_string_equal(parsed("My run\nt;v\n0,5;1,25\n1,5;2\n", NULL), "v: 0.5=1.25 1.5=2");
     assert_string_equal(parsed("t,v\n-1.5e-1,2E+3\n1,1e-40\n2,0.12345678901234567890123\n", NULL),
                         "v: -0.15=2000 1=1e-40 2=0.123457");
+    assert_string_equal(parsed("v,Time (s)\n5,0\n4,1\n", NULL), "v: 0=5 1=4");
+    assert_string_equal(parsed(",time_s,value\n0,3,5\n1,6,4\n", NULL), "value: 3=5 6=4");
+    assert_string_equal(parsed("step,time\n0,5\n1,4\n", NULL), "time: 0=5 1=4");
+    assert_string_equal(parsed("at,time_in_io\n0,5\n1,4\n", NULL), "time_in_io: 0=5 1=4");
     assert_string_equal(parsed("0 1\n1 2\n", NULL), ": 0=1 1=2");
     assert_string_equal(parsed("t,a,b\n0,1,2\n1,3,4\n", "b"), "b: 0=2 1=4");
     assert_string_equal(parsed("t,value,min\n0,1,2\n1,3,4\n", NULL), "value: 0=1 1=3");
@@ -61,6 +65,8 @@ static void test_refusals_name_the_place(void **state)
     static const char *const cases[][2] = {
         {"t,v\n0,1\n1,\n2,1\n", "line 3"},
         {"t,v\n0,1\n1,2\n2,NaN\n", "line 4"},
+        {"t,v\n0,1\n#DIV/0!,2\n2,1\n", "line 3"},
+        {"t,v\n2026-01-01T00:00:00Z,n/a\n2026-01-01T00:00:02Z,2\n", "line 2, column 2"},
         {"t,v\n0,1\n", "line 2 is its only point"},
         {"t,v\n3,1\n3,2\n", "only time is 3"},
         {"t,a,b\n0,1,2\n1,3,4\n", "--metric: a, b"},
