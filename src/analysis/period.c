@@ -90,6 +90,9 @@ static const char *plainly_not(const struct jm_bins *bins)
         return "it is too short to hold three cycles";
     if (bins->max - bins->min < MIN_RANGE)
         return "it does not change";
+    /* Rounding turns a ramp into stairs, whose steps are as regular as any beat. */
+    if (bins->one_way)
+        return "it is a trend that never turns back. For a running total, give its rate";
     return bins->rest_variance < MIN_REST * bins->variance ? "it is a trend" : NULL;
 }
 

@@ -111,6 +111,19 @@ static void describe(struct jm_bins *bins)
     bins->max = max / bins->scale;
 }
 
+static bool goes_one_way(const struct jm_signal *signal)
+{
+    bool rose = false, fell = false;
+    double before = NAN;
+    for (size_t i = 0; i < signal->count && !(rose && fell); i++) {
+        double value = signal->points[i].value;
+        rose |= value > before;
+        fell |= value < before;
+        before = isnan(value) ? before : value;
+    }
+    return !(rose && fell);
+}
+
 /* 1, x and x * x - mean_square are orthogonal on an even grid, so each is fitted by itself. */
 static void detrend(struct jm_bins *bins)
 {
@@ -142,6 +155,7 @@ void jm_bins_fill(const struct jm_signal *signal, struct jm_bins *out)
     double end;
     lay_out(signal, out, &end);
     average(signal, out, end);
+    out->one_way = goes_one_way(signal);
     describe(out);
     detrend(out);
 }

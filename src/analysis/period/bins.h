@@ -12,6 +12,7 @@ struct jm_bins {
     double blur;         /* How many bins a change may lie from where it was seen. */
     bool sampled;        /* The points came at a steady rate, not when something changed. */
     bool lossy;          /* A bin holds several points. */
+    bool one_way;        /* It never falls, or never rises. */
     double scale;        /* The values were divided by this. */
     double min, median, max;
     double variance, rest_variance;

@@ -135,7 +135,7 @@ static void try_level(struct jm_bins *bins, const struct view *view, struct jm_b
         size_t first = starts_midway(bins, &beat, phases, count);
         beat.length = busy / (double)count;
         if (!jm_spacing_judge(bins, phases + first, count - first, beat.pause + beat.length,
-                              &beat.spacing) ||
+                              beat.on_off ? phases[0].start : 0, &beat.spacing) ||
             beat.spacing.chance > max_chance(&beat, clear || period > 0) ||
             (period > 0 && !jm_periods_agree(period, beat.spacing.period)))
             continue;

@@ -6,7 +6,7 @@
 #define MAX_SPREAD 0.2
 /* Of the gaps, and of the time from the first phase to the last. */
 #define MIN_REGULAR 0.7
-/* Of the whole signal. */
+/* Of the signal, from when something first happens. */
 #define MIN_COVERED 0.3
 #define MAX_SKIPPED 2
 
@@ -68,7 +68,7 @@ static double chance_of(const struct gaps *gaps, double spread, double shape)
 }
 
 bool jm_spacing_judge(struct jm_bins *bins, const struct jm_span *phases, size_t count, double dead,
-                      struct jm_spacing *out)
+                      double quiet, struct jm_spacing *out)
 {
     if (count <= MIN_CYCLES)
         return false;
@@ -83,7 +83,7 @@ bool jm_spacing_judge(struct jm_bins *bins, const struct jm_span *phases, size_t
     double kept = gaps.sum + gaps.skip_sum;
     out->regular = gaps.count / (gaps.count + gaps.skips + gaps.strays);
     if (gaps.count < MIN_CYCLES || out->regular < MIN_REGULAR || kept < MIN_REGULAR * extent ||
-        kept < MIN_COVERED * (double)bins->count)
+        kept < MIN_COVERED * ((double)bins->count - quiet))
         return false;
 
     double mean = gaps.sum / gaps.count, grain = bins->blur / mean;

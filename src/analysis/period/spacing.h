@@ -13,9 +13,9 @@ struct jm_spacing {
     double last_start; /* Of the last phase that kept the beat. */
 };
 
-/* `dead` is how long after a phase's start no other could have been seen. False if they are not
- * regular, by chance or not. Uses the bins' scratch. */
+/* `dead` is how long after a phase's start no other could have been seen. Nothing happened in the
+ * first `quiet` bins. False if they are not regular, by chance or not. Uses the bins' scratch. */
 bool jm_spacing_judge(struct jm_bins *bins, const struct jm_span *phases, size_t count, double dead,
-                      struct jm_spacing *out);
+                      double quiet, struct jm_spacing *out);
 
 #endif

@@ -18,6 +18,11 @@ JM_LIBRARY(kiss, JM_LIBRARY_KISSFFT, FUNCTIONS)
 #define LOBE 2.5
 #define MAX_REACH 120.0
 #define MAX_HARMONIC 40
+/* For a line with too few cycles to be told from what lies around it. */
+#define MAX_ALIKE_CYCLES 12
+#define MIN_ALIKE_BINS 48
+#define MIN_ALIKE_SHARE 0.25
+#define MIN_LIKENESS 0.8
 
 /* Frequencies are in cycles per signal. */
 struct spectrum {
@@ -183,6 +188,37 @@ static bool persists(const struct jm_bins *bins, double period)
     return jm_select(power, 3, 0) >= 0.2 * jm_select(power, 3, 2);
 }
 
+/* The correlation of the signal with itself `lag` bins later. */
+static double likeness(const struct jm_bins *bins, size_t lag)
+{
+    double products = 0, squares = 0;
+    for (size_t i = lag; i < bins->count; i++) {
+        double now = bins->rest[i], before = bins->rest[i - lag];
+        products += 2 * now * before;
+        squares += now * now + before * before;
+    }
+    return products / squares;
+}
+
+/* With few cycles, a line's own harmonics pass for the noise around it. But then each cycle looks
+ * like the two before. */
+static struct jm_line line_of_like_cycles(const struct jm_bins *bins,
+                                          const struct spectrum *spectrum)
+{
+    size_t top = 0;
+    for (size_t i = 1; i < spectrum->count; i++)
+        top = spectrum->power[i] > spectrum->power[top] ? i : top;
+    double cycles = top > 0 ? top_of(spectrum, top) : 0;
+    double share = share_at(spectrum, spectrum->power[top]);
+    if (bins->count < MIN_ALIKE_BINS || !(cycles >= MIN_CYCLES && cycles <= MAX_ALIKE_CYCLES) ||
+        share < MIN_ALIKE_SHARE)
+        return (struct jm_line){0};
+    double period = (double)bins->count / cycles;
+    bool alike = likeness(bins, (size_t)lround(period)) >= MIN_LIKENESS &&
+                 likeness(bins, (size_t)lround(2 * period)) >= MIN_LIKENESS;
+    return alike ? (struct jm_line){true, period, share, MAX_CHANCE} : (struct jm_line){0};
+}
+
 int jm_line_find(struct jm_bins *bins, struct jm_line *out, struct jm_error *err)
 {
     int rc = load_kiss(err);
@@ -192,6 +228,8 @@ int jm_line_find(struct jm_bins *bins, struct jm_line *out, struct jm_error *err
     rc = transform(bins, &spectrum);
     if (rc == 0)
         *out = strongest_line(&spectrum);
+    if (rc == 0 && !out->found)
+        *out = line_of_like_cycles(bins, &spectrum);
     if (rc == 0 && out->found && FEW_CYCLES * out->period > (double)bins->count)
         out->found = persists(bins, out->period);
     free(spectrum.power);

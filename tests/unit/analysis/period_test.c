@@ -144,6 +144,19 @@ static double bursts_on_a_trend(struct maker *m)
     return sampled(m, (struct shape){between(m, 30, 200), between(m, 7, 30), 0.05, 0.05, 5});
 }
 
+static double few_cycles(struct maker *m)
+{
+    return sampled(m, (struct shape){between(m, 30, 80), between(m, 3.5, 6), 0.35, 0.05, 0});
+}
+
+static double bursts_after_a_long_wait(struct maker *m)
+{
+    put(m, -between(m, 100, 3000), 0);
+    for (int i = 0; i < 10; i++)
+        burst(m, 20 * i + between(m, 0, 1), 1, 1);
+    return 20;
+}
+
 static double two_sines(struct maker *m)
 {
     double strong = between(m, 10, 60),
@@ -205,6 +218,14 @@ static double noisy_trend(struct maker *m)
     return wander(m, 0, exp(between(m, 0, 6)));
 }
 
+static double rounded_ramp(struct maker *m)
+{
+    double rise = between(m, 5, 60) * (m->seed & 8 ? 1 : -1);
+    for (int i = 0, count = (int)between(m, 100, 2000); i < count; i++)
+        put(m, i, round(rise * i / count));
+    return 0;
+}
+
 static double curves(struct maker *m)
 {
     int kind = (int)between(m, 0, 6), count = (int)exp(between(m, 3, 9));
@@ -251,6 +272,8 @@ static const struct {
     FAMILY(dips),
     FAMILY(bursts_in_noise),
     FAMILY(bursts_on_a_trend),
+    FAMILY(few_cycles),
+    FAMILY(bursts_after_a_long_wait),
     FAMILY(two_sines),
     FAMILY(random_bursts),
     FAMILY(uneven_bursts),
@@ -259,6 +282,7 @@ static const struct {
     FAMILY(slow_noise),
     FAMILY(random_walk),
     FAMILY(noisy_trend),
+    FAMILY(rounded_ramp),
     FAMILY(curves),
 };
 
