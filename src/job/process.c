@@ -1,6 +1,7 @@
 #include "job/process.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,11 +11,26 @@
 #include "base/file.h"
 #include "base/hash.h"
 
+/* jm_read_text() needs more stack than a wrapped call in a coroutine may have left. */
+static int read_in_proc(const char *name, char *text, size_t size)
+{
+    char path[64];
+    int rc = jm_path(path, sizeof path, "/proc/%s", name);
+    int fd = rc < 0 ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return rc < 0 ? rc : -errno;
+    ssize_t length = read(fd, text, size - 1);
+    rc = length < 0 ? -errno : 0;
+    close(fd);
+    text[length > 0 ? length : 0] = '\0';
+    return rc;
+}
+
 static uint64_t own_space(void)
 {
     char boot[64];
     struct stat namespace;
-    if (jm_read_text("/proc", "sys/kernel/random/boot_id", boot, sizeof boot, NULL) <= 0 ||
+    if (read_in_proc("sys/kernel/random/boot_id", boot, sizeof boot) < 0 || !*boot ||
         stat("/proc/self/ns/pid", &namespace) < 0)
         return 0;
     return jm_hash_text(boot, namespace.st_ino) | 1;
@@ -23,7 +39,7 @@ static uint64_t own_space(void)
 static int read_stat(const char *name, struct jm_process_id *out)
 {
     char text[1024];
-    int rc = jm_read_text("/proc", name, text, sizeof text, NULL);
+    int rc = read_in_proc(name, text, sizeof text);
     if (rc < 0)
         return rc == -ENOENT ? -ESRCH : rc;
     /* A process name may contain ')', so search from the right. */

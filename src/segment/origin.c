@@ -72,6 +72,14 @@ static int open_folder(const char *runtime, const char *part)
     return folder;
 }
 
+/* Apart, since the usual way may be taken on a coroutine's small stack. */
+static __attribute__((noinline)) int open_folder_anew(void)
+{
+    char runtime[PATH_MAX];
+    int rc = jm_runtime_dir(runtime, sizeof runtime);
+    return rc < 0 ? rc : open_folder(runtime, variable(JM_ENV_PART));
+}
+
 int jm_origin_open(struct jm_origin *out)
 {
     /* A set-user-id program must not leave its owner's files where its caller likes. */
@@ -82,9 +90,7 @@ int jm_origin_open(struct jm_origin *out)
     out->job = remembered.settings && !now ? remembered.job : job_id(out->scheduler_id);
     if (remembered.settings && (!now || now == remembered.settings))
         return open_folder(remembered.runtime, remembered.part);
-    char runtime[PATH_MAX];
-    int rc = jm_runtime_dir(runtime, sizeof runtime);
-    return rc < 0 ? rc : open_folder(runtime, variable(JM_ENV_PART));
+    return open_folder_anew();
 }
 
 int jm_origin_part_dir(char *path, size_t size)

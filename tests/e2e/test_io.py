@@ -104,6 +104,12 @@ def test_a_thread_can_be_cancelled_in_a_call(jm, program):
     assert total(report, "bytes", operation="write") == 1
 
 
+@pytest.mark.uninstrumented
+def test_the_first_call_fits_a_small_stack(jm, program):
+    report = jm.measure(program("file_io.c", "-Wl,-z,now"), "coroutine", flags=IO)
+    assert total(report, "bytes", operation="write") == 1
+
+
 def test_a_sanitized_job_and_one_with_no_runtime_folder_run_unchanged(jm, program):
     jm.measure("env", "JOBMETER_RUNTIME_DIR=/dev/null", program("file_io.c"), "posix", flags=IO)
     jm.measure(program("file_io.c", "-fsanitize=address"), "stdio", flags=["-e", "none,io"])

@@ -14,6 +14,7 @@
 #include <sys/time.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #define CHECK(condition) ((condition) ? (void)0 : fail(#condition, __LINE__))
@@ -177,13 +178,36 @@ static void cancel(void)
     CHECK(result == PTHREAD_CANCELED && write(shared_fd, data, 1) == 1);
 }
 
+static void write_one_byte(void)
+{
+    CHECK(write(create("a"), data, 1) == 1);
+}
+
+/* The first call makes the segment, here with 6 KB of stack above a painted guard. */
+static void coroutine(void)
+{
+    enum {
+        GUARD = 32768,
+        ROOM = 6144
+    };
+    static _Alignas(16) char stack[GUARD + ROOM];
+    static ucontext_t inner, outer;
+    memset(stack, 'x', GUARD);
+    CHECK(getcontext(&inner) == 0);
+    inner.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    inner.uc_link = &outer;
+    makecontext(&inner, write_one_byte, 0);
+    CHECK(swapcontext(&outer, &inner) == 0);
+    CHECK(strspn(stack, "x") >= GUARD);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(void);
-    } kinds[] = {
-        {"posix", posix}, {"stdio", stdio}, {"reuse", reuse}, {"storm", storm}, {"cancel", cancel}};
+    } kinds[] = {{"posix", posix}, {"stdio", stdio},   {"reuse", reuse},
+                 {"storm", storm}, {"cancel", cancel}, {"coroutine", coroutine}};
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
         if (argc == 2 && strcmp(argv[1], kinds[i].name) == 0)
             return kinds[i].run(), 0;
