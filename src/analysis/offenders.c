@@ -12,6 +12,8 @@
 #define NAMED_JOBS 3
 #define MIN_REPEATS 2
 #define MIN_SHARE 0.02
+/* A job that has this much of its memory would be as short of it on a like host. */
+#define OWN_MEMORY_SHARE 0.5
 /* Where all hosts lose alike, the jobs are to blame. */
 #define TIMES_THE_MEDIAN 3.0
 /* Fewer than this many hosts may be expected to do as badly by chance. */
@@ -79,9 +81,10 @@ static bool may_be_the_hosts(enum jm_cause cause, struct json_object *finding,
     case JM_CAUSE_GPU_CONTENTION:
     case JM_CAUSE_NODE_LOST:
     case JM_CAUSE_CPU_CONTENTION:
-    case JM_CAUSE_MEMORY_PRESSURE:
     case JM_CAUSE_STRAGGLER:
         return true;
+    case JM_CAUSE_MEMORY_PRESSURE:
+        return !(jm_json_number(finding, "memory_share") >= OWN_MEMORY_SHARE);
     case JM_CAUSE_LOAD_IMBALANCE:
         return strcmp(jm_json_text_or(finding, "scope", ""), "host") == 0;
     case JM_CAUSE_RANK_FAILED:

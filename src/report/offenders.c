@@ -74,7 +74,9 @@ void jm_add_excluded(struct json_object *offenders, struct jm_buffer *out)
     for (size_t i = 0; i < jm_json_length(names); i++) {
         const char *name = jm_json_text_or(jm_json_at(names, i), NULL, "");
         if (is_plain_name(name)) {
-            jm_buffer_printf(out, "%s%s", comma, name);
+            /* Slurm knows a host without its domain. */
+            size_t length = isalpha((unsigned char)name[0]) ? strcspn(name, ".") : strlen(name);
+            jm_buffer_printf(out, "%s%.*s", comma, (int)length, name);
             comma = ",";
         }
     }

@@ -57,6 +57,9 @@ static void add(const struct jm_job_part *part, double lost, struct jm_findings 
                   part->peak_rss_bytes < room / 2
                       ? "Find what else holds that node's memory, or ask for a node of your own."
                       : "Ask for more memory, or run fewer ranks on each node.");
+    finding->details = json_object_new_object();
+    jm_json_put_seconds(finding->details, "memory_share",
+                        part->peak_rss_bytes > 0 && room > 0 ? part->peak_rss_bytes / room : NAN);
     jm_finding_add_series(finding, "jobmeter_page_faults_total");
     jm_finding_add_series(finding, swapped > 0 ? SWAP_IN : JM_SERIES_RSS);
 }

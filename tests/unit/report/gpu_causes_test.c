@@ -1,4 +1,5 @@
 /* From samples of two GPUs, through a job's account of them, to its findings. */
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -196,6 +197,8 @@ static void test_full_memory_counts_only_at_a_failure(void **state)
     run(*state, filled_by_another, 0, "");
     run(*state, filled_earlier, 1, "");
     run(*state, always_full, 1, "");
+    run(*state, growing, 128 + SIGSEGV, "rank_failed");
+    run(*state, growing, 128 + SIGABRT, "gpu_memory_exhausted");
     run(*state, growing, 1, "gpu_memory_exhausted");
     assert_null(member_at(report, "/findings/0/process"));
     run(*state, filled_by_another, 1, "gpu_memory_exhausted");

@@ -15,7 +15,8 @@ static void add_jobs(int count, const char *hosts, double seconds, const char *c
     char finding[200] = "", text[600];
     if (cause)
         snprintf(finding, sizeof finding,
-                 "{'cause':'%s','scope':'host','host':'%s','lost_seconds':%g}", cause, host, lost);
+                 "{'cause':'%s','scope':'host','memory_share':0.9,'host':'%s','lost_seconds':%g}",
+                 cause, host, lost);
     snprintf(
         text, sizeof text,
         "{'job':{'id':'j','size':2},'attempts':[{'hosts':%s,'wall_seconds':%g}],'findings':[%s]}",
@@ -67,7 +68,8 @@ static void test_a_jobs_own_faults_are_not_its_hosts(void **state)
 {
     (void)state;
     add_jobs(3, "['a','b']", 100, "out_of_memory", "b", 100);
-    add_jobs(3, "['a','b']", 100, "gpu_idle", "b", 50);
+    add_jobs(2, "['a','b']", 100, "gpu_idle", "b", 50);
+    add_jobs(1, "['a','b']", 100, "memory_pressure", "b", 50);
     expect("a", "", "In 6 jobs, time was lost to 0 of 2 hosts.");
     add_jobs(3, "['a','b','c']", 100, "rank_failed", "a", 100);
     add_jobs(4, "['a','b','c']", 100, "rank_failed", "b", 100);
@@ -91,6 +93,8 @@ static void test_a_name_that_a_shell_would_run_is_not_offered(void **state)
     (void)state;
     add_jobs(3, "['$(x)','b','c']", 100, "straggler", "$(x)", 50);
     expect("$(x)", "", "3 of 3");
+    add_jobs(3, "['n7.hpc.example','b']", 100, "straggler", "n7.hpc.example", 50);
+    expect("n7.hpc.example", "n7", "--exclude=n7\n");
 }
 
 int main(void)
