@@ -25,8 +25,9 @@ function(jobmeter_fetch_web_packages why)
     return()
   endif()
   file(COPY ${web_source}/package.json ${web_source}/package-lock.json DESTINATION ${web_stage})
-  execute_process(COMMAND ${NPM_PROGRAM} ci --omit=dev --ignore-scripts --prefer-offline --no-audit
-                          --no-fund --no-update-notifier --fetch-retries=0 --fetch-timeout=20000
+  execute_process(COMMAND ${NPM_PROGRAM} ci --omit=dev --include=optional --ignore-scripts
+                          --prefer-offline --no-audit --no-fund --no-update-notifier
+                          --fetch-retries=1 --fetch-retry-mintimeout=1000 --fetch-timeout=20000
                   WORKING_DIRECTORY ${web_stage} TIMEOUT 120 RESULT_VARIABLE status
                   OUTPUT_QUIET ERROR_FILE ${web_stage}/npm.log)
   if(status EQUAL 0)

@@ -1,11 +1,34 @@
 /* The nodes that this daemon knows of. */
 #include "agent/daemon/tree/nodes.h"
+
+#include <math.h>
+#include <string.h>
+
 #include "api/api.h"
+#include "api/query.h"
+#include "formats/quantity.h"
 
 static void get_nodes(struct jm_request *request)
 {
     const struct jm_daemon *daemon = request->context;
-    jm_reply_json(request, 200, jm_nodes_json(daemon->tree));
+    const char *state = jm_query_text(request, "state");
+    struct jm_node_choice choice = {.name = jm_query_text(request, "name"),
+                                    .part_of_name = jm_query_text(request, "q"),
+                                    .only_up = state && strcmp(state, "up") == 0,
+                                    .only_down = state && strcmp(state, "down") == 0};
+    double limit = INFINITY;
+    struct jm_error err;
+    if (state && !choice.only_up && !choice.only_down) {
+        jm_reply_error(request, 400, "state must be up or down");
+        return;
+    }
+    if (jm_query_number(request, "limit", jm_count_parse, &limit, &err) < 0 || limit < 1) {
+        jm_reply_error(request, 400, "limit must be a whole number of at least 1");
+        return;
+    }
+    choice.limit = (size_t)fmin(limit, INT32_MAX);
+    bool chooses = state || isfinite(limit) || choice.name || choice.part_of_name;
+    jm_reply_json(request, 200, jm_nodes_json(daemon->tree, chooses ? &choice : NULL));
 }
 
 /* clang-format off */
@@ -13,7 +36,13 @@ static void get_nodes(struct jm_request *request)
 
 const struct jm_route jm_routes_nodes[] = {
     {JM_GET, "/api/v1/nodes", JM_ACCESS_READ, get_nodes, "The nodes",
+     "\"parameters\":["
+     JM_OPENAPI_QUERY("name", "string", "Only this member") ","
+     JM_OPENAPI_QUERY("q", "string", "Only members with this in their name") ","
+     JM_OPENAPI_QUERY("state", "string", "Only members that are up, or down") ","
+     JM_OPENAPI_QUERY("limit", "integer", "At most so many nodes") "],"
      "\"responses\":{"
+     JM_OPENAPI_ERROR(400, "A bad parameter") ","
      JM_OPENAPI_REPLY(200, "This daemon's own, and on a root all of its tree", JM_OPENAPI_JSON(
          "{\"type\":\"object\",\"required\":[\"nodes\"],\"properties\":{\"nodes\":{"
          "\"type\":\"array\",\"items\":{\"type\":\"object\",\"properties\":{"
@@ -23,7 +52,7 @@ const struct jm_route jm_routes_nodes[] = {
          "\"stale\":{\"type\":\"boolean\",\"description\":\"Its figures are its last\"},"
          "\"url\":{\"type\":\"string\"}," NUMBER("last_seen") "," NUMBER("cpu_busy_ratio") ","
          NUMBER("memory_available_bytes") "," NUMBER("memory_size_bytes") "," NUMBER("load1") ","
-         NUMBER("running_jobs") "}}},"
+         NUMBER("running_jobs") "}}}," NUMBER("total") "," NUMBER("up") "," NUMBER("left_out") ","
          "\"root_url\":{\"type\":\"string\",\"description\":\"On a member\"}}}")) "}"},
     {0},
 };

@@ -158,6 +158,12 @@ def test_dead_and_frozen_nodes_are_gone_around_and_marked(jm, tree):
     assert not {"n1", "n2"} & set(tree.parents().values())
     dead = tree.nodes()["n1"]
     assert dead["stale"] and dead["last_seen"] < tree.nodes()["n3"]["last_seen"] - 4
+    for query, names in [("q=N1&state=down", ["n1"]), ("q=n1&state=up", []), ("name=n3", ["n3"])]:
+        chosen = root.get(f"/api/v1/nodes?{query}").json()
+        assert [node["name"] for node in chosen["nodes"][1:]] == names
+    few = root.get("/api/v1/nodes?limit=2").json()
+    assert few["up"] < few["total"] == len(tree.nodes()) == few["left_out"] + len(few["nodes"])
+    assert len(few["nodes"]) == 2 and "limit" in root.get("/api/v1/nodes?limit=0", 400).text
     last_view = root.metrics("?node=n1")
     assert last_view["jobmeter_node_up"] == 0 and "jobmeter_node_load1" in last_view
     assert "the node n1 is down" in root.log

@@ -162,6 +162,7 @@ def test_a_training_job_shows_its_ledger_and_a_findings_evidence(tab, scene):
 def test_an_mpi_job_shows_its_ranks_and_calls_and_a_gpu_job_its_gpu(tab, scene):
     page = tab.go("jobs", "uneven")
     expect(rows(tab.card("MPI calls")).filter(has_text="MPI_Barrier")).to_have_count(1)
+    wait_for(lambda: sum(painted(tab.card("Timeline"), "e69f00")) > 100)
     heat = page.get_by_role("group", name="Heat map")
     heat.press("Home")
     heat.press("ArrowRight")
@@ -268,6 +269,9 @@ def test_the_tree_its_scrapes_and_a_members_gpus(tab, scene):
     scene.exporter.status = 500
     expect(rows(tab.card("Scrapes"))).to_contain_text([re.compile("500.*down.*(ago|now)")])
     page.get_by_role("button", name="Last day").click()
+    page.get_by_label("Search nodes").fill("down")
+    expect(tab.card("The tree")).to_contain_text(re.compile("2 of 2 nodes up.*No node matches"))
+    page.get_by_label("Search nodes").fill("")
     tab.settle()
     page.locator(".tree ul").get_by_role("link", name="n1").click()
     expect(rows(tab.card("Processes on GPUs"))).to_contain_text(["9.44 GB"])

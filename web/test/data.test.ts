@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as shapes from "../src/data/shapes";
+import { activityTimeline } from "../src/lib/activity";
 import { hostOf } from "../src/lib/host";
 import {
   findingKey,
@@ -14,7 +15,7 @@ import {
 import { href, parseRoute, spanIn } from "../src/lib/route";
 import { conditionOf, ruleOf } from "../src/lib/rule";
 import { isUsers, labelsOf, labelText } from "../src/lib/series";
-import { forest } from "../src/lib/tree";
+import { forest, nodeQuery } from "../src/lib/tree";
 
 const viewOf = (members: object) => shapes.view({ job: { id: "a" }, ...members }, "reply");
 
@@ -193,4 +194,36 @@ test("a form becomes a rule", () => {
     samples: "many",
   });
   assert.equal(conditionOf({ name: "A", series: "n", rate: true, below: 0 }), "rate(n) < 0");
+});
+
+test("a search for nodes is narrowed by the daemon", () => {
+  assert.deepEqual(nodeQuery(" Down  gpu-7 "), { state: "down", q: "gpu-7" });
+  assert.deepEqual(nodeQuery("backup"), { state: undefined, q: "backup" });
+});
+
+test("a job with no steps gets a timeline of its mean rank, with its gaps", () => {
+  const trace = (...rates: (number | null)[]) => ({ points: rates.map((y, x) => [x, y]) });
+  const timeline = activityTimeline(
+    viewOf({
+      ranks: [{ rank: 0, last_rank: 3 }],
+      traces: {
+        jobmeter_cpu_seconds_total: trace(4, 4, 2, 16, null, 0),
+        jobmeter_cpu_wait_seconds_total: trace(0, 0, 2, 0, null, 0),
+        jobmeter_mpi_seconds_total: trace(1, 1, 2, 0, null, 1),
+      },
+    }),
+  );
+  assert.ok(timeline);
+  const at = (x: number) =>
+    Object.values(timeline.seconds).map((row) =>
+      Math.round((100 * (row[x * 80] ?? NaN)) / timeline.period_seconds),
+    );
+  assert.deepEqual(Object.keys(timeline.seconds), ["compute", "mpi", "cpu_wait", "idle"]);
+  assert.deepEqual([0.5, 1.5, 2.5, 4.5].map(at), [
+    [75, 25, 0, 0],
+    [25, 50, 25, 0],
+    [100, 0, 0, 0],
+    [0, 0, 0, 0],
+  ]);
+  assert.equal(activityTimeline(viewOf({})), undefined);
 });

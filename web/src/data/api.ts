@@ -105,7 +105,7 @@ export const compare = (a: string, b: string) =>
 export const model = (query: Query) => get(shapes.models, ["model"], query);
 export const advice = (query: Query) => get(shapes.advice, ["advice"], query);
 export const overview = () => get(shapes.overview, ["overview"]);
-export const nodes = () => get(shapes.nodes, ["nodes"]);
+export const nodes = (query: Query & { limit: number }) => get(shapes.nodes, ["nodes"], query);
 export const offenders = (since: string) => get(shapes.offenders, ["offenders"], { since });
 export const gpus = () => get(shapes.gpus, ["gpus"]);
 export const scrapes = () => get(shapes.scrapes, ["scrapes"]);

@@ -257,7 +257,11 @@ const node = object(
   },
 );
 export type Node = Of<typeof node>;
-export const nodes = object({ nodes: list(node) }, { root_url: text });
+/** The node whose daemon serves the page comes first. */
+export const nodes = object(
+  { nodes: list(node), ...each(number, "total", "up", "left_out") },
+  { root_url: text },
+);
 
 export const offenders = object(
   {

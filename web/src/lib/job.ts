@@ -63,7 +63,7 @@ const BUCKETS_OF_CAUSE = new Map([
   ]),
   ...["straggler", "load_imbalance"].map((cause): [string, string[]] => [cause, ["mpi"]]),
   ...["cpu_contention", "cpu_throttled"].map((cause): [string, string[]] => [cause, ["cpu_wait"]]),
-  ...["io_bound", "small_io"].map((cause): [string, string[]] => [cause, ["io"]]),
+  ...["io_bound", "small_io"].map((cause): [string, string[]] => [cause, ["io", "idle_or_io"]]),
 ]);
 
 /** The buckets in which a finding's time lies. */

@@ -30,3 +30,10 @@ export function forest<T extends Member>(nodes: T[]): Branch<T>[] {
   const tops = sorted.filter((node) => !names.has(node.parent ?? ""));
   return [...tops, ...sorted].flatMap(grow);
 }
+
+/** What the daemon can narrow down of a search: a state, and one part of a name. */
+export function nodeQuery(search: string): { state?: string; q?: string } {
+  const words = search.toLowerCase().split(/\s+/).filter(Boolean);
+  const isState = (word: string) => word === "up" || word === "down";
+  return { state: words.find(isState), q: words.find((word) => !isState(word)) };
+}

@@ -40,6 +40,7 @@ const BUCKETS = new Map<string, [string, string]>([
   ["io", ["I/O", COLOURS.green]],
   ["cpu_wait", ["Waiting for a CPU", COLOURS.red]],
   ["idle", ["Idle", COLOURS.grey]],
+  ["idle_or_io", ["I/O or idle", COLOURS.green]],
   ["down", ["Between runs", COLOURS.wine]],
   ["unmeasured", ["Not measured", COLOURS.teal]],
 ]);

@@ -17,7 +17,7 @@ import {
   When,
 } from "../parts/basics";
 import { JOB } from "../parts/jobs";
-import { GpuTable, History, NodeStats, ownNode, Scrapes } from "../parts/machine";
+import { GpuTable, History, NodeStats, Scrapes } from "../parts/machine";
 import { figures, Table } from "../parts/table";
 import { timeAsked, TimeBar } from "../parts/traces";
 
@@ -139,7 +139,7 @@ function Body({ node, own }: { node: Node; own: boolean }) {
 
 export function NodePage({ path }: Route) {
   const name = path[1] ?? "";
-  const tree = useLoad(api.nodes());
+  const tree = useLoad(api.nodes({ name, limit: 2 }));
   const node = tree.data?.nodes.find((each) => each.name === name);
   const note =
     node && !node.up ? (
@@ -169,7 +169,7 @@ export function NodePage({ path }: Route) {
       <Show of={tree}>
         {({ nodes }) =>
           node ? (
-            <Body node={node} own={node === ownNode(nodes)} />
+            <Body node={node} own={node === nodes[0]} />
           ) : (
             <div class="card">
               <Empty icon="nodes" title="There is no such node">

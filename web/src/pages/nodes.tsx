@@ -6,7 +6,7 @@ import type { Node } from "../data/shapes";
 import { change } from "../data/state";
 import { count, plural } from "../lib/format";
 import { href, type Route } from "../lib/route";
-import { forest, type Branch } from "../lib/tree";
+import { forest, nodeQuery, type Branch } from "../lib/tree";
 import { matches } from "../lib/words";
 import { Badge, Card, Empty, Heading, Meter, Search, Show, When } from "../parts/basics";
 import { memoryUse, Scrapes } from "../parts/machine";
@@ -15,8 +15,16 @@ import { Offenders } from "./offenders";
 /** A tree of more nodes than this starts folded. */
 const OPEN_SIZE = 64;
 const SIBLINGS = 100;
+const FETCHED = 500;
 
-function Twig({ branch, depth, small }: { branch: Branch<Node>; depth: number; small: boolean }) {
+interface Look {
+  depth: number;
+  small: boolean;
+  /** Whether every node is here, so that those below one can be counted. */
+  whole: boolean;
+}
+
+function Twig({ branch, depth, small, whole }: Look & { branch: Branch<Node> }) {
   const { node, children, size, down } = branch;
   const [open, setOpen] = useState(small || depth === 0);
   const downBelow = down - Number(node.up === false);
@@ -34,7 +42,7 @@ function Twig({ branch, depth, small }: { branch: Branch<Node>; depth: number; s
         )}
         {size > 1 && (
           <button class="quiet" aria-expanded={open} onClick={() => setOpen(!open)}>
-            {open ? "▾" : "▸"} {count(size - 1)} below
+            {open ? "▾" : "▸"} {count(size - 1)} {whole ? "below" : "listed below"}
             {downBelow > 0 && `, ${count(downBelow)} down`}
           </button>
         )}
@@ -50,24 +58,16 @@ function Twig({ branch, depth, small }: { branch: Branch<Node>; depth: number; s
           </span>
         </span>
       </div>
-      {open && size > 1 && <Twigs branches={children} depth={depth + 1} small={small} />}
+      {open && size > 1 && <Twigs branches={children} depth={depth + 1} {...{ small, whole }} />}
     </li>
   );
 }
 
-function Twigs({
-  branches,
-  depth,
-  small,
-}: {
-  branches: Branch<Node>[];
-  depth: number;
-  small: boolean;
-}) {
+function Twigs({ branches, ...look }: Look & { branches: Branch<Node>[] }) {
   return (
-    <ul class={depth ? undefined : "tree"}>
+    <ul class={look.depth ? undefined : "tree"}>
       {branches.slice(0, SIBLINGS).map((branch) => (
-        <Twig key={branch.node.name} {...{ branch, depth, small }} />
+        <Twig key={branch.node.name} branch={branch} {...look} />
       ))}
       {branches.length > SIBLINGS && (
         <li class="note">and {count(branches.length - SIBLINGS)} more, which a search will find</li>
@@ -76,14 +76,14 @@ function Twigs({
   );
 }
 
-function Tree({ nodes, search }: { nodes: Node[]; search: string }) {
+function Tree({ nodes, search, whole }: { nodes: Node[]; search: string; whole: boolean }) {
   const branches = useMemo(
     () =>
       forest(nodes.filter((node) => matches(`${node.name} ${node.up ? "up" : "down"}`, search))),
     [nodes, search],
   );
   return branches.length ? (
-    <Twigs branches={branches} depth={0} small={nodes.length <= OPEN_SIZE} />
+    <Twigs branches={branches} depth={0} small={nodes.length <= OPEN_SIZE} whole={whole} />
   ) : (
     <Empty title="No node matches" />
   );
@@ -91,9 +91,9 @@ function Tree({ nodes, search }: { nodes: Node[]; search: string }) {
 
 export function Nodes({ query }: Route) {
   const search = query.get("q") ?? "";
-  const tree = useLoad(api.nodes());
+  const tree = useLoad(api.nodes({ ...nodeQuery(search), limit: FETCHED }), { keep: true });
   const scrapes = useLoad(api.scrapes());
-  const nodes = tree.data?.nodes;
+  const down = tree.data ? tree.data.total - tree.data.up : 0;
   return (
     <>
       <Heading title="Nodes">
@@ -105,21 +105,22 @@ export function Nodes({ query }: Route) {
       </Heading>
       <Card
         title="The tree"
-        note={
-          nodes &&
-          `${count(nodes.filter((node) => node.up).length)} of ${plural(nodes.length, "node")} up`
-        }
+        note={tree.data && `${count(tree.data.up)} of ${plural(tree.data.total, "node")} up`}
+        tools={down > 0 && <a href={href(["nodes"], { q: "down" })}>{count(down)} down</a>}
       >
         <Show of={tree}>
-          {({ nodes, root_url }) => (
+          {({ nodes, total, left_out, root_url }) => (
             <>
-              <Tree nodes={nodes} search={search} />
+              <Tree nodes={nodes} search={search} whole={!search && !left_out} />
+              {left_out > 0 && (
+                <p class="note">{count(left_out)} more are not listed. A search will find them.</p>
+              )}
               {root_url ? (
                 <p class="note">
                   This node is a member. The whole tree is at its root, {root_url}.
                 </p>
               ) : (
-                nodes.length === 1 && (
+                total === 1 && (
                   <p class="note">
                     To see other nodes here, start each with{" "}
                     <code>jobmeter serve --join {location.host}</code>.

@@ -8,7 +8,7 @@ import { slicesOf } from "../lib/words";
 import { Card, Empty, Heading, Show, Stat } from "../parts/basics";
 import { Breakdown, total } from "../parts/breakdown";
 import { JOB } from "../parts/jobs";
-import { GpuTable, History, NodeStats, ownNode } from "../parts/machine";
+import { GpuTable, History, NodeStats } from "../parts/machine";
 import { Table } from "../parts/table";
 import { timeAsked, TimeBar } from "../parts/traces";
 import { NoJobs } from "./jobs";
@@ -77,14 +77,13 @@ function LostTime({ day }: { day: Day }) {
 }
 
 export function Overview() {
-  const tree = useLoad(api.nodes(), { everyMs: 2000 });
+  const tree = useLoad(api.nodes({ limit: 1 }), { everyMs: 2000 });
   const day = useLoad(api.overview());
   const open = useLoad(api.problems({ state: "open" }));
   const latest = useLoad(api.jobs({ limit: 5 }));
   const gpus = useLoad(api.gpus()).data?.gpus ?? [];
-  const nodes = tree.data?.nodes ?? [];
   const time = timeAsked(300);
-  const own = ownNode(nodes);
+  const own = tree.data?.nodes[0];
   const costliest = day.data?.costliest ?? [];
   return (
     <>
@@ -99,12 +98,12 @@ export function Overview() {
         }
       />
       <Show of={tree}>
-        {() => (
+        {({ total, up }) => (
           <div class="stats">
             {own && <NodeStats node={own} />}
-            {nodes.length > 1 && (
-              <Stat name="Nodes up" value={count(nodes.filter((node) => node.up).length)}>
-                of {count(nodes.length)}
+            {total > 1 && (
+              <Stat name="Nodes up" value={count(up)}>
+                of {count(total)}
               </Stat>
             )}
             {day.data && <DayStats day={day.data} />}

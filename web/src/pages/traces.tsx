@@ -237,12 +237,9 @@ function sourceIn(query: URLSearchParams, ownNode?: string): api.Source | undefi
 }
 
 export function Traces({ query }: Route) {
-  const nodes = useLoad(api.nodes(), { everyMs: 30_000 });
+  const nodes = useLoad(api.nodes({ limit: 200 }), { everyMs: 30_000 });
   const jobs = useLoad(api.jobs({ limit: 50 }), { everyMs: 10_000 });
-  const source = sourceIn(
-    query,
-    nodes.data?.nodes.find((node) => !node.parent)?.name ?? nodes.data?.nodes[0]?.name,
-  );
+  const source = sourceIn(query, nodes.data?.nodes[0]?.name);
   const options = (kind: api.Source["kind"], names: string[] = []) =>
     [...new Set([...(source?.kind === kind ? [source.name] : []), ...names])].map((name) => (
       <option key={name} value={`${kind}=${name}`}>
@@ -277,7 +274,7 @@ export function Traces({ query }: Route) {
           <optgroup label="Nodes">
             {options(
               "node",
-              nodes.data?.nodes.slice(0, 200).map((node) => node.name),
+              nodes.data?.nodes.map((node) => node.name),
             )}
           </optgroup>
         </select>

@@ -57,7 +57,7 @@ export const JOB = {
     class: "wide minor",
     cell: ({ top_finding: top }) =>
       top && (
-        <span class="clip" title={titleOf(top)}>
+        <span class="clip two-lines" title={titleOf(top)}>
           {titleOf(top)}
         </span>
       ),

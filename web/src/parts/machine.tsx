@@ -9,10 +9,6 @@ import { Badge, Command, Empty, Meter, Show, Stat, When } from "./basics";
 import { figures, Table } from "./table";
 import { Together, TraceCard, type Panel, type PanelLine } from "./traces";
 
-/** The node whose daemon serves the page: the root, or a member, which lists only itself. */
-export const ownNode = (nodes: Node[]) =>
-  nodes.length === 1 ? nodes[0] : nodes.find((node) => !node.parent && node.up);
-
 export function memoryUse(node: Node): number | undefined {
   const free = share(node.memory_available_bytes, node.memory_size_bytes);
   return free === undefined ? undefined : 1 - free;

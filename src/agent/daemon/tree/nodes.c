@@ -51,15 +51,26 @@ static void put_own(struct jm_tree *tree, struct json_object *nodes, double now)
                                 figures});
 }
 
-struct json_object *jm_nodes_json(struct jm_tree *tree)
+static bool is_chosen(const struct jm_node_choice *choice, const struct jm_tree_node *node)
+{
+    return !(node->up ? choice->only_down : choice->only_up) &&
+           (!choice->name || strcmp(node->name, choice->name) == 0) &&
+           (!choice->part_of_name || strcasestr(node->name, choice->part_of_name));
+}
+
+struct json_object *jm_nodes_json(struct jm_tree *tree, const struct jm_node_choice *choice)
 {
     struct json_object *list = json_object_new_object(), *nodes = jm_json_put_array(list, "nodes");
     const struct jm_topology *topology = jm_tree_topology(tree);
     int64_t now_ns = jm_monotonic_ns();
     double now = jm_unix_seconds();
     put_own(tree, nodes, now);
-    for (size_t i = 1; topology && i < jm_topology_count(topology); i++) {
+    size_t count = topology ? jm_topology_count(topology) : 1, up = 1, chosen = 1;
+    for (size_t i = 1; i < count; i++) {
         const struct jm_tree_node *node = jm_topology_at(topology, i);
+        up += node->up;
+        if (choice && (!is_chosen(choice, node) || ++chosen > choice->limit))
+            continue;
         const struct jm_node_entry *entry = node->user;
         struct row row = {node->name, tree->daemon->name,           node->address, node->up,
                           NAN,        entry ? entry->figures : NULL};
@@ -71,6 +82,11 @@ struct json_object *jm_nodes_json(struct jm_tree *tree)
             row.last_seen = entry->last_seen;
         }
         put_row(nodes, row);
+    }
+    if (choice) {
+        jm_json_put_number(list, "total", (double)count);
+        jm_json_put_number(list, "up", (double)up);
+        jm_json_put_number(list, "left_out", (double)(chosen - jm_json_length(nodes)));
     }
     if (tree->uplink)
         jm_json_put_text(list, "root_url", jm_uplink_root(tree->uplink));

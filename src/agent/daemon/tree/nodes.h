@@ -5,8 +5,15 @@
 #include "agent/daemon/tree.h"
 #include "metrics/trace_curve.h"
 
-/* The body of /api/v1/nodes. */
-struct json_object *jm_nodes_json(struct jm_tree *tree);
+/* Which members to list. A text that is NULL lets all through. */
+struct jm_node_choice {
+    const char *name, *part_of_name;
+    bool only_up, only_down;
+    size_t limit; /* The daemon's own node, which always comes first, counts too. */
+};
+
+/* The body of /api/v1/nodes. With a `choice`, it also has the counts of the whole tree. */
+struct json_object *jm_nodes_json(struct jm_tree *tree, const struct jm_node_choice *choice);
 
 /* These are about a member, on the root. Each fails with -ENOENT if there is no such member. */
 

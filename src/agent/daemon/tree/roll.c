@@ -86,7 +86,7 @@ static void written(void *context)
 static void save(struct jm_roll *roll)
 {
     int64_t start_ns = jm_monotonic_ns();
-    jm_node_list_encode(jm_nodes_json(roll->tree), &roll->text);
+    jm_node_list_encode(jm_nodes_json(roll->tree, NULL), &roll->text);
     roll->saving = true;
     if (roll->text.failed || jm_queue_submit(roll->queue, write_list, written, roll) < 0)
         written(roll);

@@ -1,9 +1,11 @@
 /** Everything of a job that lies on its time axis, and its step times. */
 import type { ComponentChildren } from "preact";
+import { useMemo } from "preact/hooks";
 import * as api from "../../data/api";
 import { useLoad } from "../../data/load";
 import type { Finding, View } from "../../data/shapes";
 import { change, route } from "../../data/state";
+import { activityTimeline } from "../../lib/activity";
 import { count, percent, seconds } from "../../lib/format";
 import { bucketsOf, restartTimes, spansOf, titleOf, wholeSpan } from "../../lib/job";
 import { spanIn, spanQuery, type Span } from "../../lib/route";
@@ -151,6 +153,7 @@ export function Charts(props: {
   const ownPanels = own.flatMap(({ name }) => panelOf(view, name) ?? []).slice(0, OWN_CHARTS);
   const card = (panel: Panel) => <TraceCard key={panel.title} window={window} panel={panel} />;
   const buckets = bucketsOf(chosen);
+  const timeline = useMemo(() => view.timeline ?? activityTimeline(view), [view]);
   return (
     <AxisContext.Provider value={axis}>
       {window.zoom && <TimeBar zoom={window.zoom} whole={whole} />}
@@ -166,9 +169,13 @@ export function Charts(props: {
           ))}
         </div>
       )}
-      {view.timeline && (
-        <Card title="Timeline" marked={buckets.some((bucket) => view.timeline?.seconds[bucket])}>
-          <TimelineChart timeline={view.timeline} marked={buckets} />
+      {timeline && (
+        <Card
+          title="Timeline"
+          note={!view.timeline && "mean rank, estimated from the traces"}
+          marked={buckets.some((bucket) => timeline.seconds[bucket])}
+        >
+          <TimelineChart timeline={timeline} marked={buckets} />
         </Card>
       )}
       <div class="grid">
