@@ -1,12 +1,10 @@
 /* The nodes that this daemon knows of. */
 #include "agent/daemon/tree/nodes.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "api/api.h"
 #include "api/query.h"
-#include "formats/quantity.h"
 
 static void get_nodes(struct jm_request *request)
 {
@@ -16,18 +14,13 @@ static void get_nodes(struct jm_request *request)
                                     .part_of_name = jm_query_text(request, "q"),
                                     .only_up = state && strcmp(state, "up") == 0,
                                     .only_down = state && strcmp(state, "down") == 0};
-    double limit = INFINITY;
-    struct jm_error err;
     if (state && !choice.only_up && !choice.only_down) {
         jm_reply_error(request, 400, "state must be up or down");
         return;
     }
-    if (jm_query_number(request, "limit", jm_count_parse, &limit, &err) < 0 || limit < 1) {
-        jm_reply_error(request, 400, "limit must be a whole number of at least 1");
+    if (!jm_query_limit_or_reply(request, &choice.limit))
         return;
-    }
-    choice.limit = (size_t)fmin(limit, INT32_MAX);
-    bool chooses = state || isfinite(limit) || choice.name || choice.part_of_name;
+    bool chooses = state || choice.limit < SIZE_MAX || choice.name || choice.part_of_name;
     jm_reply_json(request, 200, jm_nodes_json(daemon->tree, chooses ? &choice : NULL));
 }
 

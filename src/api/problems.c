@@ -3,6 +3,7 @@
 
 #include "agent/daemon/alerts.h"
 #include "api/api.h"
+#include "api/query.h"
 
 struct answer {
     struct jm_request *request;
@@ -36,6 +37,9 @@ static void list_problems(struct jm_request *request)
         jm_reply_error(request, 400, "state must be open or closed");
         return;
     }
+    size_t limit;
+    if (!jm_query_limit_or_reply(request, &limit))
+        return;
     struct answer *answer = calloc(1, sizeof *answer);
     if (!answer) {
         jm_reply_error(request, 500, "out of memory");
@@ -48,6 +52,11 @@ static void list_problems(struct jm_request *request)
         if (is_wanted(request, problems->items[i]->value))
             jm_json_put(list, NULL, json_object_get(problems->items[i]->value));
     jm_sort_problems(list);
+    size_t count = jm_json_length(list);
+    if (count > limit) {
+        json_object_array_del_idx(list, limit, count - limit);
+        jm_json_put_number(root, "left_out", (double)(count - limit));
+    }
     answer->request = request;
     jm_json_write(root, &answer->body);
     json_object_put(root);
@@ -75,12 +84,13 @@ const struct jm_route jm_routes_problems[] = {
      "\"parameters\":["
          JM_OPENAPI_QUERY("state", "string", "Only those that are open, or closed") ","
          JM_OPENAPI_QUERY("job", "string", "Only this job's") ","
-         JM_OPENAPI_QUERY("name", "string", "Only those of this name") "],"
+         JM_OPENAPI_QUERY("name", "string", "Only those of this name") ","
+         JM_OPENAPI_QUERY("limit", "integer", "At most so many; `left_out` counts the rest") "],"
      "\"responses\":{"
          JM_OPENAPI_REPLY(200, "The problems", JM_OPENAPI_JSON(
              "{\"type\":\"object\",\"required\":[\"problems\"],"
              "\"properties\":{\"problems\":{\"type\":\"array\",\"items\":" PROBLEM "}}}")) ","
-         JM_OPENAPI_ERROR(400, "There is no such state") "}"},
+         JM_OPENAPI_ERROR(400, "A bad parameter") "}"},
     {0},
 };
 /* clang-format on */

@@ -12,4 +12,7 @@ int jm_query_number(const struct jm_request *request, const char *name,
                     int (*parse)(const char *, double *, struct jm_error *), double *out,
                     struct jm_error *err);
 
+/* Reads `limit`, which is SIZE_MAX if there is none. False after replying that it is bad. */
+bool jm_query_limit_or_reply(struct jm_request *request, size_t *out);
+
 #endif

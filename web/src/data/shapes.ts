@@ -340,7 +340,10 @@ const problem = object(
   },
 );
 export type Problem = Of<typeof problem>;
-export const problems = object({ problems: list(problem) });
+export const problems = mapped(
+  object({ problems: list(problem) }, { left_out: number }),
+  ({ problems, left_out = 0 }) => ({ problems, total: problems.length + left_out }),
+);
 
 const rule = object(
   { name: text },

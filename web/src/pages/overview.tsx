@@ -79,7 +79,7 @@ function LostTime({ day }: { day: Day }) {
 export function Overview() {
   const tree = useLoad(api.nodes({ limit: 1 }), { everyMs: 2000 });
   const day = useLoad(api.overview());
-  const open = useLoad(api.problems({ state: "open" }));
+  const open = useLoad(api.problems({ state: "open", limit: 4 }));
   const latest = useLoad(api.jobs({ limit: 5 }));
   const gpus = useLoad(api.gpus()).data?.gpus ?? [];
   const time = timeAsked(300);
@@ -113,14 +113,14 @@ export function Overview() {
       <div class="grid">
         <Card
           title="Open problems"
-          note={open.data?.problems.length ? count(open.data.problems.length) : undefined}
+          note={open.data?.total ? count(open.data.total) : undefined}
           tools={<a href={href(["problems"])}>All problems</a>}
         >
           <Show of={open}>
             {({ problems }) =>
               problems.length ? (
                 <ul>
-                  {problems.slice(0, 4).map((problem) => (
+                  {problems.map((problem) => (
                     <ProblemItem key={problem.id} problem={problem} brief />
                   ))}
                 </ul>

@@ -85,44 +85,53 @@ export function ProblemItem({ problem, brief }: { problem: Problem; brief?: bool
   );
 }
 
-function List({ problems, first }: { problems: Problem[]; first: number }) {
-  const [shown, setShown] = useState(first);
+const MOST_SHOWN = 320;
+
+/** The closed ones have no card while there are none. */
+function List({ state, first }: { state: "open" | "closed"; first: number }) {
+  const [limit, setLimit] = useState(first);
+  const loaded = useLoad(api.problems({ state, limit }), { everyMs: 2000, keep: true });
+  const total = loaded.data?.total ?? 0;
+  if (state === "closed" && !total) return null;
   return (
-    <div>
-      <ul>
-        {problems.slice(0, shown).map((problem) => (
-          <ProblemItem key={problem.id} problem={problem} />
-        ))}
-      </ul>
-      {problems.length > shown && (
-        <button onClick={() => setShown(shown + 50)}>
-          Show more ({count(problems.length - shown)} left)
-        </button>
-      )}
-    </div>
+    <Card title={inWords(state)} note={total > 0 && count(total)}>
+      <Show of={loaded}>
+        {({ problems }) =>
+          total === 0 ? (
+            <NoProblems />
+          ) : (
+            <div>
+              <ul>
+                {problems.map((problem) => (
+                  <ProblemItem key={problem.id} problem={problem} />
+                ))}
+              </ul>
+              {total > limit &&
+                (limit < MOST_SHOWN ? (
+                  <button onClick={() => setLimit(4 * limit)}>
+                    Show more ({count(total - problems.length)} left)
+                  </button>
+                ) : (
+                  <p class="note">
+                    {count(total - limit)} more are at {api.pathOf(["problems"])}.
+                  </p>
+                ))}
+            </div>
+          )
+        }
+      </Show>
+    </Card>
   );
 }
 
 export function Problems() {
-  const loaded = useLoad(api.problems(), { everyMs: 2000 });
-  const [open = [], closed = []] = ["open", "closed"].map((state) =>
-    loaded.data?.problems.filter((problem) => problem.state === state),
-  );
   return (
     <>
       <Heading title="Problems" />
-      <Card title="Open" note={open.length > 0 && count(open.length)}>
-        <Show of={loaded}>
-          {() => (open.length ? <List problems={open} first={20} /> : <NoProblems />)}
-        </Show>
-      </Card>
+      <List state="open" first={20} />
       <Probes />
       <Rules />
-      {closed.length > 0 && (
-        <Card title="Closed" note={count(closed.length)}>
-          <List problems={closed} first={5} />
-        </Card>
-      )}
+      <List state="closed" first={5} />
     </>
   );
 }
