@@ -142,6 +142,8 @@ def test_rules_and_problems_survive_a_kill(jm, serve):
     push(daemon, 11)
     wait_open(daemon)
     before = rules(daemon), problems(daemon)
+    first = daemon.get("/api/v1/problems?limit=1").json()
+    assert first == {"problems": before[1][:1], "left_out": len(before[1]) - 1}
     daemon.kill()
     assert json.loads(jm("problems", "--json").stdout)["problems"] == before[1]
 
@@ -165,9 +167,6 @@ def test_the_api_refuses_mistakes(serve):
     daemon.request("DELETE", "/api/v1/rules/Hot?job=a", status=204)
     assert [rule["job"] for rule in rules(daemon)] == ["b"]
     daemon.get("/api/v1/problems?state=firing", 400)
-    every, first = problems(daemon), daemon.get("/api/v1/problems?limit=1").json()
-    assert len(every) > 1 and first["left_out"] == len(every) - 1
-    assert [problem["id"] for problem in first["problems"]] == [every[0]["id"]]
 
 
 def test_the_config_is_reloaded_and_its_mistakes_have_lines(jm, serve):

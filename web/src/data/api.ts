@@ -112,7 +112,8 @@ export const scrapes = () => get(shapes.scrapes, ["scrapes"]);
 export const probes = () => get(shapes.probes, ["probes"]);
 export const period = (id: string, metric?: string) =>
   get(shapes.period, ["jobs", id, "period"], { metric });
-export const problems = (query: Query & { limit: number }) => get(shapes.problems, ["problems"], query);
+export const problems = (query: Query & { limit: number }) =>
+  get(shapes.problems, ["problems"], query);
 export const rules = () => get(shapes.rules, ["rules"]);
 export const kubernetes = (query: Query) => get(shapes.kubernetes, ["kubernetes"], query);
 export const openapi = () => get(shapes.openapi, ["openapi.json"]);
