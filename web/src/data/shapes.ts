@@ -165,7 +165,7 @@ export type View = Of<typeof view>;
 
 export const overview = object(
   { ...each(numbers, "states", "lost_seconds", "badput_seconds"), costliest: list(job) },
-  each(number, "wall_seconds", "productive_seconds"),
+  { ...each(number, "wall_seconds", "productive_seconds"), judging: flag },
 );
 
 export const commands = object(

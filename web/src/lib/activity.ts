@@ -37,7 +37,7 @@ export function activityTimeline(view: View): Timeline | undefined {
     return running === undefined ? [] : split(running, wait(x) ?? 0, mpi(x) ?? 0);
   });
   // No trace tells a wait for storage from sleep.
-  const rest = (time.io ?? 0) > (time.idle ?? 0) / 20 ? "idle_or_io" : "idle";
+  const rest = (time.io ?? 0) > (span.to - span.from) / 100 ? "idle_or_io" : "idle";
   return {
     start_time: span.from,
     period_seconds: period,

@@ -15,6 +15,8 @@ const STATES: [string, string][] = [
   ["killed", "Killed"],
 ];
 
+export const JUDGING = "Goodput and findings are still being worked out for some jobs.";
+
 export function NoJobs() {
   return (
     <Empty title="No jobs yet" command="jobmeter run -- mpirun -np 4 ./solver">
@@ -70,11 +72,7 @@ export function Jobs({ query }: Route) {
                 <NoJobs />
               )}
               <div class="row foot">
-                {judging && (
-                  <span class="note">
-                    Goodput and findings are still being worked out for some jobs.
-                  </span>
-                )}
+                {judging && <span class="note">{JUDGING} </span>}
                 <Pager
                   offset={offset}
                   size={PAGE}

@@ -11,7 +11,7 @@ import { JOB } from "../parts/jobs";
 import { GpuTable, History, NodeStats } from "../parts/machine";
 import { Table } from "../parts/table";
 import { timeAsked, TimeBar } from "../parts/traces";
-import { NoJobs } from "./jobs";
+import { JUDGING, NoJobs } from "./jobs";
 import { NoProblems, ProblemItem } from "./problems";
 
 type Day = Of<typeof overview>;
@@ -30,7 +30,7 @@ function DayStats({ day }: { day: Day }) {
         {count(sum(day.states))} in the last day
         {failed + killed > 0 && `, ${count(failed + killed)} failed or killed`}
       </Stat>
-      {lost !== undefined && (
+      {lost !== undefined && (lost > 0 || !day.judging) && (
         <Stat name="Lost to findings" value={seconds(sum(day.lost_seconds))} fill={lost}>
           {ratio(lost)} of a day's job time
         </Stat>
@@ -53,7 +53,9 @@ function LostTime({ day }: { day: Day }) {
       </Empty>
     );
   if (causes.length + buckets.length === 0)
-    return (
+    return day.judging ? (
+      <Empty title="No lost time so far">{JUDGING}</Empty>
+    ) : (
       <Empty icon="check" title="No lost time was found">
         None of the last day's {plural(sum(day.states), "job")} has a finding.
       </Empty>
@@ -72,6 +74,7 @@ function LostTime({ day }: { day: Day }) {
           <Breakdown slices={buckets} />
         </>
       )}
+      {day.judging && <p class="note">{JUDGING}</p>}
     </>
   );
 }

@@ -143,10 +143,14 @@ export function Charts(props: {
   const { view, chosen } = props;
   const { window, axis, whole } = jobAxis(view, chosen);
   const evidence = (chosen?.series ?? []).flatMap((series) => panelOf(view, series) ?? []);
-  const usual = USUAL.map((panel) => ({
-    ...panel,
-    lines: panel.lines.filter(([series]) => series in view.traces),
-  })).filter((panel) => panel.lines.length);
+  // A job that ended before its first sample has one rate, and no memory to speak of.
+  const unsampled = !window.live && view.traces.jobmeter_cpu_seconds_total?.x.length === 1;
+  const usual = (unsampled ? [] : USUAL)
+    .map((panel) => ({
+      ...panel,
+      lines: panel.lines.filter(([series]) => series in view.traces),
+    }))
+    .filter((panel) => panel.lines.length);
   const own = view.series.filter(
     ({ name }) => isUsers(name) && !/_(count|sum)$/.test(nameOf(name)),
   );
