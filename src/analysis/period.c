@@ -92,7 +92,7 @@ static const char *plainly_not(const struct jm_bins *bins)
         return "it does not change";
     /* Rounding turns a ramp into stairs, whose steps are as regular as any beat. */
     if (bins->one_way)
-        return "it is a trend that never turns back. For a running total, give its rate";
+        return "it is a trend that never turns back, as a running total is";
     return bins->rest_variance < MIN_REST * bins->variance ? "it is a trend" : NULL;
 }
 

@@ -62,6 +62,8 @@ static void lay_out(const struct jm_signal *signal, struct jm_bins *bins, double
     bins->lossy = signal->count > JM_MAX_BINS;
     bins->count = steps < JM_MAX_BINS ? (size_t)fmax(steps, 1) : JM_MAX_BINS;
     bins->width = steps < JM_MAX_BINS ? step : span / JM_MAX_BINS;
+    bins->overhangs = steps < JM_MAX_BINS && isnan(last->value) &&
+                      last->time - last[-1].time > step && span > steps * step;
     bins->blur = fmax(1, blur / bins->width);
 }
 

@@ -11,6 +11,7 @@ struct jm_bins {
     double start, width; /* Seconds. */
     double blur;         /* How many bins a change may lie from where it was seen. */
     bool sampled;        /* The points came at a steady rate, not when something changed. */
+    bool overhangs;      /* The last sample lasts beyond the last bin. */
     bool lossy;          /* A bin holds several points. */
     bool one_way;        /* It never falls, or never rises. */
     double scale;        /* The values were divided by this. */

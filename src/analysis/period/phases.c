@@ -11,6 +11,7 @@
 #define MAX_CHANCE_IF_PLAIN 6e-3
 #define MAX_CHANCE 5e-4
 #define MAX_CHANCE_IN_NOISE 5e-6
+#define FEW_PHASES 6
 #define MIN_FLOOR_SHARE 0.02
 /* Of two beats, as of log lines and checkpoints, the slower leads if its phases weigh this much
  * more. */
@@ -84,7 +85,18 @@ static bool starts_midway(const struct jm_bins *bins, const struct jm_beat *beat
     if (count < 3 || phases[0].start > beat->pause || (beat->on_off && !bins->sampled))
         return false;
     double later = (phases[count - 1].start - phases[1].start) / (double)(count - 2);
-    return fabs(phases[1].start - phases[0].start - later) > fmax(bins->blur, 0.03 * later);
+    double slack = count > FEW_PHASES ? bins->blur / 2 : bins->blur;
+    return fabs(phases[1].start - phases[0].start - later) > fmax(slack, 0.03 * later);
+}
+
+/* A job often ends with a phase, and a trace adds that last moment to the sample before. */
+static void place_last(const struct jm_bins *bins, struct jm_span *phases, size_t count)
+{
+    struct jm_span *last = &phases[count - 1];
+    double usual = (last[-1].start - phases[0].start) / (double)(count - 2);
+    if (bins->overhangs && last->start + 1 == (double)bins->count &&
+        last->start - last[-1].start < usual - 0.5)
+        last->start++;
 }
 
 /* A phase that only joins several of the faster beat's is no heavier for that. */
@@ -111,7 +123,8 @@ static double max_chance(const struct jm_beat *beat, bool clear)
     /* Joining across long pauses evens out any random phases. */
     if (beat->pause > 0.2 * beat->spacing.period)
         return MAX_CHANCE_IN_NOISE;
-    if (beat->on_off && beat->spacing.regular == 1 && beat->spacing.spread <= 0.05)
+    if (beat->on_off && beat->spacing.regular == 1 &&
+        (beat->spacing.spread <= 0.05 || beat->spacing.only_rounded))
         return MAX_CHANCE_IF_PLAIN;
     return clear ? MAX_CHANCE : MAX_CHANCE_IN_NOISE;
 }
@@ -133,6 +146,7 @@ static void try_level(struct jm_bins *bins, const struct view *view, struct jm_b
         for (size_t i = 0; i < count; i++)
             busy += phases[i].end - phases[i].start;
         size_t first = starts_midway(bins, &beat, phases, count);
+        place_last(bins, phases + first, count - first);
         beat.length = busy / (double)count;
         if (!jm_spacing_judge(bins, phases + first, count - first, beat.pause + beat.length,
                               beat.on_off ? phases[0].start : 0, &beat.spacing) ||

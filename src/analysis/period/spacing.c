@@ -67,6 +67,16 @@ static double chance_of(const struct gaps *gaps, double spread, double shape)
     return exp(fmin(tail + ways + aside, 0));
 }
 
+/* The slope of a line through the starts, which their rounding moves less than it does the mean
+ * gap. */
+static double fitted_period(const struct jm_span *phases, size_t count)
+{
+    double n = (double)count, sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += ((double)i - (n - 1) / 2) * phases[i].start;
+    return 12 * sum / (n * (n * n - 1));
+}
+
 bool jm_spacing_judge(struct jm_bins *bins, const struct jm_span *phases, size_t count, double dead,
                       double quiet, struct jm_spacing *out)
 {
@@ -88,7 +98,9 @@ bool jm_spacing_judge(struct jm_bins *bins, const struct jm_span *phases, size_t
 
     double mean = gaps.sum / gaps.count, grain = bins->blur / mean;
     double seen = sqrt(fmax(gaps.squares / gaps.count - mean * mean, 0)) / mean;
-    out->period = kept / (gaps.count + gaps.skip_cycles);
+    out->only_rounded = bins->sampled && out->regular == 1 && seen <= 0.501 * grain;
+    out->period =
+        out->only_rounded ? fitted_period(phases, count) : kept / (gaps.count + gaps.skip_cycles);
     /* Whole samples alone spread the gaps by up to half of one. */
     out->spread = sqrt(fmax(seen * seen - grain * grain / 8, 0));
     /* Random phases that cannot come close together are more even than those that can. */

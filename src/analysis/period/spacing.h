@@ -11,6 +11,7 @@ struct jm_spacing {
     double regular;    /* The share of gaps that last one period. */
     double chance;     /* That random phases are as regular. */
     double last_start; /* Of the last phase that kept the beat. */
+    bool only_rounded; /* Whole samples alone explain how the gaps differ. */
 };
 
 /* `dead` is how long after a phase's start no other could have been seen. Nothing happened in the

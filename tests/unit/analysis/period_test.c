@@ -360,6 +360,27 @@ static void test_a_counter_with_a_gap_is_read_as_its_rate(void **state)
     free(period.phases);
 }
 
+static void test_a_job_that_starts_by_reading_and_ends_with_a_phase(void **state)
+{
+    (void)state;
+    static const struct {
+        int period, phases, first;
+        double loaded;
+    } jobs[] = {{4, 5, 5, 0}, {5, 4, 6, 0}, {2, 10, 3, 0.3}, {3, 8, 4, 2}};
+    for (size_t i = 0; i < JM_COUNT(jobs); i++) {
+        struct maker m = {0};
+        int last = jobs[i].first + jobs[i].period * (jobs[i].phases - 1);
+        put(&m, 0, jobs[i].loaded);
+        for (int at = 1; at < last - 1; at++)
+            put(&m, at, at >= jobs[i].first && (at - jobs[i].first) % jobs[i].period == 0);
+        put(&m, last - 1, 0.9);
+        put(&m, last + 0.1, NAN);
+        struct jm_period period = find(&m);
+        assert_near(period.seconds, jobs[i].period, 0.03 * jobs[i].period);
+        free(period.phases);
+    }
+}
+
 static void test_odd_signals_are_not_periodic(void **state)
 {
     (void)state;
@@ -394,6 +415,7 @@ int main(void)
         cmocka_unit_test(test_phases_and_the_next_one),
         cmocka_unit_test(test_long_signals_keep_short_and_long_periods),
         cmocka_unit_test(test_a_counter_with_a_gap_is_read_as_its_rate),
+        cmocka_unit_test(test_a_job_that_starts_by_reading_and_ends_with_a_phase),
         cmocka_unit_test(test_odd_signals_are_not_periodic),
         cmocka_unit_test(test_a_wave_has_its_amplitude_and_phase),
     };
