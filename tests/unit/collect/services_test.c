@@ -9,7 +9,7 @@
 
 #define ROW(own, peer, state, inode)                                                              \
     "   0: " own " " peer " " state " 00000000:00000000 00:00000000 00000000  1000 0 " inode " 1" \
-                                                                                             "\n"
+    "\n"
 #define ANY6 "00000000000000000000000000000000"
 #define MAPPED "0000000000000000FFFF0000"
 
