@@ -15,6 +15,7 @@
 static int read_in_proc(const char *name, char *text, size_t size)
 {
     char path[64];
+    text[0] = '\0';
     int rc = jm_path(path, sizeof path, "/proc/%s", name);
     int fd = rc < 0 ? -1 : open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)

@@ -255,6 +255,7 @@ static struct jm_period find(struct maker *m)
     {                \
 #name, name  \
     }
+/* A family's place is its seed, so add at the end. */
 static const struct {
     const char *name;
     double (*make)(struct maker *m);
@@ -272,8 +273,6 @@ static const struct {
     FAMILY(dips),
     FAMILY(bursts_in_noise),
     FAMILY(bursts_on_a_trend),
-    FAMILY(few_cycles),
-    FAMILY(bursts_after_a_long_wait),
     FAMILY(two_sines),
     FAMILY(random_bursts),
     FAMILY(uneven_bursts),
@@ -282,8 +281,10 @@ static const struct {
     FAMILY(slow_noise),
     FAMILY(random_walk),
     FAMILY(noisy_trend),
-    FAMILY(rounded_ramp),
     FAMILY(curves),
+    FAMILY(few_cycles),
+    FAMILY(bursts_after_a_long_wait),
+    FAMILY(rounded_ramp),
 };
 
 static void test_families_come_out_right(void **state)
