@@ -9,6 +9,7 @@
 #define BOLD "\033[1m"
 #define INVERSE "\033[7m"
 #define LEAST_JOB_ROWS 3
+#define LEAST_COMMAND_WIDTH 8
 #define MOST_ID_WIDTH 28
 #define JOBS_WITHOUT_SCREEN 20
 
@@ -80,7 +81,7 @@ static void add_job(struct screen *screen, struct json_object *job, int id_width
     jm_top_cell(line, 7, jm_percent(jm_json_number(job, "goodput_percent") / 100).text);
     jm_top_cell(line, -14, jm_json_text_or(jm_json_get(job, "top_finding"), "cause", "-"));
     size_t used = jm_width(jm_buffer_text(line)), columns = screen->view->columns;
-    if (columns >= used + 8)
+    if (columns >= used + LEAST_COMMAND_WIDTH)
         jm_add_short_command(line,
                              jm_json_text_or(job, "command", jm_json_text_or(job, "error", "")),
                              columns - used);
@@ -102,8 +103,10 @@ static void add_jobs(struct screen *screen)
         id_width = width > id_width ? width : id_width;
     }
     id_width = id_width > MOST_ID_WIDTH ? MOST_ID_WIDTH : id_width;
-    jm_buffer_printf(&screen->line, "  %-*s  %-9s  %7s  %6s  %7s  %-14s  command", (int)id_width,
-                     "Job", "state", "time", "ranks", "goodput", "finding");
+    jm_buffer_printf(&screen->line, "  %-*s  %-9s  %7s  %6s  %7s  %-14s  ", (int)id_width, "Job",
+                     "state", "time", "ranks", "goodput", "finding");
+    if (view->columns >= screen->line.size + LEAST_COMMAND_WIDTH)
+        jm_buffer_add(&screen->line, "command");
     end_line(screen, BOLD);
     for (size_t i = first; i < first + shown; i++) {
         jm_buffer_add(&screen->line, i == view->chosen ? "> " : "  ");
