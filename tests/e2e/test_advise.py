@@ -91,6 +91,7 @@ def test_parameters_of_runs(jm):
     assert "--where solver=lu" in jm("model", *flags, status=1).stderr
     assert ask(jm, "model", *flags, "--where", "solver=cg")["runs"] == 4
     assert ask(jm, "model", *flags, "--params", "ranks,n")["runs"] == 6
+    assert "no parameter m" in jm("model", *flags, "--params", "n,m", status=1).stderr
 
 
 def listed(daemon):

@@ -49,12 +49,23 @@ static int check_numbers(struct json_object *runs, const char *name, struct jm_e
     return 0;
 }
 
+static int check_listed(struct json_object *params, const char *list, struct jm_error *err)
+{
+    for (const char *at = list; *(at += strspn(at, ", ")); at += strcspn(at, ",")) {
+        char name[JM_STUDY_NAME_SIZE];
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(at, ","), at);
+        if (!jm_json_get(params, name))
+            return jm_fail(err, -EINVAL, "params: most runs have no parameter %.60s", name);
+    }
+    return 0;
+}
+
 static int find_params(struct json_object *runs, struct json_object *options,
                        struct jm_study *study, struct json_object *about, struct jm_error *err)
 {
     struct json_object *params = jm_json_get(jm_json_at(runs, 0), "params");
     struct json_object *fixed = jm_json_put_object(about, "fixed");
-    int rc = 0;
+    int rc = check_listed(params, jm_json_text_or(options, "params", ""), err);
     for (jm_json_member param = jm_json_first(params); param && rc == 0; param = param->next) {
         const char *name = jm_json_key(param);
         if (!jm_param_is_wanted(options, name))
