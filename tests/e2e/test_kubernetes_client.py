@@ -117,6 +117,14 @@ def test_pages_bookmarks_and_versions_that_expire(api, daemon):
     daemon.get("/-/ready")
 
 
+def test_an_expired_version_after_other_failures_is_no_trouble(api, daemon):
+    api.next().page("5")
+    for status in (429, 429, 410):
+        api.next().reply(status, {})
+    assert "watch" not in api.next().query
+    assert "cannot watch" not in daemon.log
+
+
 def test_it_waits_as_told_and_takes_a_new_token(api, daemon, jm):
     first, told = api.next(), time.monotonic()
     first.reply(429, {}, **{"Retry-After": 2})

@@ -32,6 +32,7 @@ struct jm_kube_stream {
     int64_t asked_ns;
     bool has_heard; /* This watch has brought something. */
     int failures, empty_watches;
+    int failed_status; /* Of the last failure; 0 for no reply. */
     double lists;
     struct jm_error trouble;
 };

@@ -160,6 +160,10 @@ void jm_kube_stream_fail(struct jm_kube_stream *stream, const char *verb,
                          const struct jm_response *response)
 {
     int status = response->status;
+    /* A server that is back, or that only asks for a new list, is not made to wait for the past. */
+    if (status != stream->failed_status && (status == 410 || stream->failed_status == 0))
+        stream->failures = 0;
+    stream->failed_status = status;
     /* A list is read on from the same page after a passing failure. */
     bool passes = status == 0 || status == 401 || status == 429;
     if (!passes || stream->failures >= SETTLING_FAILURES || !stream->next_page)
