@@ -269,8 +269,10 @@ bool jm_hang_watch_tick(struct jm_hang_watch *watch)
     struct jm_keeper *keeper = watch->keeper;
     if (keeper->has_events)
         jm_spool_glance(keeper->folder->path, &watch->glance.event_mark, &watch->glance.new_steps);
+    watch->glance.loses_events = keeper->loses_events;
     const struct jm_pulse *latest = &keeper->profile.progress.latest;
-    jm_tracker_glance(keeper->tracker, latest->progress_time < latest->time, &watch->glance);
+    jm_tracker_glance(keeper->tracker, latest->progress_time < latest->time,
+                      watch->memory.pacer_pid, &watch->glance);
     jm_pulse_take(&watch->memory, &watch->glance, &keeper->profile);
     bool has_more_to_say = watch->plan->kills_hung || !watch->has_told;
     return watch->plan->watches_hangs && has_more_to_say && judge(watch);

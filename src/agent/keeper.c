@@ -51,7 +51,8 @@ static void look_for_events(struct jm_keeper *keeper)
     const struct jm_part_folder *folder = keeper->folder;
     keeper->has_events =
         keeper->has_events || jm_part_folder_each(folder, JM_SPOOL_SUFFIX, NULL, NULL) > 0;
-    if (folder->fd >= 0 && faccessat(folder->fd, JM_SPOOL_LOSS, F_OK, 0) == 0)
+    keeper->loses_events = folder->fd >= 0 && faccessat(folder->fd, JM_SPOOL_LOSS, F_OK, 0) == 0;
+    if (keeper->loses_events)
         jm_profile_add_gap(
             &keeper->profile, "some steps and phases",
             "there was no room for them in the runtime folder, so goodput may be wrong",

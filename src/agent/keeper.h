@@ -22,6 +22,7 @@ struct jm_keeper {
     struct jm_buffer bytes;
     bool has_unsaved_end;
     bool has_events; /* Some process of the part has logged one. */
+    bool loses_events;
 };
 
 /* The caller holds the folder. `may_be_stored` is whether the part may be in the archive already,

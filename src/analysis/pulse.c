@@ -16,16 +16,19 @@
 #define WORK_SHARE 0.01
 #define COMPUTE_SHARE 0.1
 #define MPI_SHARE 0.5
+#define THREADS_SHARE 1.5
 /* With no sample for this long, the machine or the recorder stood still, and nothing is known. */
 #define BLIND_SECONDS 10.0
+#define LEAST_BLIND_SECONDS 2.0
 
 struct jm_rank_marks {
-    double cpu, bytes, written, mpi, polls;
+    double cpu, cpu_wait, bytes, written, mpi, polls;
+    int32_t beat_pid; /* The process that showed the rank at the last step or change of a metric. */
 };
 
 struct news {
     double seconds;
-    bool beat, progress, work;
+    bool beat, progress, work, busy_threads;
     double mpi_calls, bytes;
     size_t living;
 };
@@ -72,8 +75,8 @@ static struct jm_rank_marks marks_of(const struct jm_rank *rank, const struct jm
 {
     const struct jm_usage *usage = &rank->usage;
     struct jm_rank_marks marks = {
-        .cpu =
-            fmax(usage->user_seconds + usage->system_seconds, 0) + fmax(usage->cpu_wait_seconds, 0),
+        .cpu = fmax(usage->user_seconds + usage->system_seconds, 0),
+        .cpu_wait = fmax(usage->cpu_wait_seconds, 0),
         .written = fmax(usage->written_bytes, 0) + fmax(usage->storage_written_bytes, 0),
     };
     marks.bytes = marks.written + fmax(usage->read_bytes, 0) + fmax(usage->storage_read_bytes, 0);
@@ -95,13 +98,17 @@ static struct jm_rank_marks marks_of(const struct jm_rank *rank, const struct jm
 static void weigh_rank(const struct jm_rank_marks *before, const struct jm_rank_marks *now,
                        struct jm_stance *stance, struct news *news)
 {
-    double cpu_share = (now->cpu - before->cpu) / news->seconds;
+    double used_share = (now->cpu - before->cpu) / news->seconds;
+    double cpu_share = used_share + (now->cpu_wait - before->cpu_wait) / news->seconds;
+    /* On a crowded node, the helper threads of a rank that waits spend long in the run queue. */
+    bool computes = (stance->doing == JM_DOING_LOCK ? used_share : cpu_share) >= COMPUTE_SHARE;
     bool in_mpi = now->mpi - before->mpi >= MPI_SHARE * news->seconds ||
                   (now->polls > before->polls && cpu_share < MPI_SHARE);
     if (stance->doing < JM_DOING_STORAGE && in_mpi)
         stance->doing = JM_DOING_MPI;
-    else if (stance->doing < JM_DOING_STORAGE && cpu_share >= COMPUTE_SHARE)
+    else if (stance->doing < JM_DOING_STORAGE && computes)
         stance->doing = JM_DOING_COMPUTE;
+    news->busy_threads |= in_mpi && used_share >= THREADS_SHARE;
     news->bytes += now->bytes - before->bytes;
     news->work |= !in_mpi && (cpu_share >= WORK_SHARE || now->bytes > before->bytes);
 }
@@ -143,6 +150,7 @@ static void look_at_ranks(struct jm_pulse_memory *memory, const struct jm_glance
             if (JM_ARRAY_PUSH(next->stances, next->stance_count))
                 next->stances[next->stance_count - 1] = stance;
         }
+        marks.beat_pid = memory->ranks[i].beat_pid;
         memory->ranks[i] = marks;
     }
     next->is_partial = inner.launcher == JM_LAUNCHER_NONE && profile->inside_command;
@@ -184,6 +192,34 @@ static bool has_work_elsewhere(const struct jm_profile *profile)
     return false;
 }
 
+/* The process that shows a rank at two beats in a row sets the pace. Once it has gone with its
+ * fellows, what a script or a launcher starts next has a pace of its own, or none. */
+static void follow_pacer(struct jm_pulse_memory *memory, const struct jm_glance *glance,
+                         const struct jm_profile *profile, bool has_beat)
+{
+    bool is_gone = memory->pacer_pid && !glance->pacer_lives;
+    int32_t launcher = JM_LAUNCHER_NONE;
+    for (size_t i = 0; i < glance->place_count; i++)
+        if (glance->places[i].place.launcher > launcher)
+            launcher = glance->places[i].place.launcher;
+    for (size_t i = 0; i < memory->rank_count && (is_gone || has_beat); i++) {
+        const struct jm_stance *seen = seen_at(glance, profile->ranks[i].place);
+        if (!seen || seen->place.launcher != launcher)
+            continue;
+        bool is_same = seen->pid == memory->ranks[i].beat_pid;
+        is_gone &= !is_same;
+        if (has_beat && is_same)
+            memory->pacer_pid = seen->pid;
+        if (has_beat)
+            memory->ranks[i].beat_pid = seen->pid;
+    }
+    if (is_gone) {
+        memory->pacer_pid = 0;
+        memory->steps = memory->metric_beats = 0;
+        memory->next.is_paced = false;
+    }
+}
+
 static void look_at_part(struct jm_pulse_memory *memory, const struct jm_glance *glance,
                          const struct jm_profile *profile, struct news *news)
 {
@@ -195,6 +231,9 @@ static void look_at_part(struct jm_pulse_memory *memory, const struct jm_glance 
     memory->steps += has_events ? glance->new_steps : 0;
     memory->metric_beats += has_metrics;
     next->is_paced |= memory->steps >= 2 || memory->metric_beats >= 3;
+    next->is_paced &= !glance->loses_events;
+    follow_pacer(memory, glance, profile, has_events || has_metrics);
+    next->has_busy_threads = news->busy_threads;
     next->gpu_is_busy = gpu - memory->gpu_seconds >= COMPUTE_SHARE * news->seconds;
     next->is_paused = glance->is_paused;
     next->is_partial |= has_work_elsewhere(profile);
@@ -219,6 +258,13 @@ void jm_pulse_keep(struct jm_progress *progress)
         jm_pulse_copy(&progress->worst, latest);
 }
 
+/* Under a short limit, even a short suspension must not pass for a stall. */
+static double blind_seconds(const struct jm_progress *progress)
+{
+    double given = progress->hang_after_seconds;
+    return given > 0 ? fmin(fmax(given / 2, LEAST_BLIND_SECONDS), BLIND_SECONDS) : BLIND_SECONDS;
+}
+
 void jm_pulse_take(struct jm_pulse_memory *memory, const struct jm_glance *glance,
                    struct jm_profile *profile)
 {
@@ -233,7 +279,7 @@ void jm_pulse_take(struct jm_pulse_memory *memory, const struct jm_glance *glanc
     look_at_ranks(memory, glance, profile, &news);
     look_at_part(memory, glance, profile, &news);
 
-    bool is_new = !memory->has_marks || news.seconds > BLIND_SECONDS ||
+    bool is_new = !memory->has_marks || news.seconds > blind_seconds(&profile->progress) ||
                   (latest->is_paused && !next->is_paused);
     bool was_stopped = jm_pulse_has(latest, JM_DOING_STOPPED);
     if (is_new || news.progress || news.living < memory->living ||

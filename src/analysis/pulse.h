@@ -8,7 +8,9 @@
 struct jm_glance {
     uint64_t event_mark; /* Changes whenever an event is logged. */
     size_t new_steps;
+    bool loses_events; /* Some were dropped, as when the archive hangs for long. */
     bool is_paused;
+    bool pacer_lives; /* The memory's `pacer_pid`. */
     /* One for each place that has a living process: stopped, in storage, on a lock or asleep. */
     struct jm_stance *places;
     size_t place_count;
@@ -21,6 +23,7 @@ struct jm_pulse_memory {
     uint64_t event_mark, metric_mark;
     double mpi_calls, gpu_seconds;
     size_t steps, metric_beats, living;
+    int32_t pacer_pid; /* A process that makes the steps or changes the metrics; 0 if unknown. */
     bool has_marks;
     struct jm_pulse next;
 };

@@ -82,16 +82,35 @@ static bool count_ranks(struct jm_stall *stall)
     return has_rhythm;
 }
 
+/* Whether ranks inside MPI are at work all the same, or only starting or finishing. */
+static enum jm_stall_kind kind_inside_mpi(const struct jm_stall *stall)
+{
+    enum jm_stall_kind kind = JM_STALL_IDLE;
+    for (size_t i = 0; i < stall->part_count; i++) {
+        const struct jm_pulse *pulse = stall->parts[i].pulse;
+        for (size_t j = 0; j < pulse->stance_count; j++) {
+            const struct jm_stance *stance = &pulse->stances[j];
+            if (!is_waiting(stance))
+                continue;
+            if (pulse->has_busy_threads || jm_starts_with(stance->last_call, "MPI_File_"))
+                return JM_STALL_SPINNING;
+            kind = JM_STALL_DEADLOCK;
+        }
+    }
+    return kind;
+}
+
 static enum jm_stall_kind kind_of(const struct jm_stall *stall, bool has_rhythm)
 {
     const size_t *doing = stall->doing;
     if (doing[JM_DOING_STOPPED])
         return JM_STALL_STOPPED;
+    enum jm_stall_kind inside = kind_inside_mpi(stall);
     if (doing[JM_DOING_COMPUTE] || doing[JM_DOING_STORAGE] || stall->gpu_is_busy ||
-        !stall->is_whole)
+        inside == JM_STALL_SPINNING || !stall->is_whole)
         return has_rhythm ? JM_STALL_SPINNING : JM_STALL_UNPACED;
     if (doing[JM_DOING_MPI] && doing[JM_DOING_MPI] + doing[JM_DOING_EXITED] == stall->seen)
-        return JM_STALL_DEADLOCK;
+        return inside;
     bool some_wait = doing[JM_DOING_MPI] || (doing[JM_DOING_LOCK] && stall->seen > 1);
     return some_wait || has_rhythm ? JM_STALL_IDLE : JM_STALL_UNPACED;
 }

@@ -222,9 +222,10 @@ int jm_tracker_sample(struct jm_tracker *tracker, int64_t now_ns,
     return rc < 0 ? rc : jm_mounts_check(&tracker->mounts, forest, profile);
 }
 
-void jm_tracker_glance(struct jm_tracker *tracker, bool is_stalled, struct jm_glance *glance)
+void jm_tracker_glance(struct jm_tracker *tracker, bool is_stalled, int32_t pacer_pid,
+                       struct jm_glance *glance)
 {
-    jm_stances_find(&tracker->forest, is_stalled, glance);
+    jm_stances_find(&tracker->forest, is_stalled, pacer_pid, glance);
 }
 
 int64_t jm_tracker_next_probe_ns(const struct jm_tracker *tracker)

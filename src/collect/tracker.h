@@ -43,7 +43,8 @@ int jm_tracker_pids(const struct jm_tracker *tracker, int32_t **pids, size_t *co
 int jm_tracker_busy_pids(const struct jm_tracker *tracker, int32_t **pids, size_t *count);
 
 /* What each place's processes did at the last sample. `is_stalled` is worth a closer look. */
-void jm_tracker_glance(struct jm_tracker *tracker, bool is_stalled, struct jm_glance *glance);
+void jm_tracker_glance(struct jm_tracker *tracker, bool is_stalled, int32_t pacer_pid,
+                       struct jm_glance *glance);
 
 /* Light work between samples: while processes seem to wait for storage, their states are looked at
  * more often. Call jm_tracker_probe() at jm_tracker_next_probe_ns(), which is INT64_MAX for never.

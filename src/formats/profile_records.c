@@ -116,7 +116,8 @@ static const struct jm_field command_values[] = {
         PULSE_FIELD(which, work_time, AMOUNT), PULSE_FIELD(which, beats, AMOUNT),            \
         PULSE_FIELD(which, longest_gap_seconds, AMOUNT), PULSE_FIELD(which, is_paced, FLAG), \
         PULSE_FIELD(which, gpu_is_busy, FLAG), PULSE_FIELD(which, is_paused, FLAG),          \
-        PULSE_FIELD(which, is_partial, FLAG), PULSE_FIELD(which, ended_job, FLAG)
+        PULSE_FIELD(which, is_partial, FLAG), PULSE_FIELD(which, ended_job, FLAG),           \
+        PULSE_FIELD(which, has_busy_threads, FLAG)
 static const struct jm_field pulse_values[] = {
     PULSE(latest), FIELD("hang_after_seconds", progress.hang_after_seconds, AMOUNT), {0}};
 static const struct jm_field stall_values[] = {PULSE(worst), {0}};

@@ -37,6 +37,7 @@ struct jm_pulse {
     double longest_gap_seconds;
     bool is_paced; /* The job tells of its own progress, with steps or metrics. */
     bool gpu_is_busy;
+    bool has_busy_threads;     /* Beside the one that is inside MPI, in some rank. */
     bool is_paused;            /* Its runs are stopped too, as by Ctrl-Z. */
     bool is_partial;           /* It may only wait for work that is out of sight. */
     bool ended_job;            /* `run --on-hang kill` acted on it. */

@@ -30,7 +30,7 @@ static void visit_survived(const struct jm_case *c, jm_mishap_visitor *visit,
                 .attempt = &c->job->attempts[part->launch->attempt],
                 .fate = {
                     .kind = JM_FATE_FAILED, .time = death->time, .part = part, .death = death}};
-            if (!followed_another(part, death))
+            if (!followed_another(part, death) && !jm_hang_explains(c->job, part, death))
                 visit(c, &mishap, out);
         }
     }

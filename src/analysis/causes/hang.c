@@ -9,10 +9,12 @@
 #include "analysis/causes.h"
 #include "analysis/stall.h"
 #include "base/array.h"
+#include "formats/units.h"
 
 /* torchrun gives its ranks 30 s to end, and a dying job still logs and calls MPI. */
 #define DYING_SECONDS 45.0
 #define DYING_BEATS 3
+#define UNWINDING_SECONDS 10.0
 #define SAMPLING_DOUBT_SECONDS 3.0
 
 static bool is_whole(const struct jm_job_launch *launch)
@@ -34,6 +36,7 @@ struct inquiry {
     const struct jm_fate *fate;
     bool failed; /* One of those launches did. */
     double end_time;
+    const struct jm_death *timeout; /* Ended the stall, and the ranks were started again. */
 };
 
 /* False if there is no stall in them, or an earlier launch stands for them and `only_first`. */
@@ -124,18 +127,43 @@ static bool was_waiting(const struct jm_stall *stall, struct jm_place place)
 }
 
 /* A rank that works alone and then crashes did not hang. Timeouts end in an error or an abort. */
+static bool is_crash(const struct jm_stall *stall, const struct jm_death *death)
+{
+    int signal = jm_death_signal(death);
+    bool is_rank = death->place.launcher == stall->launcher && stall->seen > 1;
+    if (jm_is_dismissal(signal))
+        return is_rank && stall->kind != JM_STALL_STOPPED && !was_waiting(stall, death->place);
+    return (signal && signal != SIGABRT) || !was_waiting(stall, death->place);
+}
+
 static bool ended_in_crash(const struct inquiry *inquiry)
 {
     const struct jm_fate *fate = inquiry->fate;
     if (fate->kind != JM_FATE_FAILED || !fate->death || followed_death(inquiry))
         return fate->kind == JM_FATE_OUT_OF_MEMORY;
-    int signal = jm_death_signal(fate->death);
-    bool is_rank =
-        fate->death->place.launcher == inquiry->stall.launcher && inquiry->stall.seen > 1;
-    if (jm_is_dismissal(signal))
-        return is_rank && inquiry->stall.kind != JM_STALL_STOPPED &&
-               !was_waiting(&inquiry->stall, fate->death->place);
-    return (signal && signal != SIGABRT) || !was_waiting(&inquiry->stall, fate->death->place);
+    return is_crash(&inquiry->stall, fate->death);
+}
+
+static bool ends_stall(const struct jm_stall *stall, const struct jm_death *death)
+{
+    return death->time > stall->end_time - SAMPLING_DOUBT_SECONDS &&
+           death->time < stall->end_time + UNWINDING_SECONDS;
+}
+
+/* Of the deaths that a launcher made good, the first at the stall's end, if it was a waiter's. */
+static const struct jm_death *survived_timeout(const struct inquiry *inquiry)
+{
+    const struct jm_stall *stall = &inquiry->stall;
+    const struct jm_death *first = NULL;
+    for (size_t i = 0; i < inquiry->part_count; i++) {
+        const struct jm_part_end *end = &inquiry->parts[i]->end;
+        for (size_t j = 0; j < end->survived_count; j++)
+            if (ends_stall(stall, &end->survived[j]) &&
+                (!first || end->survived[j].time < first->time))
+                first = &end->survived[j];
+    }
+    bool is_timeout = first && !stall->doing[JM_DOING_EXITED] && !is_crash(stall, first);
+    return is_timeout && jm_stall_is_hang(stall, JM_STALL_FATAL) ? first : NULL;
 }
 
 /* The worst stall of any part, with what the others did meanwhile. */
@@ -159,11 +187,12 @@ static bool hung_before(struct inquiry *inquiry, enum jm_stall_question *questio
             return false;
     }
     jm_stall_measure(stall);
+    inquiry->timeout = moment->ended_job ? NULL : survived_timeout(inquiry);
     bool died = inquiry->failed && !ended_in_crash(inquiry) &&
                 last->beats - moment->beats <= DYING_BEATS &&
                 (inquiry->end_time - moment->time <= DYING_SECONDS ||
                  last->progress_time == moment->progress_time);
-    *question = died || moment->ended_job ? JM_STALL_FATAL : JM_STALL_RECOVERED;
+    *question = died || inquiry->timeout || moment->ended_job ? JM_STALL_FATAL : JM_STALL_RECOVERED;
     return moment->ended_job || jm_stall_is_hang(stall, *question);
 }
 
@@ -196,10 +225,30 @@ struct jm_fatal_hang jm_fatal_hang_of(const struct jm_job *job,
     const struct jm_job_launch *launch =
         attempt->fate.part ? attempt->fate.part->launch : attempt->lead;
     if (open_inquiry(job, launch, false, &inquiry) && find_hang(&inquiry, &question) &&
-        question == JM_STALL_FATAL)
+        question == JM_STALL_FATAL && !inquiry.timeout)
         hang = (struct jm_fatal_hang){inquiry.stall.seconds, !followed_death(&inquiry)};
     close_inquiry(&inquiry);
     return hang;
+}
+
+bool jm_hang_explains(const struct jm_job *job, const struct jm_job_part *part,
+                      const struct jm_death *survived)
+{
+    struct inquiry inquiry;
+    enum jm_stall_question question;
+    bool explains = open_inquiry(job, part->launch, false, &inquiry) &&
+                    find_hang(&inquiry, &question) && inquiry.timeout &&
+                    ends_stall(&inquiry.stall, survived);
+    close_inquiry(&inquiry);
+    return explains;
+}
+
+static void add_restart(const struct inquiry *inquiry, size_t shares, struct jm_finding *finding)
+{
+    double seconds = fmax(inquiry->timeout->restart_time - inquiry->stall.end_time, 0);
+    finding->lost_seconds += seconds / (double)shares;
+    jm_buffer_printf(&finding->evidence, " The ranks were started again %s later.",
+                     jm_duration(seconds).text);
 }
 
 void jm_find_hang(const struct jm_case *c, struct jm_findings *out)
@@ -212,9 +261,12 @@ void jm_find_hang(const struct jm_case *c, struct jm_findings *out)
         if (open_inquiry(job, job->launches[i], true, &inquiry) && find_hang(&inquiry, &question)) {
             jm_stall_blame(&inquiry.stall, question, out);
             bool is_last = inquiry.end_time >= job->attempts[job->attempt_count - 1].start_time;
-            for (size_t j = first; j < out->count; j++)
-                out->items[j]->decisive =
-                    is_last && question != JM_STALL_RECOVERED && !followed_death(&inquiry);
+            for (size_t j = first; j < out->count; j++) {
+                out->items[j]->decisive = is_last && question != JM_STALL_RECOVERED &&
+                                          !inquiry.timeout && !followed_death(&inquiry);
+                if (inquiry.timeout)
+                    add_restart(&inquiry, out->count - first, out->items[j]);
+            }
         }
         close_inquiry(&inquiry);
     }

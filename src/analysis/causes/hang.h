@@ -13,4 +13,8 @@ struct jm_fatal_hang {
 struct jm_fatal_hang jm_fatal_hang_of(const struct jm_job *job,
                                       const struct jm_job_attempt *attempt);
 
+/* Whether a death that a launcher made good by a restart was only the end of a hang. */
+bool jm_hang_explains(const struct jm_job *job, const struct jm_job_part *part,
+                      const struct jm_death *survived);
+
 #endif

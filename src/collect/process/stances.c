@@ -54,12 +54,15 @@ static bool are_runs_stopped(struct jm_forest *forest)
     return any;
 }
 
-void jm_stances_find(struct jm_forest *forest, bool is_stalled, struct jm_glance *glance)
+void jm_stances_find(struct jm_forest *forest, bool is_stalled, int32_t pacer_pid,
+                     struct jm_glance *glance)
 {
+    glance->pacer_lives = false;
     for (size_t i = 0; i < forest->member_count; i++) {
         struct jm_member *member = forest->members[i], **shown;
         if (!member->group || !jm_member_is_alive(member))
             continue;
+        glance->pacer_lives |= member->pid == pacer_pid;
         shown = &member->group->shown;
         *shown = !*shown || tells_more(member, *shown) ? member : *shown;
     }

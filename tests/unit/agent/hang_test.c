@@ -9,22 +9,26 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "formats/profile_file.h"
+#include "store/archive.h"
 #include "store/hang_order.h"
+#include "support/made_job.h"
 #include "support/testing.h"
 
 #define MOST_RANKS 64
+#define FIXTURE JM_SOURCE_DIR "/tests/fixtures/hangs-1"
 
 struct node {
     struct jm_profile profile;
     struct jm_pulse_memory memory;
     struct jm_glance glance;
     struct jm_stance places[MOST_RANKS];
-    int32_t first_rank, size;
+    int32_t first_rank, size, pid;
 };
 
 static void start(struct node *node, int32_t first_rank, int32_t size, double time)
 {
-    *node = (struct node){.first_rank = first_rank, .size = size};
+    *node =
+        (struct node){.first_rank = first_rank, .size = size, .pid = 7, .glance.pacer_lives = true};
     jm_profile_init(&node->profile);
     node->profile.beat_time = time;
     node->glance.places = node->places;
@@ -49,27 +53,32 @@ static void call_mpi(struct node *node, struct jm_place place, const char *name,
 
 /* A letter for each rank: a steps in MPI; w, r, f and i wait in Allreduce, Recv, Finalize and Init;
  * p polls; c computes; o computes and prints; s sleeps; l is on a lock; t is stopped; d waits for
- * storage; x has exited. */
+ * storage; x has exited; m is in MPI_File_sync; h computes beside a thread in Recv; q is on a lock
+ * while its helper threads wait for a CPU. */
 static void act(struct node *node, int32_t index, char deed)
 {
-    static const char *const waits[] = {"MPI_Allreduce", "MPI_Recv", "MPI_Finalize", "MPI_Init"};
+    static const char *const waits[] = {"MPI_Allreduce", "MPI_Recv",      "MPI_Finalize",
+                                        "MPI_Init",      "MPI_File_sync", "MPI_Recv"};
     struct jm_place place = {node->size > 1 ? JM_LAUNCHER_OPEN_MPI : JM_LAUNCHER_NONE,
                              node->first_rank + index, node->size > 1 ? node->size : 0};
     struct jm_usage *usage = &jm_profile_rank(&node->profile, place)->usage;
     usage->system_seconds = 0;
     usage->user_seconds = jm_add_known(usage->user_seconds, strchr("awrfipco", deed) != NULL);
+    usage->user_seconds += deed == 'h' ? 2 : 0;
+    usage->cpu_wait_seconds = jm_add_known(usage->cpu_wait_seconds, deed == 'q' ? 0.6 : 0);
     usage->written_bytes = jm_add_known(usage->written_bytes, deed == 'o' ? 20 : 0);
-    const char *letters = "wrfi", *wait = strchr(letters, deed);
+    const char *letters = "wrfimh", *wait = strchr(letters, deed);
     if (wait)
         call_mpi(node, place, waits[wait - letters], 0, 1);
     if (deed == 'a' || deed == 'p')
         call_mpi(node, place, deed == 'a' ? waits[0] : "MPI_Testany", 100, deed == 'a' ? 0.1 : 0.9);
-    enum jm_doing doing = deed == 't'   ? JM_DOING_STOPPED
-                          : deed == 'd' ? JM_DOING_STORAGE
-                          : deed == 'l' ? JM_DOING_LOCK
-                                        : JM_DOING_SLEEP;
+    enum jm_doing doing = deed == 't'                  ? JM_DOING_STOPPED
+                          : deed == 'd'                ? JM_DOING_STORAGE
+                          : deed == 'l' || deed == 'q' ? JM_DOING_LOCK
+                                                       : JM_DOING_SLEEP;
     if (deed != 'x')
-        node->places[node->glance.place_count++] = (struct jm_stance){place, doing, .pid = 7};
+        node->places[node->glance.place_count++] =
+            (struct jm_stance){place, doing, .pid = node->pid};
 }
 
 static void run(struct node *node, int seconds, const char *deeds)
@@ -193,6 +202,81 @@ static void test_spinning_is_work_until_there_are_steps(void **state)
     stop(&node);
 }
 
+static void test_slow_business_inside_mpi_is_no_deadlock(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"rr", "-"}, {"ii", ""}, {"mm", ""}, {"mw", ""}, {"hh", ""}};
+    for (size_t i = 0; i < JM_COUNT(cases); i++) {
+        struct node node;
+        start(&node, 0, 2, 1000);
+        run(&node, 10, "aa");
+        run(&node, 500, cases[i][0]);
+        assert_string_equal(verdict(&node, 1, 0, JM_STALL_KILL), cases[i][1]);
+        run(&node, 800, cases[i][0]);
+        assert_string_not_equal(verdict(&node, 1, 0, JM_STALL_KILL), "");
+        stop(&node);
+    }
+}
+
+static void test_the_pace_ends_with_the_program_that_set_it(void **state)
+{
+    (void)state;
+    for (int lives = 0; lives < 2; lives++) {
+        struct node node;
+        start(&node, 0, 1, 1000);
+        for (int i = 0; i < 10; i++)
+            step(&node, "c");
+        node.pid++;
+        node.glance.pacer_lives = lives;
+        step(&node, "c");
+        run(&node, 8000, "c");
+        assert_string_equal(verdict(&node, 1, 0, JM_STALL_KILL), lives ? "-" : "");
+        stop(&node);
+    }
+}
+
+static void test_steps_that_are_dropped_set_no_pace(void **state)
+{
+    (void)state;
+    struct node node;
+    start(&node, 0, 1, 1000);
+    for (int i = 0; i < 10; i++)
+        step(&node, "c");
+    node.glance.loses_events = true;
+    run(&node, 8000, "c");
+    assert_string_equal(verdict(&node, 1, 5, JM_STALL_KILL), "");
+    stop(&node);
+}
+
+static void test_a_short_suspension_is_no_stall(void **state)
+{
+    (void)state;
+    struct node node;
+    start(&node, 0, 1, 1000);
+    node.profile.progress.hang_after_seconds = 5;
+    for (int i = 0; i < 10; i++)
+        step(&node, "c");
+    node.profile.beat_time += 6;
+    run(&node, 5, "c");
+    assert_string_equal(verdict(&node, 1, 5, JM_STALL_KILL), "");
+    run(&node, 1, "c");
+    assert_string_equal(verdict(&node, 1, 5, JM_STALL_KILL), "-");
+    stop(&node);
+}
+
+static void test_a_waiter_on_a_crowded_node_still_waits(void **state)
+{
+    (void)state;
+    struct node node;
+    start(&node, 0, 2, 1000);
+    for (int i = 0; i < 10; i++)
+        step(&node, "cc");
+    run(&node, 40, "qs");
+    assert_string_equal(verdict(&node, 1, 0, JM_STALL_TELL), "1");
+    stop(&node);
+}
+
 static void test_ranks_that_spin_for_their_gpus_are_the_waiters(void **state)
 {
     (void)state;
@@ -280,6 +364,42 @@ static void test_an_order_binds_only_the_runs_that_it_names(void **state)
     jm_buffer_free(&order);
 }
 
+static int check_stored_part(void *context, const char *name, const struct jm_profile *profile)
+{
+    ++*(int *)context;
+    const struct jm_progress *progress = &profile->progress;
+    assert_near(progress->hang_after_seconds, 2, 0);
+    assert_true(progress->latest.time > progress->latest.progress_time + 5);
+    assert_int_equal(progress->latest.stance_count, 1);
+    assert_int_equal(progress->latest.stances[0].doing,
+                     strstr(name, ".n0.") ? JM_DOING_MPI : JM_DOING_SLEEP);
+    assert_true(profile->crowding.others_cpu_seconds > 0);
+    assert_true(profile->neighbour_count > 0);
+    const struct jm_neighbour *neighbour = &profile->neighbours[0];
+    assert_true(neighbour->pid > 0 && neighbour->name[0] && neighbour->amount > 0);
+    struct jm_buffer order = {0};
+    assert_true(jm_hang_order_load(FIXTURE, "hung", profile->identity.launch, &order) >= 0);
+    assert_true(jm_hang_order_names(&order, profile->runs[0].supervisor));
+    assert_near(jm_hang_order_due_time(&order), 1798221184.685, 1e-4);
+    jm_buffer_free(&order);
+    return 0;
+}
+
+static void test_a_stored_hang_still_opens(void **state)
+{
+    (void)state;
+    int parts = 0;
+    struct jm_archive_visitor visitor = {check_stored_part, .context = &parts};
+    assert_true(jm_archive_read(FIXTURE, "hung", NULL, &visitor, NULL) >= 0);
+    assert_int_equal(parts, 2);
+    struct json_object *report = made_report(FIXTURE, "hung", 0);
+    assert_near(number_at(report, "/job/exit_code"), 124, 0);
+    assert_string_equal(text_at(report, "/findings/0/title"), "Rank 1 on n1 never arrived");
+    assert_string_equal(text_at(report, "/findings/0/rank_states/0/last_mpi_call"),
+                        "MPI_Allreduce");
+    assert_contains(text_at(report, "/findings/0/evidence"), "so jobmeter ended it");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -287,11 +407,17 @@ int main(void)
         cmocka_unit_test(test_one_stopped_rank_of_64_is_named_within_a_minute),
         cmocka_unit_test(test_a_line_every_33_minutes_is_a_rhythm),
         cmocka_unit_test(test_spinning_is_work_until_there_are_steps),
+        cmocka_unit_test(test_slow_business_inside_mpi_is_no_deadlock),
+        cmocka_unit_test(test_the_pace_ends_with_the_program_that_set_it),
+        cmocka_unit_test(test_steps_that_are_dropped_set_no_pace),
+        cmocka_unit_test(test_a_short_suspension_is_no_stall),
+        cmocka_unit_test(test_a_waiter_on_a_crowded_node_still_waits),
         cmocka_unit_test(test_ranks_that_spin_for_their_gpus_are_the_waiters),
         cmocka_unit_test(test_every_node_must_be_seen_to_stand_still),
         cmocka_unit_test(test_the_moment_before_the_end_is_stored),
         cmocka_unit_test(test_only_a_new_write_confirms),
         cmocka_unit_test(test_an_order_binds_only_the_runs_that_it_names),
+        cmocka_unit_test(test_a_stored_hang_still_opens),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

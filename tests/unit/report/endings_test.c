@@ -288,6 +288,45 @@ static void test_ranks_that_torchrun_started_again_are_still_told_of(void **stat
     assert_near(number_at(report, "/findings/0/lost_seconds"), 5 + 4, 1e-3);
 }
 
+static void test_a_waiters_timeout_before_a_restart_is_no_failure(void **state)
+{
+    static const struct {
+        int32_t rank, signal;
+        double time;
+        const char *causes;
+    } cases[] = {
+        {0, 0, 61, "hang@n1#1"},
+        {0, SIGABRT, 61, "hang@n1#1"},
+        {0, SIGSEGV, 61, "rank_failed@n1#0"},
+        {1, 0, 61, "rank_failed@n1#1"},
+        {0, 0, 80, "rank_failed@n1#0"},
+    };
+    for (size_t i = 0; i < JM_COUNT(cases); i++) {
+        struct jm_profile part = made_part(1, "n1", 0, 100);
+        struct jm_stance stances[2];
+        for (int rank = 0; rank < 2; rank++) {
+            made_rank(&part, rank, 2, 100, 0)->place.launcher = JM_LAUNCHER_TORCHRUN;
+            stances[rank] = (struct jm_stance){{JM_LAUNCHER_TORCHRUN, rank, 2},
+                                               .doing = rank ? JM_DOING_SLEEP : JM_DOING_LOCK};
+        }
+        struct jm_pulse stall = {MADE_EPOCH + 60, MADE_EPOCH + 30, .is_paced = true,
+                                 .stances = stances, .stance_count = 2};
+        assert_int_equal(jm_pulse_copy(&part.progress.worst, &stall), 0);
+        struct jm_casualty casualty = {.pid = 50,
+                                       .place = stances[cases[i].rank].place,
+                                       .time = MADE_EPOCH + cases[i].time,
+                                       .signal = cases[i].signal,
+                                       .exit_code = !cases[i].signal,
+                                       .watched = 2};
+        jm_casualties_add(&part, &casualty, 0);
+        jm_casualties_note_start(&part, casualty.time + 4);
+        const char job[] = {(char)('a' + i), '\0'};
+        save_part(*state, job, &part);
+        expect(*state, job, 300, cases[i].causes);
+        assert_near(number_at(report, "/findings/0/lost_seconds"), i < 2 ? 31 + 5 : 4, 1e-3);
+    }
+}
+
 static void test_swapping_takes_the_jobs_faults_and_the_nodes_stalls(void **state)
 {
     static const struct {
@@ -373,6 +412,7 @@ int main(void)
         scratch_test(test_a_kill_by_timeout_is_told_by_its_time),
         scratch_test(test_below_a_launcher_only_a_death_apart_names_a_rank),
         scratch_test(test_ranks_that_torchrun_started_again_are_still_told_of),
+        scratch_test(test_a_waiters_timeout_before_a_restart_is_no_failure),
         scratch_test(test_swapping_takes_the_jobs_faults_and_the_nodes_stalls),
         cmocka_unit_test(test_stored_endings_still_open),
         cmocka_unit_test(test_squeue_tells_why_a_job_is_being_ended),
