@@ -20,6 +20,8 @@
 /* With no sample for this long, the machine or the recorder stood still, and nothing is known. */
 #define BLIND_SECONDS 10.0
 #define LEAST_BLIND_SECONDS 2.0
+/* From the order that ends a job until the last node has read it. */
+#define ENDING_SECONDS 10.0
 
 struct jm_rank_marks {
     double cpu, cpu_wait, bytes, written, mpi, polls;
@@ -246,16 +248,34 @@ static void look_at_part(struct jm_pulse_memory *memory, const struct jm_glance 
     memory->gpu_seconds = gpu;
 }
 
+static size_t count_waiters(const struct jm_pulse *pulse)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < pulse->stance_count; i++)
+        count +=
+            pulse->stances[i].doing == JM_DOING_LOCK || pulse->stances[i].doing == JM_DOING_MPI;
+    return count;
+}
+
+/* Ranks wake with an error and end one by one, and the moment before the first did tells most. */
+static bool is_unravelling(const struct jm_pulse *now, const struct jm_pulse *before)
+{
+    return count_waiters(now) < count_waiters(before) || jm_pulse_has(now, JM_DOING_EXITED) ||
+           now->stances[0].place.launcher != before->stances[0].place.launcher;
+}
+
 void jm_pulse_keep(struct jm_progress *progress)
 {
-    const struct jm_pulse *latest = &progress->latest, *worst = &progress->worst;
+    struct jm_pulse *latest = &progress->latest, *worst = &progress->worst;
     if (!latest->stance_count || worst->ended_job)
         return;
-    /* Ranks end one by one, and the moment before the first did tells most. */
-    bool is_same = worst->stance_count && worst->progress_time == latest->progress_time;
+    bool tells_less = worst->stance_count && worst->progress_time == latest->progress_time &&
+                      is_unravelling(latest, worst);
     double gravity = jm_stall_gravity(latest), to_beat = jm_stall_gravity(worst);
-    if (latest->ended_job || (is_same ? gravity > 2 * to_beat : gravity >= to_beat))
-        jm_pulse_copy(&progress->worst, latest);
+    if (latest->ended_job && tells_less && latest->time - worst->time <= ENDING_SECONDS)
+        worst->ended_job = true;
+    else if (latest->ended_job || (tells_less ? gravity > 2 * to_beat : gravity >= to_beat))
+        jm_pulse_copy(worst, latest);
 }
 
 /* Under a short limit, even a short suspension must not pass for a stall. */
@@ -283,6 +303,7 @@ void jm_pulse_take(struct jm_pulse_memory *memory, const struct jm_glance *glanc
                   (latest->is_paused && !next->is_paused);
     bool was_stopped = jm_pulse_has(latest, JM_DOING_STOPPED);
     if (is_new || news.progress || news.living < memory->living ||
+        count_waiters(next) < count_waiters(latest) ||
         (news.work && !jm_pulse_ignores_work(latest) && latest->work_time < latest->time))
         jm_pulse_keep(&profile->progress);
     if (news.progress && !is_new && !was_stopped && latest->beats > 0)

@@ -134,7 +134,7 @@ def test_pytorch_on_two_nodes_is_ended_through_the_archive(jm):
     for job in jobs:
         finish(job, 124)
     finding = the_hang(jm.report("j"))
-    assert (finding["rank"], finding["host"]) == (1, "n1")
+    assert (finding.get("rank"), finding.get("host")) == (1, "n1"), finding
 
 
 @pytest.mark.slow

@@ -333,6 +333,27 @@ static void test_the_moment_before_the_end_is_stored(void **state)
     stop(&node);
 }
 
+/* Another node has ended the culprit, so this one's waiter wakes before the order is read. */
+static void test_a_waiter_that_wakes_to_die_is_stored_as_waiting(void **state)
+{
+    (void)state;
+    struct node node;
+    start(&node, 0, 2, 1000);
+    for (int i = 0; i < 10; i++)
+        step(&node, "c");
+    run(&node, 6, "l");
+    run(&node, 1, "s");
+    run(&node, 3, "l");
+    run(&node, 2, "c");
+    struct jm_progress *progress = &node.profile.progress;
+    progress->latest.ended_job = true;
+    jm_pulse_keep(progress);
+    assert_true(progress->worst.ended_job);
+    assert_int_equal(progress->worst.stances[0].doing, JM_DOING_LOCK);
+    assert_near(progress->worst.time - progress->worst.progress_time, 10, 0);
+    stop(&node);
+}
+
 static void test_only_a_new_write_confirms(void **state)
 {
     (void)state;
@@ -415,6 +436,7 @@ int main(void)
         cmocka_unit_test(test_ranks_that_spin_for_their_gpus_are_the_waiters),
         cmocka_unit_test(test_every_node_must_be_seen_to_stand_still),
         cmocka_unit_test(test_the_moment_before_the_end_is_stored),
+        cmocka_unit_test(test_a_waiter_that_wakes_to_die_is_stored_as_waiting),
         cmocka_unit_test(test_only_a_new_write_confirms),
         cmocka_unit_test(test_an_order_binds_only_the_runs_that_it_names),
         cmocka_unit_test(test_a_stored_hang_still_opens),
