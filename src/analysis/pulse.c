@@ -15,6 +15,8 @@
 /* Shares of a sample's time. Idle runtimes wake now and then. */
 #define WORK_SHARE 0.01
 #define COMPUTE_SHARE 0.1
+#define HELPER_SHARE 0.02
+#define STARVED_SHARE 0.9
 #define MPI_SHARE 0.5
 #define THREADS_SHARE 1.5
 /* With no sample for this long, the machine or the recorder stood still, and nothing is known. */
@@ -103,7 +105,9 @@ static void weigh_rank(const struct jm_rank_marks *before, const struct jm_rank_
     double used_share = (now->cpu - before->cpu) / news->seconds;
     double cpu_share = used_share + (now->cpu_wait - before->cpu_wait) / news->seconds;
     /* On a crowded node, the helper threads of a rank that waits spend long in the run queue. */
-    bool computes = (stance->doing == JM_DOING_LOCK ? used_share : cpu_share) >= COMPUTE_SHARE;
+    bool only_helpers =
+        stance->doing == JM_DOING_LOCK || (used_share < HELPER_SHARE && cpu_share < STARVED_SHARE);
+    bool computes = (only_helpers ? used_share : cpu_share) >= COMPUTE_SHARE;
     bool in_mpi = now->mpi - before->mpi >= MPI_SHARE * news->seconds ||
                   (now->polls > before->polls && cpu_share < MPI_SHARE);
     if (stance->doing < JM_DOING_STORAGE && in_mpi)
