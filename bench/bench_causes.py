@@ -12,6 +12,7 @@ import pkgutil
 import statistics
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -99,6 +100,11 @@ def print_trial(trial: Trial) -> None:
         print(f"           {finding.get('evidence')}")
 
 
+def outcomes(group: str, bed: Bed) -> Iterator[Trial | Result]:
+    with bed:
+        yield from importlib.import_module(f"causes.{group}").trials(bed)
+
+
 def run(scratch: Path) -> list[Result]:
     known = [module.name for module in pkgutil.iter_modules(causes.__path__)]
     known = [name for name in known if not name.startswith("_")]
@@ -107,16 +113,18 @@ def run(scratch: Path) -> list[Result]:
         raise SystemExit(f"bench: BENCH_GROUPS takes some of {','.join(known)}")
     trials: list[Trial] = []
     results: list[Result] = []
+    broken = 0
     for name in chosen:
         print(f"  {name}", flush=True)
         start = time.monotonic()
-        with Bed(scratch / name, f"{name} {os.environ.get('BENCH_SEED', '1')}") as bed:
-            for outcome in importlib.import_module(f"causes.{name}").trials(bed):
-                if isinstance(outcome, Result):
-                    results.append(outcome)
-                else:
-                    print_trial(outcome)
-                    trials.append(outcome)
+        bed = Bed(scratch / name, f"{name} {os.environ.get('BENCH_SEED', '1')}")
+        for outcome in bed.each(outcomes(name, bed)):
+            if isinstance(outcome, Result):
+                results.append(outcome)
+            else:
+                print_trial(outcome)
+                trials.append(outcome)
+        broken += bed.breakages > 0
         print(f"    in {time.monotonic() - start:.0f} s")
     for kind, stand_in in (("real jobs", False), ("recorded or stand-in", True)):
         if scores := score([trial for trial in trials if trial.stand_in == stand_in]):
@@ -125,4 +133,4 @@ def run(scratch: Path) -> list[Result]:
     if healthy := [trial for trial in trials if trial.cause is None]:
         accused = sum(bool(trial.findings) for trial in healthy)
         results.append(Result("healthy jobs with a finding", accused, "all", len(healthy), "", 0))
-    return results
+    return [*results, Result("groups with a broken trial", broken, "all", len(chosen), "", 0)]

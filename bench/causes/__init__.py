@@ -5,7 +5,8 @@ A group is a module here, whose name does not start with `_`, with
     def trials(bed: Bed) -> Iterator[Trial]
 
 It draws each fault's strength and place from `bed.random`, and takes a minute or so. It may also
-yield a harness.Result, for a goal of its own.
+yield a harness.Result, for a goal of its own. Its parts go through `bed.each`, so that one that
+breaks takes no other with it.
 """
 
 from __future__ import annotations
@@ -18,19 +19,23 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+import traceback
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from harness import JOBMETER, ROOT, environment
 
 Json = dict[str, Any]
+T = TypeVar("T")
 
 ML_PYTHON = str(ROOT / ".venv-ml" / "bin" / "python")
 PUBLIC = ROOT.parent / "shared" / "public"
 # The two that every trial keeps to, so that a fault weighs the same on any machine.
 CPUS = sorted(os.sched_getaffinity(0))[:2]
+JOB_SECONDS_MAX = 60
+PART_SECONDS_MAX = 180
 
 
 @dataclass(frozen=True)
@@ -77,6 +82,10 @@ def wall(report: Json) -> float:
     return float(report["job"]["wall_seconds"])
 
 
+def give_up(*_: object) -> None:
+    raise TimeoutError(f"no end after {PART_SECONDS_MAX} s")
+
+
 class Bed(contextlib.ExitStack):
     """Folders and chance for one group."""
 
@@ -86,6 +95,23 @@ class Bed(contextlib.ExitStack):
         self.folder = folder
         self.random = random.Random(seed)
         self.env = environment(folder) | {"UCX_TLS": "self,sm", "HYDRA_IFACE": "lo"}
+        self.breakages = 0
+
+    def broke(self, why: str) -> None:
+        self.breakages += 1
+        print(f"    BROKEN {why.rstrip()}", flush=True)
+
+    def each(self, *parts: Iterable[T]) -> Iterator[T]:
+        """What the parts yield, each until it ends, fails or overruns."""
+        signal.signal(signal.SIGALRM, give_up)
+        for part in parts:
+            signal.alarm(PART_SECONDS_MAX)
+            try:
+                yield from part
+            except (Exception, SystemExit):
+                self.broke(traceback.format_exc(limit=-3))
+            finally:
+                signal.alarm(0)
 
     def disk_folder(self) -> Path:
         """One on a real disk, which `folder` is not. It is removed with the bed."""
@@ -105,17 +131,27 @@ class Bed(contextlib.ExitStack):
         path = self.folder / "report.json"
         path.unlink(missing_ok=True)
         run = [JOBMETER, "run", "--quiet", "--report", str(path), *flags, "--"]
-        done = subprocess.run(
+        with subprocess.Popen(
             [*around, *run, *map(str, command)],
             cwd=self.folder,
             env=self.env | dict(env or {}),
             stdin=subprocess.DEVNULL,
-            capture_output=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
             text=True,
-            check=False,
-        )
-        if (done.returncode and not may_fail) or not path.exists():
-            raise SystemExit(f"bench: {command} ended with {done.returncode}\n{done.stderr}")
+            process_group=0,
+        ) as job:
+            try:
+                said, _ = job.communicate(timeout=JOB_SECONDS_MAX)
+            except BaseException:
+                # A launcher's ranks are in groups of their own, and it needs a moment to end them.
+                os.killpg(job.pid, signal.SIGTERM)
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    job.wait(5)
+                job.kill()
+                raise
+        if (job.returncode and not may_fail) or not path.exists():
+            self.broke(f"{command} ended with {job.returncode}\n{said[-2000:]}")
         report: Json = json.loads(path.read_text())
         return report
 

@@ -91,7 +91,7 @@ def quotas(bed: Bed) -> Iterator[Trial]:
     folder = bed.folder / "cgroup" / path.lstrip("/")
     folder.mkdir(parents=True)
     hide = ["unshare", "-m", "sh", "-c", f'mount --bind cgroup {mount} && exec "$@"', "sh"]
-    clean = bed.run(*spin(1.5))
+    clean = bed.run(*spin(2))
     for low, high in ((0.3, 0.5), (0.5, 0.7)):
         cores = round(bed.random.uniform(low, high), 2)
         (folder / "cpu.max").write_text(f"{cores * 1e5:.0f} 100000\n")
@@ -99,11 +99,10 @@ def quotas(bed: Bed) -> Iterator[Trial]:
         (folder / "cpu.cfs_period_us").write_text("100000\n")
         books = ("nr_periods", "nr_throttled", "throttled_usec", "throttled_time")
         (folder / "cpu.stat").write_text("".join(f"{name} 0\n" for name in books))
-        report = bed.run(sys.executable, SOURCES / "quota.py", folder, cores, 1.5, around=hide)
+        report = bed.run(sys.executable, SOURCES / "quota.py", folder, cores, 2, around=hide)
         name = f"a quota of {cores} cores"
         yield Trial.of(name, report, "cpu_throttled", clean=clean, stand_in=True)
 
 
 def trials(bed: Bed) -> Iterator[Trial]:
-    for kind in (neighbours, parallel, own_doing, quotas):
-        yield from kind(bed)
+    yield from bed.each(neighbours(bed), parallel(bed), own_doing(bed), quotas(bed))

@@ -144,6 +144,4 @@ def slurm(bed: Bed) -> Iterator[Trial]:
 
 
 def trials(bed: Bed) -> Iterator[Trial]:
-    yield from deaths(bed)
-    yield from from_outside(bed)
-    yield from slurm(bed)
+    yield from bed.each(deaths(bed), from_outside(bed), slurm(bed))

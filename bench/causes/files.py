@@ -93,5 +93,4 @@ def look_alikes(files: Files) -> Iterator[Trial]:
 
 def trials(bed: Bed) -> Iterator[Trial]:
     files = Files(bed)
-    for kind in (faults, neighbour, molecules, look_alikes):
-        yield from kind(files)
+    yield from bed.each(faults(files), neighbour(files), molecules(files), look_alikes(files))

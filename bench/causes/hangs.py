@@ -97,8 +97,5 @@ def delay(bed: Bed) -> Result:
 
 
 def trials(bed: Bed) -> Iterator[Trial | Result]:
-    yield from mpi(bed)
-    yield from plain(bed)
-    yield from pytorch(bed)
-    yield from recorded()
+    yield from bed.each(mpi(bed), plain(bed), pytorch(bed), recorded())
     yield delay(bed)

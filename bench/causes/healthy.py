@@ -95,5 +95,4 @@ def applications(bed: Bed) -> Iterator[Trial]:
 
 
 def trials(bed: Bed) -> Iterator[Trial]:
-    for kind in (serial, message_passing, applications):
-        yield from kind(bed)
+    yield from bed.each(serial(bed), message_passing(bed), applications(bed))

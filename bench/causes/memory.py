@@ -72,6 +72,6 @@ def trials(bed: Bed) -> Iterator[Trial]:
     if os.geteuid() != 0:
         print("    left out: the stand-ins need root")
         return
-    yield from kills(bed)
+    yield from bed.each(kills(bed))
     if Path("/proc/pressure/memory").exists():
-        yield from paging(bed)
+        yield from bed.each(paging(bed))

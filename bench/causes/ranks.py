@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from causes import PUBLIC, Bed, Json, Trial, wall
-from causes._jobs import TORCH, ddp, lammps, mpirun, on_hosts, pinned, ranks
+from causes._jobs import BOTH_CPUS, TORCH, ddp, lammps, mpirun, on_hosts, pinned, ranks
 
 NO_PLACE: Json = {"host": None, "rank": None}
 REPLAY_SECONDS = 6
@@ -38,6 +38,18 @@ def plain(bed: Bed) -> Iterator[Trial]:
     report = bed.run(*pinned(*ranks(bed, steps=80, moving=1, extra=extra)))
     name = f"{extra:.0%} more moves between 2 ranks"
     yield Trial.of(name, report, "load_imbalance", clean=clean, **NO_PLACE)
+
+
+def crowded(bed: Bed) -> Iterator[Trial]:
+    """More ranks than cores, as on a laptop."""
+
+    def run(**options: object) -> Json:
+        return bed.run(*mpirun(4, *ranks(bed, steps=40, **options)), around=BOTH_CPUS)
+
+    clean = run()
+    rank, extra = bed.random.randrange(4), round(bed.random.uniform(2, 3), 2)
+    name = f"rank {rank} of 4 on two cores has {extra:.0%} more"
+    yield Trial.of(name, run(late=1 << rank, extra=extra), "straggler", clean=clean, rank=rank)
 
 
 def sleepers(bed: Bed) -> Iterator[Trial]:
@@ -113,8 +125,7 @@ def recorded(bed: Bed, name: str, cause: str, **place: object) -> Trial:
 
 
 def trials(bed: Bed) -> Iterator[Trial]:
-    for kind in (plain, sleepers, molecules, training):
-        yield from kind(bed)
+    yield from bed.each(plain(bed), crowded(bed), sleepers(bed), molecules(bed), training(bed))
     if PUBLIC.exists():
         yield recorded(bed, "AR", "straggler", rank=0)
         yield recorded(bed, "ST", "load_imbalance", **NO_PLACE)

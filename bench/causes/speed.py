@@ -60,5 +60,4 @@ def live(bed: Bed) -> Iterator[Result]:
 
 
 def trials(bed: Bed) -> Iterator[Result]:
-    yield from large_job(bed)
-    yield from live(bed)
+    yield from bed.each(large_job(bed), live(bed))

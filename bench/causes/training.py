@@ -64,5 +64,4 @@ def checkpoints(bed: Bed) -> Iterator[Trial]:
 
 
 def trials(bed: Bed) -> Iterator[Trial]:
-    yield from input_stalls(bed)
-    yield from checkpoints(bed)
+    yield from bed.each(input_stalls(bed), checkpoints(bed))

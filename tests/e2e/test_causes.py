@@ -44,11 +44,12 @@ def test_the_rank_that_waits_least_is_named(jm, ranks):
 
 @pytest.mark.alone
 def test_a_delay_that_moves_blames_no_place(jm, ranks):
-    report = jm.measure(*ranks, "steps=24", "ms=20", "moving=1", "extra=4")
+    report = jm.measure(*ranks, "steps=24", "ms=20", "moving=1", "extra=8")
     said = [(f["cause"], f["scope"]) for f in about_ranks(report)]
-    # Ranks that queue for CPUs may wait for each other for that reason alone.
-    queued = report["counters"]["jobmeter_cpu_wait_seconds_total"] > 0.15
-    assert said == [("load_imbalance", "job")] or (queued and not said)
+    # The delay is 1.9 s, so less queueing than this cannot hide it.
+    if not said and report["counters"]["jobmeter_cpu_wait_seconds_total"] > 1:
+        pytest.skip("the ranks queued for CPUs, and may have waited for each other for that alone")
+    assert said == [("load_imbalance", "job")]
 
 
 @pytest.mark.alone
