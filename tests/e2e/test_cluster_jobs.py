@@ -117,7 +117,8 @@ def test_the_root_knows_each_mpi_rank_and_its_host(jm, apart, program):
         own["ranks"],
         own["time"],
     )
-    assert report["counters"] == pytest.approx(own["counters"])
+    # Each reader turns the wrapper's ticks into seconds by its own last look at their rate.
+    assert report["counters"] == pytest.approx(own["counters"], rel=1e-3)
 
 
 def test_a_brief_job_arrives_whole_and_its_id_can_be_used_again(jm, cluster, orders):

@@ -126,6 +126,7 @@ def on_node(rank, port, **more):
 
 
 @pytest.mark.slow
+@pytest.mark.alone
 def test_pytorch_on_two_nodes_is_ended_through_the_archive(jm):
     port = free_port()
     patient = ("--hang-after", "4s", "--on-hang", "kill")

@@ -192,6 +192,7 @@ def test_compare_puts_the_largest_change_first(jm):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("inside", [False, True], ids=["around", "inside"])
+@pytest.mark.alone
 def test_uneven_ranks_show(jm, mpi, program, inside):
     ranks = [program("uneven_ranks.c", compiler=f"mpicc.{mpi.name}")]
     under = [JOBMETER, "run", "--"]

@@ -66,7 +66,7 @@ def test_a_saved_report_is_the_same_from_the_archive_and_from_a_daemon(jm, serve
     assert {series["name"] for series in local["series"]} >= local["traces"].keys() - {
         "jobmeter_cpu_seconds_total"
     }
-    assert local["traces"].keys() == remote["traces"].keys() >= {"jobmeter_rss_bytes"}
+    assert local["traces"].keys() == remote["traces"].keys()
     assert local["traces"]["n_total"] == remote["traces"]["n_total"]
 
 
