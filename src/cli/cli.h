@@ -39,16 +39,11 @@ struct jm_command {
     int (*main)(const struct jm_args *args);
 };
 
+/* clang-format off */
 #define JM_COMMANDS(X) \
-    X(run)             \
-    X(report)          \
-    X(jobs)            \
-    X(model)           \
-    X(advise)          \
-    X(compare)         \
-    X(diagnose)        \
-    X(top)             \
-    X(goodput) X(trace) X(period) X(push) X(problems) X(nodes) X(prune) X(doctor) X(serve) X(import)
+    X(run) X(report) X(jobs) X(compare) X(top) X(goodput) X(diagnose) X(model) X(advise) \
+    X(trace) X(period) X(push) X(problems) X(nodes) X(prune) X(doctor) X(serve) X(import)
+/* clang-format on */
 
 #define X(name) extern const struct jm_command jm_command_##name;
 JM_COMMANDS(X)
