@@ -57,19 +57,20 @@ def faults(files: Files) -> Iterator[Trial]:
     ]
     for cause, kind, size, ways in kinds:
         calls = files.calls_for(kind, size)
-        clean = idle
-        if kind == "flush":
-            clean = files.run("print", calls, size, [])
-        elif kind != "sync":
-            clean = files.run("read" if kind == "read" else "write", calls * size // MB, MB, [])
         for flags in ways:
+            clean = idle
+            if kind == "flush":
+                clean = files.run("print", calls, size, flags)
+            elif kind != "sync":
+                large = "read" if kind == "read" else "write"
+                clean = files.run(large, calls * size // MB, MB, flags)
             name = label(f"{calls:,} times {kind} of {size:,} bytes", flags)
             report = files.run(kind, calls, size, flags)
             yield Trial.of(name, report, cause, clean=clean, scope="storage")
 
 
 def neighbour(files: Files) -> Iterator[Trial]:
-    command = files.command("sync", 120, 65536, 2)
+    command = files.command("sync", 1000, 65536, 3)
     clean = files.bed.run(*command)
     yield Trial.of("a few small syncs", clean)
     with files.bed.beside(*files.command("sync", 10**7, 64 * MB, 0)) as hog:

@@ -23,7 +23,8 @@ struct jm_team {
     /* What even the rank that waited least waited for others, and not for its messages to travel.
      * It is 0 unless it is beyond doubt. */
     double moving_seconds;
-    double may_move_seconds; /* The same, doubts and all. It keeps a place from being blamed. */
+    double likely_move_seconds; /* The best guess at it. It prices a finding, but makes none. */
+    double may_move_seconds;    /* The same, doubts and all. It keeps a place from being blamed. */
 };
 
 /* Visits each launch whose waits are known, and tells `out` of those whose waits are not. */

@@ -116,16 +116,20 @@ static void blame_host(const struct jm_team *team, size_t late, const char *host
 static void blame_work(const struct jm_team *team, double fixed, struct jm_finding *finding)
 {
     struct jm_buffer *evidence = &finding->evidence;
-    bool moves = team->moving_seconds > fixed;
+    double moving = team->likely_move_seconds;
+    if (!jm_is_beyond_noise(moving, team->end_time - team->start_time))
+        moving = team->moving_seconds;
+    bool moves = moving > fixed;
+    finding->lost_seconds = fixed + moving;
     jm_buffer_add(&finding->title, moves ? "A delay moved from rank to rank"
                                          : "The work was spread unevenly over the ranks");
-    if (fixed > team->moving_seconds / 3)
+    if (fixed > moving / 3)
         describe_group(team, late_group(team), evidence);
-    if (team->moving_seconds > 0)
+    if (moving > 0)
         jm_buffer_printf(evidence,
                          "%sEach rank waited at least %s for others, so the last to arrive was "
                          "not always the same.",
-                         evidence->size ? " " : "", jm_duration(team->moving_seconds).text);
+                         evidence->size ? " " : "", jm_duration(moving).text);
     jm_buffer_add(evidence, " Nothing points to a host.");
     if (team->in_steps)
         jm_buffer_add(&finding->advice,

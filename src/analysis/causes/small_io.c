@@ -22,11 +22,14 @@ struct waste {
     double reading, writing, syncing, opening;
 };
 
+/* However fast the memory, a call costs more than copying TINY_BYTES. */
 static double beyond_copying(struct jm_io_amounts amounts)
 {
-    return amounts.calls < MIN_REQUESTS
-               ? 0
-               : fmax(amounts.seconds - amounts.bytes / JM_CACHE_BYTES_PER_SECOND, 0);
+    if (amounts.calls < MIN_REQUESTS)
+        return 0;
+    double copying = fmin(amounts.bytes / JM_CACHE_BYTES_PER_SECOND,
+                          amounts.seconds * amounts.bytes / amounts.calls / TINY_BYTES);
+    return fmax(amounts.seconds - copying, 0);
 }
 
 static struct waste waste_on(const struct jm_file_system *system)

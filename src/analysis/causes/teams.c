@@ -14,6 +14,8 @@
 #define COORDINATOR_SHARE 0.1
 /* Ranks that queue for CPUs make each other wait whatever their work. */
 #define MAX_CPU_WAIT_SHARE 0.1
+/* So many ranks' waits for a CPU may come one after another. Those of more ranks overlap. */
+#define CPU_WAITS_IN_TURN 4
 /* A longer wait for each turn on a CPU is for the end of another's time slice. */
 #define YIELDED_SECONDS 0.0005
 /* Jitter costs every synchronised job some of its time. */
@@ -157,17 +159,22 @@ static double transfer_seconds(const struct jm_job_launch *launch, size_t ranks)
 
 static void find_moving(struct jm_team *team, double least_wait_for_others, double queued)
 {
-    double work = 0, cpu_wait = 0, count = (double)team->count;
+    double work = 0, cpu_wait = 0, worst_cpu_wait = 0, count = (double)team->count;
     for (size_t i = 0; i < team->count; i++) {
         work += team->workers[i].work;
         cpu_wait += team->workers[i].cpu_wait;
+        worst_cpu_wait = fmax(worst_cpu_wait, team->workers[i].cpu_wait);
     }
     /* While one rank waits for others, one of those works. */
     double most = work * (count - 1) / count;
     team->may_move_seconds = fmax(0, fmin(least_wait_for_others - cpu_wait / count, most));
-    double moving = fmin(least_wait_for_others - fmax(cpu_wait, queued), most);
-    if (cpu_wait <= MAX_CPU_WAIT_SHARE * work &&
-        moving >= MIN_MOVING_SHARE * (team->end_time - team->start_time))
+    if (cpu_wait > MAX_CPU_WAIT_SHARE * work)
+        return;
+    team->likely_move_seconds =
+        fmax(0, fmin(team->may_move_seconds, least_wait_for_others - queued));
+    double doubt = fmax(fmin(cpu_wait, CPU_WAITS_IN_TURN * worst_cpu_wait), queued);
+    double moving = fmin(least_wait_for_others - doubt, most);
+    if (moving >= MIN_MOVING_SHARE * (team->end_time - team->start_time))
         team->moving_seconds = moving;
 }
 
@@ -201,7 +208,7 @@ static bool form(struct muster *muster, const struct jm_job_launch *launch, stru
                 muster->most_queued);
     /* They may all have waited for one rank that was not measured. */
     if (launch && muster->count < launch->size)
-        team->moving_seconds = 0;
+        team->moving_seconds = team->likely_move_seconds = 0;
     return true;
 }
 

@@ -110,6 +110,21 @@ static void test_a_delay_that_moves_blames_nobody(void **state)
     }
 }
 
+/* Each of many ranks waits a little for a CPU, which adds up to more than the job's time. */
+static void test_a_moving_delay_shows_among_many_ranks(void **state)
+{
+    for (int has_group = 0; has_group < 2; has_group++) {
+        struct jm_profile part = made_part(1, "n0", 0, 100);
+        for (int rank = 0; rank < 128; rank++) {
+            double work = has_group ? (rank % 2 ? 88 : 48) : 60;
+            struct jm_rank *made = made_rank(&part, rank, 128, work, 99 - work);
+            made->activity = (struct jm_activity){100, 99, 1, 0};
+            made->usage.cpu_wait_seconds = 1;
+        }
+        expect(findings_of(*state, part), "load_imbalance", has_group ? 30.2 : 38.2, "", -1);
+    }
+}
+
 static void test_healthy_ranks_get_no_finding(void **state)
 {
     expect_none(JUDGE(2, 96, 100, 95, 97));
@@ -339,6 +354,7 @@ int main(void)
         scratch_test(test_a_straggler_is_priced_against_the_median),
         scratch_test(test_only_a_whole_host_is_blamed),
         scratch_test(test_a_delay_that_moves_blames_nobody),
+        scratch_test(test_a_moving_delay_shows_among_many_ranks),
         scratch_test(test_healthy_ranks_get_no_finding),
         scratch_test(test_training_steps_tell_the_same),
         cmocka_unit_test(test_one_long_wait_is_not_persistent),
