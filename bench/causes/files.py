@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from collections.abc import Iterator
 
@@ -13,6 +14,10 @@ from causes._jobs import lammps, mpirun
 IO = ["-e", "io"]
 MB = 1 << 20
 CPU_SECONDS = 1.0
+# It writes past the cache, so that the disk is never idle.
+DISK_HOG = """import mmap, os, sys
+fd, data = os.open(sys.argv[1], os.O_WRONLY | os.O_CREAT | os.O_DIRECT), mmap.mmap(-1, 32 << 20)
+while True: os.pwrite(fd, data, 0)"""
 
 
 class Files:
@@ -70,10 +75,10 @@ def faults(files: Files) -> Iterator[Trial]:
 
 
 def neighbour(files: Files) -> Iterator[Trial]:
-    command = files.command("sync", 1000, 65536, 3)
+    command = files.command("sync", 400, 65536, 2)
     clean = files.bed.run(*command)
     yield Trial.of("a few small syncs", clean)
-    with files.bed.beside(*files.command("sync", 10**7, 64 * MB, 0)) as hog:
+    with files.bed.beside(sys.executable, "-Sc", DISK_HOG, files.folder / "hog") as hog:
         time.sleep(0.3)
         report = files.bed.run(*command)
     yield Trial.of("another process has the disk", report, "io_bound", clean=clean, pid=hog.pid)

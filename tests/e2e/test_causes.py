@@ -33,6 +33,7 @@ def ranks(program):
     return [*OPEN_MPI.launch(2), path, "work=sleep"]
 
 
+@pytest.mark.alone
 def test_the_rank_that_waits_least_is_named(jm, ranks):
     report = jm.measure(*ranks, "steps=20", "ms=30", "late=2", "extra=3")
     (finding,) = about_ranks(report)
@@ -92,6 +93,7 @@ def test_a_running_job_has_findings_at_its_node_and_at_the_root(jm, serve, ranks
 
 
 @pytest.mark.slow
+@pytest.mark.alone
 def test_a_late_rank_of_a_training_job_is_named(jm, tmp_path):
     (tmp_path / "train.py").write_text(TRAINING)
     start = 'for r in 0 1; do RANK=$r LOCAL_RANK=$r WORLD_SIZE=2 "$0" train.py & done; wait'
