@@ -20,6 +20,8 @@ function(jobmeter_sanitize target)
   if(JOBMETER_SANITIZE)
     target_compile_options(${target} PRIVATE -fsanitize=${JOBMETER_SANITIZE}
                            -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    # Instrumented code hides ranges from gcc, and the plain build has this warning.
+    target_compile_options(${target} PRIVATE $<$<C_COMPILER_ID:GNU>:-Wno-format-truncation>)
     target_link_options(${target} PRIVATE -fsanitize=${JOBMETER_SANITIZE})
   endif()
 endfunction()

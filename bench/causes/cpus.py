@@ -61,7 +61,7 @@ def parallel(bed: Bed) -> Iterator[Trial]:
 
 def own_doing(bed: Bed) -> Iterator[Trial]:
     both = ["sh", "-c", '"$@" & "$@"; wait', "sh", *spin(2)]
-    two_cores = {"SLURM_JOB_ID": "1", "SLURM_CPUS_ON_NODE": "2"}
+    two_cores = {"SLURM_JOB_ID": "1", "SLURM_CPUS_ON_NODE": "2", "SLURM_CPUS_PER_TASK": "2"}
     clean = bed.run(*both, env=two_cores, around=BOTH_CPUS, flags=["-j", "full"])
     yield Trial.of("two programs on two allotted cores", clean)
     report = bed.run(*on(bed.random.randrange(2)), *both, around=BOTH_CPUS)

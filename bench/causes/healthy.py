@@ -37,6 +37,8 @@ PYTHON = {
     "[threading.Thread(target=lambda: sum(i for i in range(10**7))).start() for _ in range(4)]",
     "a pool of two": "import multiprocessing as m\nm.Pool(2).map(sum, [range(10**7)] * 16)",
     "a pool of six": "import multiprocessing as m\nm.Pool(6).map(sum, [range(10**7)] * 18)",
+    "a pool of four, in bursts": "import multiprocessing as m, time\npool = m.Pool(4)\n"
+    "for _ in range(6): pool.map(sum, [range(10**7)] * 4); time.sleep(0.55)",
     "work, then sleep": "import time\nfor _ in range(4): sum(range(10**7)); time.sleep(0.2)",
     "logged steps": "import jobmeter\n"
     "for n in range(60):\n with jobmeter.step(n): sum(range(2 * 10**6))",

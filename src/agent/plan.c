@@ -6,8 +6,10 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "job/command.h"
 #include "job/env.h"
@@ -41,6 +43,17 @@ static int find_user(char **name)
     return rc;
 }
 
+/* A scheduler hands out whole cores, and counts their threads. A job that names its number of CPUs
+ * for each task means to use them. */
+static bool is_allotted_thread_pairs(const struct jm_identity *identity)
+{
+    char active[4];
+    const char *asked = jm_env_text(environ, "SLURM_CPUS_PER_TASK");
+    return identity->allotted_cpus > 0 && (!asked || strcmp(asked, "1") == 0) &&
+           jm_read_text("/sys/devices/system/cpu/smt", "active", active, sizeof active, NULL) > 0 &&
+           active[0] == '1';
+}
+
 static void find_machine(const struct jm_plan *plan, struct jm_profile *profile)
 {
     /* A launcher may have bound this rank to its own share of the job's CPUs. */
@@ -49,6 +62,8 @@ static void find_machine(const struct jm_plan *plan, struct jm_profile *profile)
         profile->usable_cpus = CPU_COUNT(&allowed);
     else if (sysconf(_SC_NPROCESSORS_ONLN) > 0)
         profile->usable_cpus = (double)sysconf(_SC_NPROCESSORS_ONLN);
+    if (is_allotted_thread_pairs(&plan->known.identity))
+        profile->threads_per_core = 2;
     long pages = sysconf(_SC_PHYS_PAGES);
     if (pages > 0)
         profile->node_memory_bytes = (double)pages * (double)sysconf(_SC_PAGESIZE);

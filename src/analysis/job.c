@@ -302,6 +302,7 @@ static bool fill_part(struct jm_job *job, struct jm_job_part *part,
         if (neighbour->amount > part->neighbours[neighbour->resource].amount)
             part->neighbours[neighbour->resource] = *neighbour;
     }
+    part->threads_per_core = profile->threads_per_core;
     part->machine = (struct jm_capacity){positive(profile->usable_cpus),
                                          positive(profile->node_memory_bytes), NAN};
     if (!profile->imported &&

@@ -38,7 +38,8 @@ struct jm_job_part {
     struct jm_usage usage;
     double peak_rss_bytes;
     struct jm_capacity allotted, machine;
-    bool cpus_granted; /* By a scheduler, and not just capped by a cgroup. */
+    bool cpus_granted;       /* By a scheduler, and not just capped by a cgroup. */
+    double threads_per_core; /* As in its profile. */
     struct jm_crowding crowding;
     struct jm_neighbour neighbours[JM_RESOURCE_COUNT]; /* The one that used most of each. */
     struct jm_node_increase *increases;

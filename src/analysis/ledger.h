@@ -3,6 +3,7 @@
 #ifndef JM_ANALYSIS_LEDGER_H
 #define JM_ANALYSIS_LEDGER_H
 
+#include <math.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>

@@ -46,6 +46,7 @@ struct jm_neighbours {
     struct search searches[JM_RESOURCE_COUNT];
 
     struct jm_cpus cpus;
+    bool bound_apart; /* Some threads may use only some of those. */
     double next_cpus_time;
     struct jm_cpu_times times; /* Its count is 0 unless it is of the last update. */
     double unclaimed_seconds;  /* Others' CPU time since the census, the job's kin included. */
@@ -137,7 +138,7 @@ static bool renew_cpus(struct jm_neighbours *watch, double now)
     double start = thread_seconds();
     if (now < watch->next_cpus_time || watch->own.list(watch->own.context, true, &watch->pids) < 0)
         return false;
-    jm_cpus_allowed(&watch->fs, watch->pids, &cpus);
+    watch->bound_apart = jm_cpus_allowed(&watch->fs, watch->pids, &cpus);
     double cost = thread_seconds() - start;
     watch->credit_seconds -= cost;
     /* Ranks bind themselves as they start. */
@@ -172,7 +173,8 @@ static void add_cpu_interval(struct jm_neighbours *watch, struct jm_cpu_times no
     crowding->watched_seconds += rise.time;
     crowding->own_wait_seconds += rise.wait;
     crowding->capacity_seconds += capacity;
-    crowding->idle_cpu_seconds += idle;
+    /* A thread that may run on an idle CPU does not wait, so that was at another moment. */
+    crowding->idle_cpu_seconds += watch->bound_apart ? idle : 0;
     /* `others` may be below 0, which makes up for CPU time that came to light late. */
     crowding->own_cpu_seconds += rise.cpu + others * watch->kin_share;
     crowding->others_cpu_seconds += others * (1 - watch->kin_share);

@@ -95,6 +95,7 @@ static const struct jm_field part_values[] = {
     FIELD("allotted_memory_bytes", identity.allotted_memory_bytes, AMOUNT),
     FIELD("allotted_gpus", identity.allotted_gpus, AMOUNT),
     SAME(usable_cpus, DOUBLE),
+    SAME(threads_per_core, AMOUNT),
     SAME(node_memory_bytes, DOUBLE),
     WORD("stop", stop.reason, stop_reasons),
     FIELD("stop_time", stop.time, AMOUNT),

@@ -28,7 +28,7 @@ struct jm_crowding {
     double capacity_seconds;
     double own_cpu_seconds;
     double others_cpu_seconds;
-    double idle_cpu_seconds;
+    double idle_cpu_seconds; /* Only while some of its threads were bound apart. */
 
     double disk_watched_seconds; /* The intervals in which disk neighbours were measured. */
     double own_disk_bytes;       /* In those. */

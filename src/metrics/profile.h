@@ -123,7 +123,8 @@ struct jm_profile {
     double beat_time; /* When the totals below were taken. */
     /* What the wall clock had gained on these times by then, if it was set or the machine slept. */
     double clock_step_seconds;
-    double usable_cpus; /* How many the job may run on here, granted or not. */
+    double usable_cpus;      /* How many the job may run on here, granted or not. */
+    double threads_per_core; /* 2 where the allotment counts both threads of each core; else 0. */
     double node_memory_bytes;
 
     struct jm_run *runs;

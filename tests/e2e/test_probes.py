@@ -91,6 +91,7 @@ def gpu_findings(daemon):
 
 
 @pytest.mark.slow
+@pytest.mark.alone
 def test_a_saturated_gpu_is_found_behind_the_proxy_and_outlasts_a_restart(jm, serve, service):
     daemon = serve(*QUICK, "--name", "n1", "--probe", service.url, env=service.gpu.nvml.env)
     settle(daemon, service.back.pid)
@@ -147,6 +148,7 @@ def test_full_gpu_memory_is_found_on_another_node_of_the_tree(jm, tree, service)
 
 
 @pytest.mark.slow
+@pytest.mark.alone
 def test_busy_gpus_are_not_blamed_for_a_slow_proxy(jm, serve, service):
     # The probe's own requests must then show the way to the back end.
     service.stop(service.load)

@@ -85,4 +85,5 @@ def test_an_archive_of_64_nodes(jm):
     assert report["counters"]["n"] == 8192
     assert not any({"size", "nodes", "file"} & gap.keys() for gap in report.get("unchecked", []))
     assert len(jm("report", "many").stdout.splitlines()) <= 24
-    assert peak_kb(jm, "many") < peak_kb(jm, "few") + 1024
+    # To find a straggler it keeps each rank's totals, and no more: under 1 kB for each.
+    assert peak_kb(jm, "many") < peak_kb(jm, "few") + 8192

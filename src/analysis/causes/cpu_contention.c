@@ -15,6 +15,8 @@
 /* The wait of short children is an estimate, trusted up to this many times the CPU time. */
 #define MAX_GUESSED_WAIT 4
 #define MIN_COMPUTING_SECONDS 1.0
+/* A shorter launch may end before its CPUs have been looked at twice. */
+#define UNWATCHED_SECONDS 5.0
 
 /* One part's ranks. */
 struct queue {
@@ -194,6 +196,16 @@ static void report(const struct queue *queue, size_t other_hosts, struct jm_find
                          jm_plural((double)other_hosts));
 }
 
+static bool has_unexplained_wait(const struct jm_job_launch *launch)
+{
+    double seconds = launch->end_time - launch->start_time;
+    for (size_t i = 0; i < launch->part_count; i++)
+        if (launch->parts[i].crowding.watched_seconds > 0)
+            return false;
+    return seconds >= UNWATCHED_SECONDS &&
+           jm_is_beyond_noise(launch->time.seconds[JM_USE_CPU_WAIT], seconds);
+}
+
 /* Ranks wait for each other, so the worst host sets the price. */
 static void judge(const struct jm_job_launch *launch, struct jm_findings *out)
 {
@@ -213,6 +225,10 @@ static void judge(const struct jm_job_launch *launch, struct jm_findings *out)
     else if (launch->ranks.count > 0 && !launch->ranks.time.known[JM_USE_CPU_WAIT] &&
              launch->time.seconds[JM_USE_COMPUTE] >= MIN_COMPUTING_SECONDS && !launch->bare)
         jm_findings_add_unchecked(out, "waits for a CPU", "the kernel does not count them");
+    else if (has_unexplained_wait(launch))
+        jm_findings_add_unchecked(out, "who had the job's CPUs",
+                                  launch->bare ? "that takes jobmeter run"
+                                               : "it could not be seen");
 }
 
 void jm_find_cpu_contention(const struct jm_case *c, struct jm_findings *out)

@@ -9,6 +9,8 @@
 
 /* Others in the cgroup used the quota up, if the job used less than this share of it. */
 #define OWN_SHARE 0.25
+/* Less waiting than this share of the throttled time was for other processes. */
+#define COUNTED_SHARE 0.8
 
 static double cpu_of(const struct jm_job_part *part)
 {
@@ -29,7 +31,7 @@ static double cost_of(const struct jm_job_part *part)
     }
     double share = throttled / (cpu + throttled), lost = fmin(throttled, seconds * share);
     /* Some kernels count a throttled task as waiting, which shows when it had no work. */
-    if (waiting >= active * share / 2 && active >= seconds / 4)
+    if (part->usage.cpu_wait_seconds >= COUNTED_SHARE * throttled && active >= seconds / 4)
         lost = fmin(lost, active * share);
     return cpu >= OWN_SHARE * fmax(part->allotted.cpus, 0) * lost ? lost : fmin(lost, waiting);
 }

@@ -14,12 +14,13 @@ struct use {
     double start_time, end_time;
     double cpu_seconds; /* Used, or asked for and not given. */
     bool granted, whole;
+    double threads_per_core;
 };
 
 /* The latest attempt, which is the one whose allotment the job has. */
 static struct use use_of(const struct jm_job *job)
 {
-    struct use use = {NAN, NAN, 0, true, true};
+    struct use use = {NAN, NAN, 0, true, true, 1};
     for (size_t i = 0; i < job->part_count; i++) {
         const struct jm_job_part *part = &job->parts[i];
         const struct jm_job_launch *launch = part->launch;
@@ -29,6 +30,7 @@ static struct use use_of(const struct jm_job *job)
         use.end_time = fmax(use.end_time, part->end_time);
         use.cpu_seconds += part->usage.user_seconds + fmax(part->usage.system_seconds, 0) +
                            fmax(part->usage.cpu_wait_seconds, 0);
+        use.threads_per_core = fmax(use.threads_per_core, part->threads_per_core);
         use.granted &= part->cpus_granted;
         use.whole &= !part->silent && !launch->out_of_sight && launch->measured > 0 &&
                      launch->measured == launch->size;
@@ -36,10 +38,21 @@ static struct use use_of(const struct jm_job *job)
     return use;
 }
 
+/* Between its launches, a batch script may run programs that were not measured. */
+static double measured_seconds(const struct jm_job *job, struct use use)
+{
+    double seconds = 0;
+    for (size_t i = 0; i < job->launch_count; i++)
+        if (job->launches[i]->attempt == job->attempt_count - 1)
+            seconds += job->launches[i]->end_time - job->launches[i]->start_time;
+    return fmin(seconds, use.end_time - use.start_time);
+}
+
 void jm_find_cpu_underused(const struct jm_case *c, struct jm_findings *out)
 {
     struct use use = use_of(c->job);
-    double seconds = use.end_time - use.start_time, allotted = c->job->allotted.cpus;
+    double seconds = measured_seconds(c->job, use);
+    double allotted = c->job->allotted.cpus / use.threads_per_core;
     double used = use.cpu_seconds / seconds;
     /* Cores come with GPUs, and are not what such a job is there for. */
     if (!use.granted || !use.whole || c->gpus || c->job->allotted.gpus > 0 || !(allotted >= 2) ||

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/array.h"
+
 #define MPI_SECONDS "jobmeter_mpi_seconds_total"
 #define MPI_CALLS "jobmeter_mpi_calls_total"
 #define STEP_WAIT "jobmeter_step_wait_seconds_total"
@@ -98,6 +100,21 @@ static void find_course(struct stretch stretch, double delay, double seconds,
         find_one_wait(stretch, delay, seconds, course);
 }
 
+/* Every rank is in MPI_Init at once, which would pass for one long wait. */
+static void take_off_init(const struct jm_case *c, struct jm_trace_curve *waits)
+{
+    static const char *const keys[] = {MPI_SECONDS "{function=\"MPI_Init\"}",
+                                       MPI_SECONDS "{function=\"MPI_Init_thread\"}"};
+    for (size_t k = 0; k < JM_COUNT(keys); k++) {
+        struct jm_trace_curve init;
+        if (!jm_case_trace(c, keys[k], &init))
+            continue;
+        for (size_t i = 0; i < waits->count && init.count == waits->count; i++)
+            waits->points[i].value -= fmax(init.points[i].value, 0);
+        jm_trace_curve_free(&init);
+    }
+}
+
 struct jm_delay_course jm_team_course(const struct jm_case *c, const struct jm_team *team,
                                       double delay_seconds)
 {
@@ -106,10 +123,15 @@ struct jm_delay_course jm_team_course(const struct jm_case *c, const struct jm_t
     if (!jm_case_trace(c, team->in_steps ? STEP_WAIT : MPI_SECONDS, &waits))
         return course;
     jm_case_trace(c, team->in_steps ? STEP_COMPUTE : MPI_CALLS, &progress);
+    if (!team->in_steps)
+        take_off_init(c, &waits);
     struct stretch stretch = {.waits = &waits, .progress = &progress};
     double waited = 0, seconds = 0, delay = delay_seconds * (double)team->count;
     for (size_t i = 1; i < waits.count; i++) {
         if (waits.points[i].time <= team->start_time || waits.points[i - 1].time >= team->end_time)
+            continue;
+        /* What comes before the first step or call, such as imports, is no keeping pace. */
+        if (!stretch.first && rise_at(&waits, i) == 0 && rise_at(&progress, i) == 0)
             continue;
         stretch.first = stretch.first ? stretch.first : i;
         stretch.last = i;

@@ -155,6 +155,23 @@ static bool same_culprit(const struct jm_finding *a, const struct jm_finding *b)
            same_text(&a->host, &b->host) && same_text(&a->gpu, &b->gpu);
 }
 
+/* Launches that run side by side lose the same seconds to one culprit. The earlier is the costlier.
+ */
+static void take_off_overlap(const struct jm_findings *findings, size_t index)
+{
+    struct jm_finding *later = findings->items[index];
+    double seconds = later->end_time - later->start_time, overlap = 0;
+    if (later->decisive || later->grave || !(seconds > 0))
+        return;
+    for (size_t i = 0; i < index; i++) {
+        const struct jm_finding *earlier = findings->items[i];
+        if (earlier->end_time > earlier->start_time && same_culprit(earlier, later))
+            overlap = fmax(overlap, fmin(earlier->end_time, later->end_time) -
+                                        fmax(earlier->start_time, later->start_time));
+    }
+    later->lost_seconds *= 1 - overlap / seconds;
+}
+
 /* The earlier is the costlier, and keeps its words. */
 static bool join_earlier(struct jm_findings *findings, size_t index)
 {
@@ -204,6 +221,8 @@ static void sort(struct jm_findings *findings, int (*order)(const void *, const 
 void jm_findings_settle(struct jm_findings *findings, double wall_seconds)
 {
     sort(findings, roots_first);
+    for (size_t i = 0; i < findings->count; i++)
+        take_off_overlap(findings, i);
     for (size_t i = 0; i < findings->count;) {
         if (join_earlier(findings, i))
             jm_findings_remove(findings, i);

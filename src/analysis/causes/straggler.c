@@ -33,6 +33,8 @@ static void add_advice(const struct jm_team *team, struct jm_finding *finding)
     bool has_company = false;
     for (size_t i = 1; i < team->count; i++)
         has_company |= team->workers[i].host == late->host;
+    /* A quota that ranks share does not make one of them late. */
+    finding->ruled_out |= (uint32_t)has_company << JM_CAUSE_CPU_THROTTLED;
     if (has_company || !late->host) {
         if (late->host)
             jm_buffer_printf(&finding->evidence, " The rest of %s kept pace.", late->host);

@@ -174,7 +174,9 @@ static void find_moving(struct jm_team *team, double least_wait_for_others, doub
         fmax(0, fmin(team->may_move_seconds, least_wait_for_others - queued));
     double doubt = fmax(fmin(cpu_wait, CPU_WAITS_IN_TURN * worst_cpu_wait), queued);
     double moving = fmin(least_wait_for_others - doubt, most);
-    if (moving >= MIN_MOVING_SHARE * (team->end_time - team->start_time))
+    /* Steps leave out the seconds of importing and loading. */
+    double seconds = team->in_steps ? span_of(team->workers) : team->end_time - team->start_time;
+    if (moving >= MIN_MOVING_SHARE * seconds)
         team->moving_seconds = moving;
 }
 

@@ -1,9 +1,15 @@
 #include "collect/neighbours/cpus.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
+#include "collect/process/stat.h"
+
 #define MAX_THREADS 256
+/* A thread with less CPU time than this share of its process's busiest is only a helper. */
+#define HELPER_SHARE 0.05
 
 /* The columns of a CPU's line in /proc/stat. */
 enum {
@@ -13,7 +19,7 @@ enum {
     COLUMN_COUNT
 };
 
-static void add_thread(struct jm_procfs *fs, int32_t pid, int32_t tid, struct jm_cpus *cpus)
+static void read_mask(struct jm_procfs *fs, int32_t pid, int32_t tid, struct jm_cpus *cpus)
 {
     static const char key[] = "Cpus_allowed_list:";
     if (jm_procfs_read(fs, (struct jm_proc_name){pid, tid, "status"}, NULL) < 0)
@@ -31,17 +37,53 @@ static void add_thread(struct jm_procfs *fs, int32_t pid, int32_t tid, struct jm
     }
 }
 
-void jm_cpus_allowed(struct jm_procfs *fs, struct jm_pids pids, struct jm_cpus *out)
+static int count_of(const struct jm_cpus *cpus)
+{
+    int count = 0;
+    for (size_t i = 0; i < JM_COUNT(cpus->words); i++)
+        count += __builtin_popcountll(cpus->words[i]);
+    return count;
+}
+
+/* A rank that binds itself after MPI_Init leaves the library's threads unbound. */
+static void drop_helpers(struct jm_procfs *fs, int32_t pid, struct jm_pids *threads)
+{
+    double ticks[MAX_THREADS], most = 0;
+    size_t count = threads->count;
+    if (count < 2 || count > MAX_THREADS)
+        return;
+    for (size_t i = 0; i < count; i++) {
+        struct jm_stat stat;
+        bool known = jm_stat_read(fs, pid, threads->items[i], NULL, &stat) == 0;
+        ticks[i] = known ? (double)(stat.own.user_ticks + stat.own.system_ticks) : 0;
+        most = fmax(most, ticks[i]);
+    }
+    threads->count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (ticks[i] >= HELPER_SHARE * most)
+            threads->items[threads->count++] = threads->items[i];
+}
+
+bool jm_cpus_allowed(struct jm_procfs *fs, struct jm_pids pids, struct jm_cpus *out)
 {
     struct jm_pids threads = {0};
+    int fewest = JM_MAX_CPUS;
     *out = (struct jm_cpus){0};
     for (size_t i = 0; i < pids.count; i++) {
         threads.count = 0;
         jm_procfs_list(fs, (struct jm_proc_name){pids.items[i], 0, "task"}, MAX_THREADS, &threads);
-        for (size_t k = 0; k < threads.count; k++)
-            add_thread(fs, pids.items[i], threads.items[k], out);
+        drop_helpers(fs, pids.items[i], &threads);
+        for (size_t k = 0; k < threads.count; k++) {
+            struct jm_cpus mask = {0};
+            read_mask(fs, pids.items[i], threads.items[k], &mask);
+            int count = count_of(&mask);
+            fewest = count > 0 && count < fewest ? count : fewest;
+            for (size_t word = 0; word < JM_COUNT(mask.words); word++)
+                out->words[word] |= mask.words[word];
+        }
     }
     free(threads.items);
+    return fewest < count_of(out);
 }
 
 bool jm_cpus_times(struct jm_procfs *fs, const struct jm_cpus *cpus, struct jm_cpu_times *out)

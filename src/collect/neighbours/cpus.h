@@ -16,8 +16,9 @@ static inline bool jm_cpus_has(const struct jm_cpus *cpus, uint64_t cpu)
     return cpu < JM_MAX_CPUS && (cpus->words[cpu / 64] >> cpu % 64 & 1);
 }
 
-/* Those that any thread of the processes may use. */
-void jm_cpus_allowed(struct jm_procfs *fs, struct jm_pids pids, struct jm_cpus *out);
+/* Those that the working threads of the processes may use. Returns whether one of those threads is
+ * bound to only some of them. */
+bool jm_cpus_allowed(struct jm_procfs *fs, struct jm_pids pids, struct jm_cpus *out);
 
 struct jm_cpu_times {
     double count; /* Of those that are online. */

@@ -148,6 +148,41 @@ static void test_a_disks_neighbour_is_known_by_its_bytes(void **state)
     end();
 }
 
+static void put_thread(int tid, int ticks, const char *cpus)
+{
+    char file[32], text[256];
+    snprintf(file, sizeof file, "task/%d/status", tid);
+    snprintf(text, sizeof text, "Cpus_allowed_list:\t%s\n", cpus);
+    put(100, file, text);
+    snprintf(file, sizeof file, "task/%d/stat", tid);
+    snprintf(text, sizeof text,
+             "%d (a) R 1 0 0 0 0 0 0 0 0 0 %d 0 0 0 20 0 1 0 5 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 17 0 "
+             "0 0 0\n",
+             tid, ticks);
+    put(100, file, text);
+}
+
+/* Only the second job's threads wait while a CPU of theirs is idle; the first works in bursts. */
+static void test_idle_cpus_count_only_where_working_threads_are_bound(void **state)
+{
+    const struct {
+        const char *main, *second;
+        int second_ticks;
+        double capacity, idle;
+    } jobs[] = {{"0-1", "0-1", 90, 2, 0}, {"1", "0-1", 90, 2, 1}, {"1", "0-1", 1, 1, 0}};
+    for (size_t i = 0; i < JM_COUNT(jobs); i++) {
+        begin(state);
+        put_thread(100, 100, jobs[i].main);
+        put_thread(101, jobs[i].second_ticks, jobs[i].second);
+        pass_second(0.5, 0);
+        put_file(bed.proc, "stat", "cpu  0\ncpu0 0 0 0 100 0 0 0 0\ncpu1 0 0 0 0 0 0 0 0\n");
+        pass_second(0.5, 0);
+        assert_near(bed.profile.crowding.capacity_seconds, jobs[i].capacity, 1e-6);
+        assert_near(bed.profile.crowding.idle_cpu_seconds, jobs[i].idle, 1e-6);
+        end();
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -155,6 +190,7 @@ int main(void)
         scratch_test(test_only_strangers_on_the_jobs_cpus_count),
         scratch_test(test_a_parent_answers_only_for_what_was_not_seen_of_its_children),
         scratch_test(test_a_disks_neighbour_is_known_by_its_bytes),
+        scratch_test(test_idle_cpus_count_only_where_working_threads_are_bound),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -180,16 +180,22 @@ static void test_training_steps_tell_the_same(void **state)
     assert_string_equal(text_at(report, "/unchecked/0/what"), "stragglers");
 }
 
-/* One rank of two waits through each second marked w; in one marked W no call ends either. */
+/* One rank of two waits through each second marked w; in one marked W no call ends either. In one
+ * marked i both are in MPI_Init, and in one marked - they have not got there. */
 static bool read_seconds(void *context, const char *metric, struct jm_trace_curve *out)
 {
     const char *marks = context;
     size_t count = strlen(marks) + 1;
     *out = (struct jm_trace_curve){false, 1, calloc(count, sizeof *out->points), count};
     for (size_t i = 1; i < count; i++) {
-        bool rises = strstr(metric, "calls") ? marks[i - 1] != 'W' : marks[i - 1] != '.';
+        char mark = marks[i - 1];
+        double init = mark == 'i' ? 2 : 0, rise = init + (mark == 'w' || mark == 'W');
+        if (strstr(metric, "calls"))
+            rise = mark != 'W' && mark != '-';
+        else if (strstr(metric, "MPI_Init"))
+            rise = strstr(metric, "thread") ? 0 : init;
         out->points[i].time = (double)i;
-        out->points[i].value = out->points[i - 1].value + rises;
+        out->points[i].value = out->points[i - 1].value + rise;
     }
     return true;
 }
@@ -210,6 +216,8 @@ static void test_one_long_wait_is_not_persistent(void **state)
     assert_false(course_of("wWWWw...........", 5).stuck);
     assert_true(course_of("......wWWWWW", 6).stuck);
     assert_false(course_of("wWw..wWw..wWw..wWw..", 12).once);
+    assert_false(course_of("iw.w.w.w.w", 2.5).once);
+    assert_false(course_of("--------ww", 2).once);
     struct jm_delay_course late = course_of("............wwwwwwww", 8);
     assert_false(late.once || late.stuck);
     assert_near(late.start_time, 12, 0);
@@ -325,6 +333,23 @@ static void test_throttled_time_is_shared_among_threads(void **state)
     expect(findings_of(*state, part), "cpu_throttled", 75, "n0", -1);
     assert_contains(text_at(report, "/findings/0/advice"), "to 4 cores");
 
+    /* Its waits were for other processes, and too short to include the throttled time. */
+    part = made_part(1, "n0", 0, 100);
+    made_rank(&part, 0, 0, 30, 0)->activity.waiting = 16;
+    part.usage.cpu_wait_seconds = 16;
+    made_series(&part.node, JM_COUNTER, JM_SERIES_THROTTLED, 54);
+    expect(findings_of(*state, part), "cpu_throttled", 54, "n0", -1);
+
+    /* Two launches side by side lose the same seconds. */
+    next_job();
+    for (int launch = 1; launch <= 2; launch++) {
+        part = made_part(launch, "n0", 0, 100);
+        made_rank(&part, 0, 0, 60, 0);
+        made_series(&part.node, JM_COUNTER, JM_SERIES_THROTTLED, 40);
+        save_part(*state, job_id, &part);
+    }
+    expect(findings(*state), "cpu_throttled", 40, "n0", -1);
+
     /* It slept, while others in its container were throttled. */
     part = made_part(1, "n0", 0, 100);
     made_rank(&part, 0, 0, 0.1, 0);
@@ -348,6 +373,29 @@ static void test_only_granted_cores_can_be_wasted(void **state)
     }
 }
 
+static void test_a_cores_second_thread_is_not_wasted(void **state)
+{
+    for (int cores = 1; cores <= 4; cores *= 4) {
+        struct jm_profile part = made_part(1, "n0", 0, 100);
+        made_rank(&part, 0, 0, 100, 0);
+        part.identity.allotted_cpus = 2 * cores;
+        part.threads_per_core = 2;
+        if (cores == 1)
+            expect_none(findings_of(*state, part));
+        else
+            expect(findings_of(*state, part), "cpu_underused", 75, "", -1);
+    }
+}
+
+static void test_a_shared_quota_does_not_explain_one_late_rank(void **state)
+{
+    struct jm_profile part = made_part(1, "n0", 0, 100);
+    made_rank(&part, 0, 2, 60, 40);
+    made_rank(&part, 1, 2, 99, 1);
+    made_series(&part.node, JM_COUNTER, JM_SERIES_THROTTLED, 60);
+    assert_string_equal(text_at(findings_of(*state, part), "/0/cause"), "straggler");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -363,6 +411,8 @@ int main(void)
         scratch_test(test_a_jobs_own_threads_cost_only_while_cores_are_spare),
         scratch_test(test_throttled_time_is_shared_among_threads),
         scratch_test(test_only_granted_cores_can_be_wasted),
+        scratch_test(test_a_cores_second_thread_is_not_wasted),
+        scratch_test(test_a_shared_quota_does_not_explain_one_late_rank),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
