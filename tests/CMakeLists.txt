@@ -32,3 +32,5 @@ add_library(every_layer MODULE support/testing.c)
 target_include_directories(every_layer PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(every_layer PRIVATE -Wl,--whole-archive ${layers} -Wl,--no-whole-archive
                       PkgConfig::CMOCKA)
+
+add_subdirectory(fuzz)

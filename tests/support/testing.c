@@ -28,7 +28,9 @@ void check_contains(const char *text, const char *part, const char *file, int li
 
 int scratch_setup(void **state)
 {
-    char path[] = "/tmp/jobmeter-test-XXXXXX";
+    char path[48]; /* The callers' buffers are small. */
+    const char *tmp = getenv("TMPDIR");
+    snprintf(path, sizeof path, "%s/jobmeter-test-XXXXXX", tmp && strlen(tmp) < 16 ? tmp : "/tmp");
     *state = mkdtemp(path) ? strdup(path) : NULL;
     return *state ? 0 : -1;
 }
