@@ -325,3 +325,17 @@ def test_a_real_requeue(jm, app, slurm):
     assert (redone(result), result["disruptions"]) == ([12, 0], 1)
     wall_seconds = jm.report(job)["resources"]["wall_seconds"]
     assert result["elapsed_seconds"] == pytest.approx(wall_seconds, abs=0.01)
+
+
+@pytest.mark.slow
+@pytest.mark.alone
+def test_a_job_killed_whole_has_all_but_its_last_seconds(jm, app):
+    words = ["steps=1", "await=go", "steps=211", "say", "await=never"]
+    run = jm.spawn(JOBMETER, "run", "-j", "x", app, *words)
+    wait_for(lambda: steps(jm.state))
+    (jm.folder / "go").touch()
+    run.stdout.readline()
+    time.sleep(3)
+    kill_everything(run)
+    assert steps(jm.state) == [*range(212)]
+    assert goodput(jm, "x")["progress"]["step"] == 211

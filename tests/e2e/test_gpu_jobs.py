@@ -8,6 +8,7 @@ from gpu_jobs import Job, has_worked
 from gpus import HARDWARE_THERMAL, LOST, MIB
 from harness import JOBMETER, need, need_root, wait_for
 from pytest import approx
+from test_launch import slurm_task
 
 GIB = 1024 * MIB
 
@@ -257,3 +258,38 @@ def test_doctor_lists_them(jm, nvml):
     (gpu,) = nvml.node(1)
     assert gpu.uuid in jm("doctor").stdout
     assert "GPUs" not in jm("doctor", env={"JOBMETER_NVML_LIBRARY": ""}).stdout
+
+
+@pytest.mark.slow
+def test_in_a_pid_namespace_an_open_device_finds_the_gpu(jm, nvml):
+    need_root()
+    ours, others = nvml.node(2)
+    root = jm.folder / "root"
+    (root / "dev").mkdir(parents=True)
+    (root / "dev/nvidiactl").touch()
+    prefix = [need("unshare"), "--pid", "--fork", "--mount-proc"]
+    job = Job(jm, {"JOBMETER_GPU_ROOT": str(root)}, prefix=prefix)
+    (root / f"proc/{job.pid}/fd").mkdir(parents=True)
+    (root / f"proc/{job.pid}/fd/3").symlink_to(f"/dev/nvidia{ours.minor}")
+    ours.load(3_000_000, 0.7)
+    others.load(job.pid)
+    nvml.write()
+    job.wait_until(has_worked)
+    assert [gpu["uuid"] for gpu in job.finish()["gpus"]] == [ours.uuid]
+
+
+@pytest.mark.slow
+def test_two_nodes_of_four_ranks_have_eight_gpus(jm, nvml):
+    gpus = nvml.node(8)
+    jobs = [Job(jm, slurm_task(rank, 8, f"n{rank // 4}")) for rank in range(8)]
+    for job, gpu in zip(jobs, gpus, strict=True):
+        gpu.load(job.pid)
+    nvml.write()
+    jobs[0].wait_until(lambda held: len(held) == 8 and all(has_worked([gpu]) for gpu in held))
+    for job in jobs:
+        job.process.stdin.close()
+        job.process.stdin = None
+    report = [job.finish() for job in jobs][-1]
+    places = [(gpu["host"], gpu["uuid"]) for gpu in report["gpus"]]
+    assert places == [(f"n{rank // 4}", gpu.uuid) for rank, gpu in enumerate(gpus)]
+    assert all(gpu["held_seconds"] < report["job"]["wall_seconds"] + 0.5 for gpu in report["gpus"])

@@ -171,3 +171,28 @@ def test_a_stale_file_ends_no_job(jm):
     for job in (far, near):
         job.terminate()
         finish(job, -signal.SIGTERM)
+
+
+@pytest.mark.slow
+def test_a_hang_on_a_busy_gpu_is_no_goodput(jm, nvml):
+    (gpu,) = nvml.node(1)
+    patient = ("--hang-after", "5s", "--on-hang", "kill")
+    job = start(jm, "j", sys.executable, STEPS, "spin", flags=patient)
+    gpu.load(int(job.stdout.readline().split()[1]))
+    gpu.values["power_watts"] = 100
+    nvml.write()
+    finish(job, 124)
+    report = jm.report("j")
+    assert "only looked busy" in the_hang(report)["evidence"]
+    assert report["goodput"]["productive_seconds"] < 2
+
+
+@pytest.mark.slow
+def test_ranks_that_wait_for_a_dead_one_are_ended(jm):
+    rank = "[ $RANK = 1 ] && sleep 1.5 && exit 5; exec sleep 99"
+    launcher = f"for r in 0 1 2; do RANK=$r LOCAL_RANK=$r WORLD_SIZE=3 sh -c '{rank}' & done; wait"
+    patient = ("--hang-after", "4s", "--on-hang", "kill")
+    finish(start(jm, "j", "sh", "-c", launcher, flags=patient), 124)
+    # The shell keeps the rank's exit status to itself.
+    hang = the_hang(jm.report("j"))
+    assert hang["rank"] == 1 and "was gone" in hang["evidence"]

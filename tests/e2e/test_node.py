@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import JOBMETER, PROGRAMS, missing, need, need_root
+from test_archive import without_privilege
 
 pytestmark = pytest.mark.alone
 
@@ -88,3 +89,11 @@ def test_a_hung_mount_holds_up_neither_sampling_nor_the_end(jm):
     assert log.read_text() == "statfs\n"
     assert "does not answer" in json.dumps(report["unchecked"])
     assert total(report, "jobmeter_node_cpu_seconds_total") >= 10 * os.cpu_count()
+
+
+def test_a_source_that_may_not_be_read_is_named(jm):
+    script = f'set -e; {RAPL}; chmod 0 {ZONE}/energy_uj; exec "$@"'
+    in_private_mounts(jm, "sh", "-c", script, "sh", *without_privilege(), JOBMETER, "run", "true")
+    report = jm.report()
+    assert "energy_joules" not in report["resources"]
+    assert {"what": "energy", "why": "no permission"} in report["unchecked"]

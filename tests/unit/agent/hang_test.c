@@ -421,10 +421,31 @@ static void test_a_stored_hang_still_opens(void **state)
     assert_contains(text_at(report, "/findings/0/evidence"), "so jobmeter ended it");
 }
 
+static void test_ranks_stuck_alike_blame_no_host(void **state)
+{
+    (void)state;
+    struct node node;
+    start(&node, 0, 4, 1000);
+    run(&node, 10, "aaaa");
+    run(&node, 1800, "wwww");
+    struct jm_stall_part part = {"n", &node.profile.progress.latest};
+    struct jm_stall stall = {&part, .part_count = 1};
+    jm_stall_measure(&stall);
+    struct jm_findings found = {0};
+    jm_stall_blame(&stall, JM_STALL_TELL, &found);
+    assert_int_equal(found.count, 1);
+    assert_near(found.items[0]->start_time, 1010, 1);
+    assert_int_equal(found.items[0]->host.size, 0);
+    assert_contains(jm_buffer_text(&found.items[0]->evidence), "No single host");
+    jm_findings_free(&found);
+    stop(&node);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_who_is_blamed),
+        cmocka_unit_test(test_ranks_stuck_alike_blame_no_host),
         cmocka_unit_test(test_one_stopped_rank_of_64_is_named_within_a_minute),
         cmocka_unit_test(test_a_line_every_33_minutes_is_a_rhythm),
         cmocka_unit_test(test_spinning_is_work_until_there_are_steps),

@@ -97,8 +97,15 @@ static void opened(int second)
     load(1, own_pid(), second == 1 ? 0.5 : 0, 1e9);
 }
 
+static void use_unknown(int second)
+{
+    (void)second;
+    load(1, own_pid(), NAN, 1e9);
+}
+
 static void test_idle(void **state)
 {
+    run(*state, use_unknown, 0, "");
     run(*state, working, 0, "");
     run(*state, opened, 0, "gpu_idle");
     run(*state, unused, 0, "gpu_idle");
