@@ -1,5 +1,9 @@
 # Libraries that are loaded on first use, so that `run` neither pays for them nor needs them.
 # Each defines JM_LIBRARY_<NAME>, its path for jm_library_load().
+option(JOBMETER_CARRIED "Find libraries by name alone, in a build for other machines" OFF)
+set(loaded_list ${PROJECT_BINARY_DIR}/loaded-libraries.txt) # For deploy/package.
+file(WRITE ${loaded_list} "")
+
 function(jobmeter_loaded name package library header)
   pkg_check_modules(PC_${name} QUIET ${package})
   find_library(LIBRARY_${name} ${library} HINTS ${PC_${name}_LIBRARY_DIRS})
@@ -13,7 +17,12 @@ function(jobmeter_loaded name package library header)
     message(FATAL_ERROR "${LIBRARY_${name}} is not a shared library")
   endif()
   get_filename_component(folder ${LIBRARY_${name}} DIRECTORY)
-  add_compile_definitions(JM_LIBRARY_${name}="${folder}/${CMAKE_MATCH_1}")
+  file(APPEND ${loaded_list} "${folder}/${CMAKE_MATCH_1}\n")
+  if(JOBMETER_CARRIED)
+    add_compile_definitions(JM_LIBRARY_${name}="${CMAKE_MATCH_1}")
+  else()
+    add_compile_definitions(JM_LIBRARY_${name}="${folder}/${CMAKE_MATCH_1}")
+  endif()
 endfunction()
 
 jobmeter_loaded(CRYPTO libcrypto crypto openssl/evp.h)
