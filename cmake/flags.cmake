@@ -22,6 +22,8 @@ function(jobmeter_sanitize target)
                            -fno-sanitize-recover=all -fno-omit-frame-pointer)
     # Instrumented code hides ranges from gcc, and the plain build has this warning.
     target_compile_options(${target} PRIVATE $<$<C_COMPILER_ID:GNU>:-Wno-format-truncation>)
+    # Clang would take an empty array's NULL + 0 for an overflow. gcc makes this check.
+    target_compile_options(${target} PRIVATE $<$<C_COMPILER_ID:Clang>:-fno-sanitize=pointer-overflow>)
     target_link_options(${target} PRIVATE -fsanitize=${JOBMETER_SANITIZE})
   endif()
 endfunction()

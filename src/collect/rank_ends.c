@@ -6,13 +6,13 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "analysis/casualties.h"
 #include "base/array.h"
 #include "base/file.h"
+#include "base/syscalls.h"
 #include "base/text.h"
 #include "collect/hang_ups.h"
 

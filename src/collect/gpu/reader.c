@@ -7,12 +7,12 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/syscalls.h"
 #include "collect/gpu/drm.h"
 #include "collect/gpu/kernel_log.h"
 #include "collect/gpu/nvidia.h"
@@ -98,10 +98,8 @@ static bool wait_for_turn(int64_t due_ns, bool *asked)
 /* A reader that not even SIGKILL can end must keep nobody's pipes and locks open. */
 static void close_inherited(void)
 {
-#ifdef SYS_close_range
     if (syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0) == 0)
         return;
-#endif
     for (int fd = STDERR_FILENO + 1; fd < 1024; fd++)
         close(fd);
 }

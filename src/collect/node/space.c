@@ -9,10 +9,10 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/syscalls.h"
 
 /* After this long the list is stale, and a folder on the way may have become an autofs trigger. */
 #define STALE_NS (5 * JM_NS_PER_SECOND)
@@ -60,11 +60,9 @@ void jm_survey_release(struct jm_survey *survey)
  * open after the rest of it has gone. */
 static void drop_descriptors(void)
 {
-#ifdef SYS_close_range
     const unsigned close_range_unshare = 2;
     if (syscall(SYS_close_range, 0, ~0U, close_range_unshare) == 0)
         return;
-#endif
     if (unshare(CLONE_FILES) == 0)
         for (int fd = 0; fd < 1024; fd++)
             close(fd);
