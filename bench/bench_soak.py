@@ -81,7 +81,7 @@ def mount_small_disk(folder: Path, stack: contextlib.ExitStack) -> bool:
         return False
     subprocess.run(["mount", "--make-rprivate", "/"], check=True)
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "small", folder], check=True)
-    stack.callback(subprocess.run, ["umount", "-l", folder])
+    stack.callback(subprocess.call, ["umount", "-l", str(folder)])
     return True
 
 
