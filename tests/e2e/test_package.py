@@ -67,8 +67,11 @@ def test_pip_installs_the_package_and_the_command(jm):
     shutil.copytree(
         ROOT, source, ignore=shutil.ignore_patterns("build", ".*", "tests", "node_modules")
     )
+    git = [need("git"), "-C", source, "-c", "user.name=test", "-c", "user.email=test@localhost"]
+    for words in (["init"], ["add", "."], ["commit", "-m", "All"]):
+        jm.execute(*git, *words)
     python = environment(prefix)
-    pip(jm, python, "install", "--no-index", "--find-links", wheels, source)
+    pip(jm, python, "install", "--no-index", "--find-links", wheels, f"git+file://{source}")
     shutil.rmtree(source)
 
     command = prefix / "bin/jobmeter"
