@@ -55,7 +55,7 @@ def ddp(**options: object) -> list[str]:
     """Two ranks, started as torchrun would, but for the seconds that it takes to import."""
     flags = [f"--{name}" if on is True else f"--{name}={on}" for name, on in options.items()]
     place = f"MASTER_ADDR=127.0.0.1 MASTER_PORT={free_port()} WORLD_SIZE=2 GLOO_SOCKET_IFNAME=lo"
-    start = f'export {place}; for r in 0 1; do RANK=$r LOCAL_RANK=$r "$@" & done; wait'
+    start = f'export {place}; RANK=0 LOCAL_RANK=0 "$@" & RANK=1 LOCAL_RANK=1 "$@" && wait $!'
     return ["sh", "-c", start, "sh", ML_PYTHON, str(SOURCES / "ddp.py"), *flags]
 
 
