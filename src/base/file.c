@@ -13,6 +13,8 @@
 #include "base/hash.h"
 
 #define READ_FLAGS (O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
+/* The files that are read at each sample are spared a call for their size. */
+#define SMALL_FILE_BYTES 65536
 
 int jm_path(char *path, size_t size, const char *format, ...)
 {
@@ -40,6 +42,12 @@ int jm_read_text(const char *dir, const char *name, char *text, size_t size, str
     return rc;
 }
 
+static bool is_larger(int fd, size_t max_bytes)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && (uint64_t)status.st_size > max_bytes;
+}
+
 int jm_read_fd(int fd, size_t max_bytes, struct jm_buffer *out)
 {
     jm_buffer_truncate(out, 0);
@@ -54,7 +62,7 @@ int jm_read_fd(int fd, size_t max_bytes, struct jm_buffer *out)
             return -errno;
         if (length > 0)
             jm_buffer_commit(out, (size_t)length);
-        if (out->size > max_bytes)
+        if (out->size > max_bytes || (out->size > SMALL_FILE_BYTES && is_larger(fd, max_bytes)))
             return -EFBIG;
     }
 }

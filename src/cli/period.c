@@ -1,57 +1,18 @@
 #include "report/period.h"
 
-#include <ctype.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "cli/input.h"
 #include "cli/remote.h"
-#include "formats/plain_text.h"
 #include "formats/signal_file.h"
 #include "report/report.h"
 
 #define MAX_FILE_BYTES ((size_t)1 << 30)
-#define CHUNK_BYTES 65536
-
-/* The file may be a pipe. */
-static int read_all(int fd, struct jm_buffer *out)
-{
-    struct stat file;
-    size_t expected = fstat(fd, &file) == 0 && S_ISREG(file.st_mode) ? (size_t)file.st_size : 0;
-    while (expected <= MAX_FILE_BYTES && out->size <= MAX_FILE_BYTES) {
-        size_t size = out->size < expected ? expected - out->size + CHUNK_BYTES : CHUNK_BYTES;
-        char *room = jm_buffer_reserve(out, size);
-        ssize_t length = room ? read(fd, room, size) : -1;
-        if (length == 0 || (length < 0 && errno != EINTR))
-            return length == 0 ? 0 : room ? -errno : -ENOMEM;
-        jm_buffer_commit(out, length > 0 ? (size_t)length : 0);
-    }
-    return -EFBIG;
-}
-
-static int read_text(const char *path, struct jm_buffer *out, struct jm_error *err)
-{
-    int fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-    int rc = fd < 0 ? -errno : read_all(fd, out);
-    if (fd >= 0)
-        close(fd);
-    if (rc < 0)
-        return jm_fail(err, rc, "%s",
-                       rc == -EFBIG ? "it is over the limit of 1 GiB" : strerror(-rc));
-    /* Copying a large file that needs no change would cost as much as finding its period. */
-    const char *text = jm_buffer_text(out);
-    if (isprint((unsigned char)*text) && strchrnul(text, '\r') == text + out->size)
-        return 0;
-    struct jm_buffer bytes = *out;
-    *out = (struct jm_buffer){0};
-    rc = jm_plain_text(text, bytes.size, MAX_FILE_BYTES, out, err);
-    jm_buffer_free(&bytes);
-    return rc;
-}
 
 static struct json_object *of_file(const char *path, const char *metric)
 {
@@ -60,7 +21,7 @@ static struct json_object *of_file(const char *path, const char *metric)
     struct json_object *value = NULL;
     struct jm_error err;
     char name[JM_SIGNAL_NAME_SIZE];
-    if (read_text(path, &text, &err) < 0 ||
+    if (jm_cli_read_text(path, MAX_FILE_BYTES, &text, &err) < 0 ||
         jm_signal_parse(jm_buffer_text(&text), text.size, metric, &signal, name, &err) < 0 ||
         jm_period_of_signal(&signal, name, &value, &err) < 0)
         jm_cli_warn("%s: %s", path, err.message);

@@ -59,7 +59,7 @@ int jm_plain_text(const char *bytes, size_t size, size_t max_bytes, struct jm_bu
         rc = jm_decoder_finish(decoder);
     jm_decoder_destroy(decoder);
     if (rc == -EFBIG)
-        return jm_fail(err, rc, "the text is larger than the limit of %zu MB", max_bytes >> 20);
+        return jm_fail(err, rc, "the text is larger than the limit of %zu MiB", max_bytes >> 20);
     if (rc == -EBADMSG)
         return jm_fail(err, rc, "this is not text. Save a spreadsheet as CSV first");
     if (rc < 0)

@@ -148,7 +148,7 @@ static int read_node(struct reader *reader, int depth, struct jm_yaml *out);
 static int read_items(struct reader *reader, int depth, struct jm_yaml *out)
 {
     if (depth == DEPTH_MAX)
-        return refuse(reader, "this is nested too deeply");
+        return refuse(reader, "this is nested deeper than the limit of 32 levels");
     bool map = reader->event.type == YAML_MAPPING_START_EVENT;
     out->kind = map ? JM_YAML_MAP : JM_YAML_LIST;
     struct jm_map seen = {0};

@@ -108,7 +108,8 @@ static void test_mistakes_are_named_by_line(void **state)
         {"name: *a\n", "line 1: this alias has no anchor"},
         {"- a\n", "line 1: expected settings"},
         {"name: a\n---\nname: b\n", "line 3: a second document"},
-        {"rules: [[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[", "line 1: this is nested too deeply"},
+        {"rules: [[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[",
+         "line 1: this is nested deeper than the limit of 32 levels"},
     };
     for (size_t i = 0; i < JM_COUNT(cases); i++) {
         struct jm_config *config = NULL;
