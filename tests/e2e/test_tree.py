@@ -281,6 +281,25 @@ def test_a_skewed_clock_harms_no_one(tree):
         wait_for(lambda value=value: sums(root, "main").get("level") == value)
 
 
+def test_a_member_of_version_1_is_understood(tree):
+    """What one sent for a push to the job a, and for b, which took three steps under `run`."""
+    root = tree.grow(0)
+    messages = sorted((ROOT / "tests/fixtures/messages-1").glob("*.*[ns]"))
+    for path in messages:
+        route, message = f"/api/v1/tree/{path.suffix[1:]}", path.read_bytes()
+        newer = root.request("POST", route, b"JT\x02" + message[3:], status=400)
+        assert "version 2" in newer.text
+        root.request("POST", route, message, status=200)
+    assert tree.nodes()["n1"]["parent"] == "root"
+    pushed = {"n_total": 5, "level": 2.5, 't_bucket{le="1"}': 1, "t_sum": 7, "t_count": 3}
+    wait_for(lambda: pushed.items() <= sums(root, "a").items())
+    wait_for(lambda: "tokens_total" in root.request("GET", "/api/v1/jobs/b").text)
+    report = root.get("/api/v1/jobs/b").json()
+    assert (report["job"]["state"], report["job"]["hosts"]) == ("completed", ["n1"])
+    assert report["counters"]["tokens_total"] == 9
+    assert report["goodput"]["max_productive_step"] == 2
+
+
 def test_the_files_of_version_1_are_continued(jm, tree):
     """The root has 5 of the member's, which holds 2 more; both are of a job that is deleted."""
     shutil.copytree(ROOT / "tests/fixtures/tree-1", jm.state / "nodes")

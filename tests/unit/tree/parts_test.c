@@ -1,10 +1,12 @@
 /* What the simulation does not reach: gauges, histograms, large parcels, notes and bad bytes. */
 #include <errno.h>
+#include <limits.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "support/testing.h"
 #include "tree/combiner.h"
 #include "tree/origin.h"
@@ -293,6 +295,29 @@ static void test_who_may_join_and_who_may_be_a_parent(void **state)
     jm_topology_destroy(topology);
 }
 
+static struct jm_span stored_message(const char *name, struct jm_buffer *bytes)
+{
+    char path[PATH_MAX];
+    jm_path(path, sizeof path, JM_SOURCE_DIR "/tests/fixtures/messages-1/%s", name);
+    assert_int_equal(jm_read_file(path, JM_TREE_MESSAGE_MAX, bytes, NULL), 0);
+    return jm_span_of(bytes);
+}
+
+static void test_a_root_of_version_1_is_understood(void **state)
+{
+    (void)state;
+    struct jm_buffer bytes = {0};
+    struct jm_placement place;
+    assert_int_equal(jm_placement_decode(stored_message("00.join.reply", &bytes), &place, NULL), 0);
+    assert_string_equal(place.parent, "root");
+    assert_string_equal(place.address, "");
+    struct jm_verdict verdict;
+    assert_int_equal(jm_verdict_decode(stored_message("06.sums.reply", &bytes), &verdict, NULL), 0);
+    assert_int_equal(verdict.outcome, JM_BATCH_APPLIED);
+    assert_int_equal(verdict.period_ns, JM_NS_PER_SECOND / 20);
+    jm_buffer_free(&bytes);
+}
+
 #define pair_test(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -305,6 +330,7 @@ int main(void)
         pair_test(test_a_forgotten_job_stays_in_the_sum_and_starts_anew),
         pair_test(test_damage_is_refused_or_harmless),
         cmocka_unit_test(test_notes_travel_together_and_every_batch_is_answered),
+        cmocka_unit_test(test_a_root_of_version_1_is_understood),
         cmocka_unit_test(test_who_may_join_and_who_may_be_a_parent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
