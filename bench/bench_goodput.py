@@ -11,12 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness import BUILD, JOBMETER, ROOT, SOURCES, Result, compile_program, need
+from harness import BUILD, JOBMETER, ROOT, SLACK, SOURCES, Result, compile_program, need
 
 STEPS = 1_000_000
 REPEATS = 5
-# The allowance for caches and noise in "linear" and "the same". A quadratic cost would give 10.
-SLACK = 1.5
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
 JOBMETER = str(BUILD / "jobmeter")
 SOURCES = ROOT / "bench" / "programs"
+# The allowance for caches and noise in "linear" and "the same". A quadratic cost would give 10.
+SLACK = 1.5
 
 MPIRUN = [
     *("mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"),

@@ -10,6 +10,7 @@ report covers both. Put `torchrun --nproc-per-node 2` in place of `python` for t
 import argparse
 import os
 import signal
+import time
 from pathlib import Path
 
 import torch
@@ -85,6 +86,7 @@ def main():
 
     if dist.is_initialized():
         dist.destroy_process_group()
+        time.sleep(0.1)  # Gloo aborts a process that exits while its threads still hold tensors.
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import random
+import time
 
 torch = importlib.import_module("torch")
 dist = torch.distributed
@@ -31,3 +32,4 @@ for _ in range(args.steps):
     model(data[: int(args.batch * (1 + extra))]).square().mean().backward()
     optimizer.step()
 dist.destroy_process_group()
+time.sleep(0.1)  # Gloo aborts a process that exits while its threads still hold tensors.

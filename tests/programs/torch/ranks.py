@@ -56,3 +56,4 @@ for step in range(4 if resumed else 0, 10):
     if step == 3 and rank == 0:
         torch.save(network.state_dict(), "checkpoint.pt")
 dist.destroy_process_group()
+time.sleep(0.1)  # Gloo aborts a process that exits while its threads still hold tensors.
