@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#define MAX_BODY (sizeof((struct jm_message *)NULL)->body - 1)
+#define MAX_BODY (sizeof((struct jm_channel_message *)NULL)->body - 1)
 
 int jm_channel_send(int fd, enum jm_message_type type, const void *body, size_t size,
                     bool may_block)
@@ -26,7 +26,7 @@ int jm_channel_say(int fd, enum jm_message_type type, const char *text)
     return jm_channel_send(fd, type, text, strlen(text), true);
 }
 
-int jm_channel_receive(int fd, struct jm_message *out)
+int jm_channel_receive(int fd, struct jm_channel_message *out)
 {
     struct iovec parts[] = {{&out->type, sizeof out->type}, {out->body, MAX_BODY}};
     struct msghdr message = {.msg_iov = parts, .msg_iovlen = 2};

@@ -25,7 +25,7 @@ enum jm_message_type {
     JM_MESSAGE_DONE, /* Holds a byte if one of its threads is stuck. */
 };
 
-struct jm_message {
+struct jm_channel_message {
     enum jm_message_type type;
     size_t size;
     char body[4096]; /* Followed by a NUL. */
@@ -39,6 +39,6 @@ int jm_channel_send(int fd, enum jm_message_type type, const void *body, size_t 
 int jm_channel_say(int fd, enum jm_message_type type, const char *text);
 
 /* 0; -EAGAIN if there is none yet; -EPIPE once the other side is gone. */
-int jm_channel_receive(int fd, struct jm_message *out);
+int jm_channel_receive(int fd, struct jm_channel_message *out);
 
 #endif

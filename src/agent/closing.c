@@ -82,7 +82,7 @@ static struct jm_roll_call call_roll(const struct jm_closing *closing)
 /* Returns false if the supervisor is gone, or was asked to end. */
 static bool pause_for(int channel, int ms)
 {
-    struct jm_message message;
+    struct jm_channel_message message;
     jm_channel_say(channel, JM_MESSAGE_ALIVE, "");
     poll(&(struct pollfd){channel, POLLIN, 0}, 1, ms);
     int rc = jm_channel_receive(channel, &message);

@@ -48,7 +48,7 @@ static int try_runtime_dir(struct jm_liaison *liaison, struct jm_error *err)
     int rc = fork_recorder(liaison, err);
     if (rc < 0)
         return rc;
-    struct jm_message answer;
+    struct jm_channel_message answer;
     struct pollfd source = {liaison->recorder.fd, POLLIN, 0};
     poll(&source, 1, READY_PATIENCE_SECONDS * 1000);
     rc = jm_channel_receive(source.fd, &answer);
@@ -96,7 +96,7 @@ struct pollfd jm_liaison_interest(const struct jm_liaison *liaison)
                            liaison->run_changed ? POLLIN | POLLOUT : POLLIN, 0};
 }
 
-static void take_message(struct jm_liaison *liaison, const struct jm_message *message)
+static void take_message(struct jm_liaison *liaison, const struct jm_channel_message *message)
 {
     liaison->heard_ns = jm_monotonic_ns();
     if (message->type == JM_MESSAGE_WARNING || message->type == JM_MESSAGE_UNUSABLE)
@@ -130,7 +130,7 @@ static void replace_recorder(struct jm_liaison *liaison)
 
 void jm_liaison_serve(struct jm_liaison *liaison)
 {
-    struct jm_message message;
+    struct jm_channel_message message;
     for (int rc = 0; rc != -EAGAIN && !liaison->done;) {
         rc = jm_channel_receive(liaison->recorder.fd, &message);
         if (rc == 0)

@@ -79,7 +79,7 @@ static void listen_until(struct recorder *self, int64_t deadline_ns)
         return;
     if (sources[1].revents)
         jm_sampler_notice(self->sampler);
-    struct jm_message message;
+    struct jm_channel_message message;
     int rc = 0;
     while (self->run.end == JM_RUN_GOING &&
            (rc = jm_channel_receive(self->channel, &message)) == 0) {

@@ -25,7 +25,7 @@ static double known(double value)
     return isnan(value) ? 0 : value;
 }
 
-static unsigned count_looks(struct jm_looks looks)
+static unsigned count_looks(struct jm_look_counts looks)
 {
     return looks.runnable + looks.blocked + looks.asleep;
 }
@@ -111,7 +111,7 @@ static double blocked_unprobed(const struct jm_activity_memory *memory,
 static double blocked_by_states(struct jm_activity_memory *memory,
                                 const struct jm_interval *interval, double off_cpu)
 {
-    struct jm_looks looks = interval->looks;
+    struct jm_look_counts looks = interval->looks;
     unsigned off_looks = looks.blocked + looks.asleep;
     if (off_looks > 0) {
         memory->blocked_share = (double)looks.blocked / off_looks;

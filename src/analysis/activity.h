@@ -8,7 +8,7 @@
 #include "metrics/profile.h"
 
 /* What probes found the group doing. Each look counts once, for the first of these that held. */
-struct jm_looks {
+struct jm_look_counts {
     unsigned runnable;
     unsigned blocked;
     unsigned asleep;
@@ -27,7 +27,7 @@ struct jm_interval {
     double delay;      /* Delay accounting's time in block I/O, or NAN. */
     double node_stall; /* How long anything on the node waited for storage, or NAN. */
     bool ends_blocked; /* A process was in state D at the interval's end. */
-    struct jm_looks looks;
+    struct jm_look_counts looks;
 };
 
 /* What one interval tells the next. All zeroes at first. */

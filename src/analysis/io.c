@@ -46,14 +46,14 @@ static const char *label(const char *key, const char *name, struct jm_buffer *sc
     return value ? value : JM_IO_UNKNOWN;
 }
 
-static struct jm_file_system *system_of(struct jm_file_systems *systems, const char *key,
-                                        struct jm_buffer *scratch)
+static struct jm_mount_io *system_of(struct jm_file_systems *systems, const char *key,
+                                     struct jm_buffer *scratch)
 {
     const char *point = label(key, "mountpoint", scratch);
     for (size_t i = 0; i < systems->count; i++)
         if (strcmp(systems->items[i].mountpoint, point) == 0)
             return &systems->items[i];
-    struct jm_file_system *added = JM_ARRAY_PUSH(systems->items, systems->count);
+    struct jm_mount_io *added = JM_ARRAY_PUSH(systems->items, systems->count);
     if (!added || jm_set_text(&added->mountpoint, point) < 0 ||
         jm_set_text(&added->type, label(key, "type", scratch)) < 0)
         return NULL;
@@ -62,7 +62,7 @@ static struct jm_file_system *system_of(struct jm_file_systems *systems, const c
 
 static int longest_first(const void *left, const void *right)
 {
-    const struct jm_file_system *a = left, *b = right;
+    const struct jm_mount_io *a = left, *b = right;
     if (a->seconds != b->seconds)
         return a->seconds > b->seconds ? -1 : 1;
     return strcmp(a->mountpoint, b->mountpoint);
@@ -78,7 +78,7 @@ int jm_file_systems_find(const struct jm_series_set *series, struct jm_file_syst
         const struct family *family = family_of(one);
         if (!family || !(one->total >= 0))
             continue;
-        struct jm_file_system *system = system_of(out, one->key, &scratch);
+        struct jm_mount_io *system = system_of(out, one->key, &scratch);
         if (!system) {
             rc = -ENOMEM;
             break;

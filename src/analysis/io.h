@@ -35,7 +35,7 @@ struct jm_io_amounts {
 };
 
 /* Sums over all processes and threads. */
-struct jm_file_system {
+struct jm_mount_io {
     char *mountpoint, *type;
     struct jm_io_amounts all[JM_IO_WORK_COUNT];
     struct jm_io_amounts small[JM_IO_WORK_COUNT]; /* Requests to the kernel of up to 4 KiB. */
@@ -44,7 +44,7 @@ struct jm_file_system {
 };
 
 struct jm_file_systems {
-    struct jm_file_system *items; /* The one that took longest first. */
+    struct jm_mount_io *items; /* The one that took longest first. */
     size_t count;
 };
 

@@ -21,7 +21,7 @@
 
 struct work {
     struct jm_bins bins;
-    struct jm_span phases[JM_MAX_BINS];
+    struct jm_time_range phases[JM_MAX_BINS];
 };
 
 struct answer {
@@ -60,7 +60,8 @@ static size_t fold_phases(struct work *work, double period)
     double offset = period * (first % slots) / slots, length = period * (last - first + 1) / slots;
     size_t count = 0;
     for (double start; (start = offset + (double)count * period) < (double)bins->count; count++)
-        work->phases[count] = (struct jm_span){start, fmin(start + length, (double)bins->count)};
+        work->phases[count] =
+            (struct jm_time_range){start, fmin(start + length, (double)bins->count)};
     return count;
 }
 
@@ -70,13 +71,13 @@ static int keep_phases(const struct work *work, size_t count, struct jm_period *
     if (!(out->phases = calloc(count + 1, sizeof *out->phases)))
         return -ENOMEM;
     for (size_t i = 0; i < count; i++)
-        out->phases[i] = (struct jm_span){bins->start + work->phases[i].start * bins->width,
-                                          bins->start + work->phases[i].end * bins->width};
+        out->phases[i] = (struct jm_time_range){bins->start + work->phases[i].start * bins->width,
+                                                bins->start + work->phases[i].end * bins->width};
     out->phase_count = count;
     return 0;
 }
 
-static double confidence_of(const struct jm_beat *beat, const struct jm_line *line)
+static double confidence_of(const struct jm_beat *beat, const struct jm_spectral_line *line)
 {
     const struct jm_spacing *spacing = &beat->spacing;
     double of_beat = spacing->regular * (1 - 1.5 * spacing->spread) / (1 + 100 * spacing->chance);
@@ -106,8 +107,8 @@ static int examine(const struct jm_signal *signal, struct work *work, struct ans
     answer->lossy = bins->lossy;
     if ((out->why_not = plainly_not(bins)))
         return 0;
-    struct jm_line line;
-    int rc = jm_line_find(bins, &line, err);
+    struct jm_spectral_line line;
+    int rc = jm_spectral_line_find(bins, &line, err);
     if (rc < 0)
         return rc;
     struct jm_beat beat = jm_beat_find(bins, 0, work->phases);
@@ -156,7 +157,8 @@ int jm_period_find(const struct jm_signal *signal, struct jm_period *out, struct
                               .covered = {NAN, NAN}};
     if (!has_length(signal))
         return 0;
-    out->covered = (struct jm_span){signal->points[0].time, signal->points[signal->count - 1].time};
+    out->covered =
+        (struct jm_time_range){signal->points[0].time, signal->points[signal->count - 1].time};
     struct work *work = malloc(sizeof *work);
     if (!work)
         return jm_fail(err, -ENOMEM, "no memory to find a period");

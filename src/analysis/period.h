@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "metrics/signal.h"
 
-struct jm_span {
+struct jm_time_range {
     double start, end;
 };
 
@@ -18,8 +18,8 @@ struct jm_period {
     double seconds;         /* NAN unless periodic, as is the next. */
     double next_phase_time; /* The first start after the signal's end. */
     double confidence;      /* 0 to 1: how regular it is. It is no probability. */
-    struct jm_span covered;
-    struct jm_span *phases; /* Where the signal is high; release with free(). */
+    struct jm_time_range covered;
+    struct jm_time_range *phases; /* Where the signal is high; release with free(). */
     size_t phase_count;
 };
 

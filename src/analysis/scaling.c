@@ -27,7 +27,7 @@ int jm_model_fit(const struct jm_sweep *sweep, size_t param_count, enum jm_model
         out->reach = sqrt(fit.misfit.rss / freedom) * jm_student_95(freedom);
         out->floor = 0;
         for (size_t i = 0; i < sweep->count; i++)
-            out->floor = jm_sample_mean(&sweep->samples[i]) < 0 ? -INFINITY : out->floor;
+            out->floor = jm_repeats_mean(&sweep->samples[i]) < 0 ? -INFINITY : out->floor;
     }
     return rc;
 }

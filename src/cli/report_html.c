@@ -100,7 +100,7 @@ static int write_file(const char *path, const struct jm_buffer *content)
 
 int jm_cli_report_html(const struct jm_args *args, const char *path)
 {
-    if (jm_page.gzip_size == 0)
+    if (jm_web_page.gzip_size == 0)
         return jm_cli_fail("%s", JM_HOW_TO_GET_THE_PAGE);
     struct json_object *view = jm_cli_url(args) ? ask_for_view(args) : read_view(args);
     if (!view)

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-enum jm_key {
+enum jm_terminal_key {
     JM_KEY_UP = 256,
     JM_KEY_DOWN,
     JM_KEY_LEFT,
@@ -22,7 +22,8 @@ void jm_terminal_leave(void);
 
 void jm_terminal_size(size_t *columns, size_t *rows);
 
-/* The key at `*at`, which is moved past it: a byte, an enum jm_key, or 0 for one that is unknown.
+/* The key at `*at`, which is moved past it: a byte, an enum jm_terminal_key, or 0 for one that is
+ * unknown.
  */
 int jm_terminal_key(const char **at);
 

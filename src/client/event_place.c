@@ -34,7 +34,7 @@ static bool lists_rank(const char *list, long rank)
 
 bool jm_rank_logs(void)
 {
-    int32_t rank = jm_origin_place().rank;
+    int32_t rank = jm_segment_origin_place().rank;
     /* A script that starts its own workers tells them no more than this. */
     if (rank == 0 && jm_env_number(environ, "RANK") > 0 && jm_env_text(environ, "WORLD_SIZE"))
         rank = jm_env_number(environ, "RANK");
@@ -44,7 +44,7 @@ bool jm_rank_logs(void)
 
 bool jm_place_log_in_run(struct jm_event_log *log)
 {
-    if (jm_origin_part_dir(log->spool_dir, sizeof log->spool_dir) == 0)
+    if (jm_segment_origin_part_dir(log->spool_dir, sizeof log->spool_dir) == 0)
         return true;
     log->spool_dir[0] = '\0';
     return false;

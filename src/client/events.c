@@ -24,7 +24,6 @@ enum choice {
 };
 
 static _Atomic int choice;
-static atomic_bool has_failed;
 
 /* This thread has the lock, so a signal handler or fork handler that records must not wait. */
 static _Thread_local bool inside;
@@ -171,7 +170,7 @@ static void end_process(int status, void *unused)
         if (events.trainer_pid)
             record((struct jm_event){.kind = JM_EVENT_END,
                                      .phase = JM_PHASE_PROCESS,
-                                     .failed = (status & 0xff) != 0 || has_failed,
+                                     .failed = (status & 0xff) != 0,
                                      .time = NAN});
         jm_event_log_close(&events.log);
         events.has_exited = true;
@@ -200,7 +199,6 @@ static void after_fork_in_child(void)
     events.writer_pid = events.trainer_pid = 0;
     events.has_exited = is_stepping = false;
     choice = UNDECIDED;
-    has_failed = false;
     errno = saved_errno;
     leave();
 }
@@ -240,9 +238,4 @@ void jm_events_record(const struct jm_event *event)
         leave();
     }
     errno = saved_errno;
-}
-
-void jm_events_note_failure(void)
-{
-    has_failed = true;
 }

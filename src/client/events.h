@@ -14,7 +14,4 @@ bool jm_events_enabled(void);
  * job_name comes from Google's API, whose caller logs the job's start and end itself. */
 void jm_events_record(const struct jm_event *event);
 
-/* This process is ending in an error, though it may still run its exit handlers. */
-void jm_events_note_failure(void);
-
 #endif

@@ -23,7 +23,7 @@ struct jm_harvest {
     DIR *dir;
     struct jm_steady_clock clock;
     struct jm_retired retired;
-    struct jm_source **sources; /* The segments that are not retired. */
+    struct jm_harvest_source **sources; /* The segments that are not retired. */
     size_t source_count;
     struct jm_map by_name;
     /* Keeping a file open is cheaper, and outlasts its deletion, but others need descriptors too.
@@ -81,7 +81,7 @@ void jm_harvest_destroy(struct jm_harvest *harvest)
     if (harvest->dir)
         closedir(harvest->dir);
     for (size_t i = 0; i < harvest->source_count; i++)
-        jm_source_destroy(harvest->sources[i]);
+        jm_harvest_source_destroy(harvest->sources[i]);
     free(harvest->sources);
     jm_map_free(&harvest->by_name);
     jm_retired_free(&harvest->retired);
@@ -105,14 +105,14 @@ static int add_source(struct jm_harvest *harvest, const char *name)
     size_t length = strlen(name);
     if (jm_map_get(&harvest->by_name, name, length) || jm_retired_includes(&harvest->retired, name))
         return 0;
-    struct jm_source *source = jm_source_create(name);
+    struct jm_harvest_source *source = jm_harvest_source_create(name);
     if (source && JM_ARRAY_PUSH(harvest->sources, harvest->source_count)) {
         harvest->sources[harvest->source_count - 1] = source;
         if (jm_map_put(&harvest->by_name, source->name, length, source) == 0)
             return 0;
         harvest->source_count--;
     }
-    jm_source_destroy(source);
+    jm_harvest_source_destroy(source);
     return -ENOMEM;
 }
 
@@ -131,7 +131,7 @@ static int find_sources(struct jm_harvest *harvest)
     return 0;
 }
 
-static void close_source(struct jm_harvest *harvest, struct jm_source *source)
+static void close_source(struct jm_harvest *harvest, struct jm_harvest_source *source)
 {
     if (source->fd < 0)
         return;
@@ -149,7 +149,7 @@ static void shed_descriptors(struct jm_harvest *harvest)
             close_source(harvest, harvest->sources[i]);
 }
 
-static int open_source(struct jm_harvest *harvest, struct jm_source *source)
+static int open_source(struct jm_harvest *harvest, struct jm_harvest_source *source)
 {
     source->fd = openat(dirfd(harvest->dir), source->name, OPEN_FLAGS);
     if (source->fd < 0 && (errno == EMFILE || errno == ENFILE)) {
@@ -162,7 +162,8 @@ static int open_source(struct jm_harvest *harvest, struct jm_source *source)
     return 0;
 }
 
-static void read_source(struct jm_harvest *harvest, struct jm_source *source, int64_t now_ns)
+static void read_source(struct jm_harvest *harvest, struct jm_harvest_source *source,
+                        int64_t now_ns)
 {
     if (source->foreign || source->ended)
         return;
@@ -174,7 +175,7 @@ static void read_source(struct jm_harvest *harvest, struct jm_source *source, in
     } else if (rc < 0) {
         jm_harvest_gap(&harvest->retired, "the latest counts", "cannot open the segment %s: %s",
                        source->name, strerror(-rc));
-    } else if (jm_source_scan(source, now_ns, &harvest->scratch, &err) < 0) {
+    } else if (jm_harvest_source_scan(source, now_ns, &harvest->scratch, &err) < 0) {
         jm_harvest_damage(&harvest->retired, source, err.message);
     }
     jm_harvest_news(&harvest->retired, source);
@@ -182,14 +183,15 @@ static void read_source(struct jm_harvest *harvest, struct jm_source *source, in
         close_source(harvest, source);
 }
 
-static void add_sighting(struct jm_harvest *harvest, const struct jm_source *source)
+static void add_sighting(struct jm_harvest *harvest, const struct jm_harvest_source *source)
 {
     if (source->inspected && (harvest->sighting_count < harvest->sighting_room ||
                               JM_ARRAY_PUSH(harvest->sightings, harvest->sighting_room)))
         harvest->sightings[harvest->sighting_count++] = source->sighting;
 }
 
-static int add_to(struct jm_harvest *harvest, struct jm_tally *tally, struct jm_source *source)
+static int add_to(struct jm_harvest *harvest, struct jm_tally *tally,
+                  struct jm_harvest_source *source)
 {
     int rc = jm_sum_add_source(tally, source, harvest->clock);
     if (rc == -E2BIG)
@@ -206,14 +208,14 @@ static void read_sources(struct jm_harvest *harvest, int64_t now_ns)
     size_t kept = 0;
     harvest->sighting_count = 0;
     for (size_t i = 0; i < harvest->source_count; i++) {
-        struct jm_source *source = harvest->sources[i];
+        struct jm_harvest_source *source = harvest->sources[i];
         read_source(harvest, source, now_ns);
         add_sighting(harvest, source);
         harvest->sources[i] = NULL;
         if (source->ended && jm_retired_add_name(&harvest->retired, source->name) == 0) {
             add_to(harvest, &harvest->retired.profile.tally, source);
             jm_map_remove(&harvest->by_name, source->name, strlen(source->name));
-            jm_source_destroy(source);
+            jm_harvest_source_destroy(source);
         } else {
             harvest->sources[kept++] = source;
         }

@@ -31,7 +31,8 @@ void jm_harvest_gap(struct jm_retired *retired, const char *what, const char *fo
     retired->unsaved = true;
 }
 
-void jm_harvest_damage(struct jm_retired *retired, struct jm_source *source, const char *why)
+void jm_harvest_damage(struct jm_retired *retired, struct jm_harvest_source *source,
+                       const char *why)
 {
     if (source->damaged)
         return;
@@ -52,7 +53,7 @@ void jm_harvest_damage(struct jm_retired *retired, struct jm_source *source, con
     }
 }
 
-void jm_harvest_news(struct jm_retired *retired, const struct jm_source *source)
+void jm_harvest_news(struct jm_retired *retired, const struct jm_harvest_source *source)
 {
     const char *library = source->calls.library;
     if (*library && !retired->profile.mpi_library)

@@ -10,10 +10,11 @@ void jm_harvest_gap(struct jm_retired *retired, const char *what, const char *fo
     JM_PRINTF(3);
 
 /* Names a segment that could not be read in full, once. */
-void jm_harvest_damage(struct jm_retired *retired, struct jm_source *source, const char *why);
+void jm_harvest_damage(struct jm_retired *retired, struct jm_harvest_source *source,
+                       const char *why);
 
 /* Passes on what the segment's writer says: its MPI, a refused name, lack of room. */
-void jm_harvest_news(struct jm_retired *retired, const struct jm_source *source);
+void jm_harvest_news(struct jm_retired *retired, const struct jm_harvest_source *source);
 
 /* Copies the gaps and the MPI library. 0 or -ENOMEM. */
 int jm_harvest_pass_on(const struct jm_retired *retired, struct jm_profile *profile);

@@ -8,10 +8,10 @@
 
 #include "base/array.h"
 
-struct jm_source *jm_source_create(const char *name)
+struct jm_harvest_source *jm_harvest_source_create(const char *name)
 {
     size_t size = strlen(name) + 1;
-    struct jm_source *source = calloc(1, sizeof *source + size);
+    struct jm_harvest_source *source = calloc(1, sizeof *source + size);
     if (!source)
         return NULL;
     source->fd = -1;
@@ -19,7 +19,7 @@ struct jm_source *jm_source_create(const char *name)
     return source;
 }
 
-void jm_source_destroy(struct jm_source *source)
+void jm_harvest_source_destroy(struct jm_harvest_source *source)
 {
     if (!source)
         return;
@@ -40,7 +40,7 @@ static double count_calls(const struct jm_call *calls, size_t count)
     return total;
 }
 
-static int keep_calls(struct jm_source *source)
+static int keep_calls(struct jm_harvest_source *source)
 {
     const struct jm_calls *calls = &source->calls;
     struct jm_rank_mpi *mpi = &source->mpi;
@@ -58,7 +58,7 @@ static int keep_calls(struct jm_source *source)
     return 0;
 }
 
-static int read_calls(struct jm_source *source, int64_t now_ns, struct jm_error *err)
+static int read_calls(struct jm_harvest_source *source, int64_t now_ns, struct jm_error *err)
 {
     int rc = jm_calls_read(source->fd, &source->info, now_ns, &source->calls, err);
     if (rc < 0)
@@ -73,7 +73,7 @@ static int read_calls(struct jm_source *source, int64_t now_ns, struct jm_error 
     return jm_fail(err, -ENOMEM, "there is no memory to read it");
 }
 
-static int inspect(struct jm_source *source, struct jm_error *err)
+static int inspect(struct jm_harvest_source *source, struct jm_error *err)
 {
     int rc = jm_segment_inspect(source->fd, &source->info, err);
     source->foreign = rc == -ENOTSUP;
@@ -84,8 +84,8 @@ static int inspect(struct jm_source *source, struct jm_error *err)
     return rc;
 }
 
-int jm_source_scan(struct jm_source *source, int64_t now_ns, struct jm_buffer *scratch,
-                   struct jm_error *err)
+int jm_harvest_source_scan(struct jm_harvest_source *source, int64_t now_ns,
+                           struct jm_buffer *scratch, struct jm_error *err)
 {
     bool final = !jm_segment_is_live(source->fd);
     int rc = source->inspected ? 0 : inspect(source, err);

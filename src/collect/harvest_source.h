@@ -7,7 +7,7 @@
 #include "metrics/tally.h"
 #include "segment/values_reader.h"
 
-struct jm_source {
+struct jm_harvest_source {
     int fd;         /* -1 while the file is not open. */
     bool inspected; /* `info` and `sighting` are set. */
     bool ended;
@@ -24,12 +24,12 @@ struct jm_source {
 };
 
 /* NULL without memory. */
-struct jm_source *jm_source_create(const char *name);
-void jm_source_destroy(struct jm_source *source);
+struct jm_harvest_source *jm_harvest_source_create(const char *name);
+void jm_harvest_source_destroy(struct jm_harvest_source *source);
 
 /* Reads the open file, and sets `ended` if that read was the last. Fails with -EBADMSG, -ENOTSUP or
  * -ENOMEM, and then keeps what was good. */
-int jm_source_scan(struct jm_source *source, int64_t now_ns, struct jm_buffer *scratch,
-                   struct jm_error *err);
+int jm_harvest_source_scan(struct jm_harvest_source *source, int64_t now_ns,
+                           struct jm_buffer *scratch, struct jm_error *err);
 
 #endif

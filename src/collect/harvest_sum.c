@@ -102,7 +102,7 @@ static int add_rank(struct jm_tally *tally, const struct jm_rank_mpi *from, size
     return jm_rank_mpi_merge(rank, from);
 }
 
-int jm_sum_add_source(struct jm_tally *tally, struct jm_source *source,
+int jm_sum_add_source(struct jm_tally *tally, struct jm_harvest_source *source,
                       struct jm_steady_clock clock)
 {
     int worst = source->mpi.call_count ? add_rank(tally, &source->mpi, &source->rank_hint) : 0;

@@ -15,7 +15,7 @@ void jm_sum_clear(struct jm_tally *tally);
 /* These return 0 or -ENOMEM. */
 
 /* Also -E2BIG, if it left out series beyond the limit. */
-int jm_sum_add_source(struct jm_tally *tally, struct jm_source *source,
+int jm_sum_add_source(struct jm_tally *tally, struct jm_harvest_source *source,
                       struct jm_steady_clock clock);
 int jm_sum_add_tally(struct jm_tally *tally, const struct jm_tally *from);
 

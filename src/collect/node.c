@@ -26,8 +26,7 @@ struct entry {
 };
 
 struct jm_node {
-    struct jm_sampler sampler;
-    char *cgroup;
+    struct jm_sampling sampler;
     char *exclude;
     double slow_time; /* When the next slow sample is due. */
     struct entry entries[JM_COUNT(collectors)];
@@ -39,7 +38,7 @@ int jm_node_create(struct jm_roots roots, struct jm_series_set *into, struct jm_
     if (!node)
         return -ENOMEM;
     int rc = jm_set_text(&node->exclude, getenv(JM_EXCLUDE_VARIABLE));
-    node->sampler = (struct jm_sampler){.roots = roots, .into = into, .exclude = node->exclude};
+    node->sampler = (struct jm_sampling){.roots = roots, .into = into, .exclude = node->exclude};
     for (size_t i = 0; i < JM_COUNT(collectors) && rc == 0; i++) {
         struct entry *entry = &node->entries[i];
         entry->excluded = jm_is_excluded(&node->sampler, collectors[i]->name);
@@ -66,16 +65,8 @@ void jm_node_destroy(struct jm_node *node)
         free(node->entries[i].state);
     }
     jm_buffer_free(&node->sampler.text);
-    free(node->cgroup);
     free(node->exclude);
     free(node);
-}
-
-int jm_node_set_cgroup(struct jm_node *node, const char *path)
-{
-    int rc = jm_set_text(&node->cgroup, path);
-    node->sampler.cgroup = node->cgroup;
-    return rc;
 }
 
 static bool is_denial(int code)
@@ -95,7 +86,7 @@ static const char *reason_for(int code)
 }
 
 static void record_failure(struct entry *entry, const struct jm_collector *collector,
-                           const struct jm_sampler *sampler, int code)
+                           const struct jm_sampling *sampler, int code)
 {
     entry->trouble = (struct jm_trouble){code, NULL, sampler->err};
     if (collector->absent && !entry->has_worked &&
@@ -114,7 +105,7 @@ static void record_failure(struct entry *entry, const struct jm_collector *colle
 }
 
 static void sample_one(struct entry *entry, const struct jm_collector *collector,
-                       struct jm_sampler *sampler, bool slow)
+                       struct jm_sampling *sampler, bool slow)
 {
     bool due =
         jm_backoff_is_due(&entry->backoff, sampler->now) || (sampler->last && entry->has_worked);

@@ -16,10 +16,6 @@ struct jm_node;
 int jm_node_create(struct jm_roots roots, struct jm_series_set *into, struct jm_node **out);
 void jm_node_destroy(struct jm_node *node);
 
-/* Before the first sample: measures this cgroup, given by its path from the root of the hierarchy,
- * in place of this process's. Returns 0 or -ENOMEM. */
-int jm_node_set_cgroup(struct jm_node *node, const char *path);
-
 /* Gauges observe their value, and counters add their increase since the last sample. What is slow
  * to read or to change is read less often, unless this is the first sample or the `last`. Never
  * blocks on a file system that may hang. */

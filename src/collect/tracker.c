@@ -21,7 +21,7 @@
 struct jm_tracker {
     struct jm_steady_clock clock;
     struct jm_forest forest;
-    struct jm_probes probes;
+    struct jm_state_probes probes;
     struct jm_mounts mounts;
     struct jm_memory_budget memory_budget;
     struct jm_sighting *sightings;
@@ -63,7 +63,7 @@ void jm_tracker_destroy(struct jm_tracker *tracker)
         return;
     jm_procfs_close(&tracker->forest.fs, &tracker->pressure_file);
     jm_mounts_free(&tracker->mounts, &tracker->forest.fs);
-    jm_probes_free(&tracker->probes);
+    jm_state_probes_free(&tracker->probes);
     jm_forest_free(&tracker->forest);
     free(tracker->sightings);
     free(tracker);
@@ -165,7 +165,7 @@ static void measure_memory(struct jm_tracker *tracker, struct jm_profile *profil
     }
     profile->peak_rss_bytes = fmax(profile->peak_rss_bytes, profile->rss_bytes);
     for (size_t i = 0; i < forest->tree_count; i++) {
-        const struct jm_tree *tree = forest->trees[i];
+        const struct jm_process_tree *tree = forest->trees[i];
         if (!tree->run)
             continue;
         double peak = tree->run->reaped_peak_rss_bytes;
@@ -218,7 +218,7 @@ int jm_tracker_sample(struct jm_tracker *tracker, int64_t now_ns,
     if (rc == 0)
         rc = jm_groups_publish(&forest->groups, read_stall(tracker), profile);
     if (rc == 0)
-        rc = jm_probes_plan(&tracker->probes, forest, now_ns);
+        rc = jm_state_probes_plan(&tracker->probes, forest, now_ns);
     return rc < 0 ? rc : jm_mounts_check(&tracker->mounts, forest, profile);
 }
 
@@ -235,7 +235,7 @@ int64_t jm_tracker_next_probe_ns(const struct jm_tracker *tracker)
 
 void jm_tracker_probe(struct jm_tracker *tracker, int64_t now_ns)
 {
-    jm_probes_look(&tracker->probes, &tracker->forest, now_ns);
+    jm_state_probes_look(&tracker->probes, &tracker->forest, now_ns);
 }
 
 static int list_pids(const struct jm_tracker *tracker, double least_cpu, int32_t **pids,

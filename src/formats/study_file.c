@@ -57,7 +57,7 @@ size_t jm_study_write(const struct jm_study *study, struct jm_buffer *out)
         left_out += sweep->count < most;
         for (size_t j = 0; j < most && sweep->count == most; j++) {
             struct jm_observation mean = {sweep->callpath, sweep->metric,
-                                          .value = jm_sample_mean(&sweep->samples[j])};
+                                          .value = jm_repeats_mean(&sweep->samples[j])};
             memcpy(mean.at, sweep->samples[j].at, sizeof mean.at);
             jm_observation_write(&mean, study->params, out);
         }

@@ -30,7 +30,7 @@ struct jm_log_reader {
     struct jm_splitter splitter;
     struct jm_event_sink sink;
     bool has_pattern;
-    struct jm_entries *entries;
+    struct jm_entry_log *entries;
     struct jm_text_log *text;
     struct jm_tensorboard_reader *board; /* NULL until there are records. */
     struct doubt doubts[DOUBTS_KEPT];
@@ -74,7 +74,7 @@ static int take_line(void *context, const struct jm_log_line *line)
     struct jm_log_reader *reader = context;
     int rc = 0;
     if (reader->facts.format || !(reader->has_pattern || jm_text_log_facts(reader->text)))
-        rc = jm_entries_take(reader->entries, line, &reader->failure);
+        rc = jm_entry_log_take(reader->entries, line, &reader->failure);
     if (rc >= 0 && !reader->facts.format)
         rc = jm_text_log_take(reader->text, line);
     if (reader->doubt_count && (reader->facts.format || jm_text_log_is_json(reader->text)))
@@ -114,7 +114,7 @@ void jm_log_reader_destroy(struct jm_log_reader *reader)
         return;
     jm_decoder_destroy(reader->decoder);
     jm_splitter_free(&reader->splitter);
-    jm_entries_destroy(reader->entries);
+    jm_entry_log_destroy(reader->entries);
     jm_text_log_destroy(reader->text);
     jm_tensorboard_reader_destroy(reader->board);
     free(reader);
@@ -136,8 +136,8 @@ int jm_log_reader_create(const struct jm_log_options *options, struct jm_log_rea
     reader->decoder =
         jm_decoder_create((struct jm_decoder_output){take_text, take_records, note_broken, reader});
     reader->entries =
-        jm_entries_create(options->job_name, options->sink,
-                          (struct jm_damage_sink){skipped_json, reader}, &reader->facts);
+        jm_entry_log_create(options->job_name, options->sink,
+                            (struct jm_damage_sink){skipped_json, reader}, &reader->facts);
     int rc = reader->decoder && reader->entries
                  ? jm_text_log_create(options->pattern, options->sink, reader->splitter.damage,
                                       &reader->text, err)
@@ -181,7 +181,7 @@ static int finish_format(struct jm_log_reader *reader)
     if (reader->board)
         return jm_tensorboard_reader_finish(reader->board);
     if (reader->facts.format)
-        return jm_entries_finish(reader->entries, &reader->failure);
+        return jm_entry_log_finish(reader->entries, &reader->failure);
     return jm_text_log_finish(reader->text);
 }
 

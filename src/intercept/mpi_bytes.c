@@ -46,7 +46,7 @@ static uint64_t grid_bytes(struct jm_arguments call, struct jm_block block, jm_w
 uint64_t jm_neighbor_bytes(const struct jm_binding *binding, const jm_word *words)
 {
     struct jm_arguments call = {binding, words, binding->form};
-    const struct jm_rule *rule = &binding->function->rule;
+    const struct jm_bytes_rule *rule = &binding->function->rule;
     struct jm_block block = rule->sent;
     const struct jm_mpi *mpi = call.binding->mpi;
     jm_word comm = jm_comm_of(call, rule);

@@ -28,7 +28,7 @@ static inline uint64_t jm_bytes_of(const struct jm_mpi *mpi, int64_t count, jm_w
            (known ? entry % (1 << JM_TYPE_SIZE_BITS) : jm_ask_type_size(mpi, type));
 }
 
-JM_INLINE jm_word jm_comm_of(struct jm_arguments call, const struct jm_rule *rule)
+JM_INLINE jm_word jm_comm_of(struct jm_arguments call, const struct jm_bytes_rule *rule)
 {
     return jm_argument_handle(call, rule->comm, JM_HANDLE_COMM);
 }
@@ -46,7 +46,7 @@ extern
     __attribute__((visibility("hidden"),
                    tls_model("initial-exec"))) _Thread_local struct jm_world_answer jm_world_size;
 
-JM_INLINE int jm_ask_about_comm(struct jm_arguments call, const struct jm_rule *rule,
+JM_INLINE int jm_ask_about_comm(struct jm_arguments call, const struct jm_bytes_rule *rule,
                                 jm_target question, struct jm_world_answer *kept)
 {
     jm_word comm = jm_comm_of(call, rule);
@@ -57,7 +57,7 @@ JM_INLINE int jm_ask_about_comm(struct jm_arguments call, const struct jm_rule *
     return kept->value;
 }
 
-JM_INLINE int jm_own_rank(struct jm_arguments call, const struct jm_rule *rule)
+JM_INLINE int jm_own_rank(struct jm_arguments call, const struct jm_bytes_rule *rule)
 {
     return jm_ask_about_comm(call, rule, call.binding->mpi->Comm_rank, &jm_world_rank);
 }
@@ -97,14 +97,14 @@ JM_INLINE uint64_t jm_blocks_bytes(struct jm_arguments call, struct jm_block blo
                        jm_argument_handle(call, block.type, JM_HANDLE_TYPE));
 }
 
-JM_INLINE bool jm_is_intercomm(struct jm_arguments call, const struct jm_rule *rule)
+JM_INLINE bool jm_is_intercomm(struct jm_arguments call, const struct jm_bytes_rule *rule)
 {
     const struct jm_mpi *mpi = call.binding->mpi;
     jm_word comm = jm_comm_of(call, rule);
     return comm != mpi->world && jm_mpi_ask(mpi->Comm_test_inter, comm) > 0;
 }
 
-JM_INLINE bool jm_sends(struct jm_arguments call, const struct jm_rule *rule)
+JM_INLINE bool jm_sends(struct jm_arguments call, const struct jm_bytes_rule *rule)
 {
     if (rule->peer == JM_NO_ARGUMENT)
         return true;
@@ -129,7 +129,7 @@ JM_INLINE jm_word jm_in_place_address(struct jm_arguments call)
     return (jm_word)sentinel.address;
 }
 
-JM_INLINE uint64_t jm_fanned_bytes(struct jm_arguments call, const struct jm_rule *rule,
+JM_INLINE uint64_t jm_fanned_bytes(struct jm_arguments call, const struct jm_bytes_rule *rule,
                                    struct jm_block block)
 {
     const struct jm_mpi *mpi = call.binding->mpi;
@@ -149,7 +149,7 @@ JM_INLINE uint64_t jm_fanned_bytes(struct jm_arguments call, const struct jm_rul
 
 /* The bytes that a call handed over. Only for a call that succeeded: that proves the arguments that
  * matter on this rank valid, and no others are looked at. MPI must be ready. */
-JM_INLINE uint64_t jm_bytes_by_rule(struct jm_arguments call, const struct jm_rule *rule)
+JM_INLINE uint64_t jm_bytes_by_rule(struct jm_arguments call, const struct jm_bytes_rule *rule)
 {
     if (!jm_sends(call, rule))
         return 0;

@@ -90,12 +90,12 @@ static inline double as_double(jm_word word)
     }
 #define NO_SHORTCUT(...)
 #define POLL(id, form, n, class, members)                         \
-    static const struct jm_rule rule = MEMBERS members;           \
+    static const struct jm_bytes_rule rule = MEMBERS members;     \
     if (form == JM_FORM_C && jm_has_shortcut(id, form, caller) && \
         jm_mpi_thread->timing.polls.to_skip)                      \
         return jm_shortcut_poll(id, WORDS(n), n, rule.flag, frame);
 #define TRANSFER(id, form, n, class, members)                             \
-    static const struct jm_rule rule = MEMBERS members;                   \
+    static const struct jm_bytes_rule rule = MEMBERS members;             \
     if (class == JM_CLASS_TIMED && (form == JM_FORM_C || a##n) &&         \
         jm_has_shortcut(id, form, caller))                                \
         return jm_shortcut_transfer(id, form, WORDS(n), n, &rule, frame); \

@@ -59,7 +59,7 @@ enum jm_fan {
 };
 
 /* What the count and type arguments are. */
-enum jm_shape {
+enum jm_block_shape {
     JM_SHAPE_ONE,    /* A count and a type, for every block. */
     JM_SHAPE_COUNTS, /* An array of counts. */
     JM_SHAPE_TYPES,  /* Arrays of both. */
@@ -75,7 +75,7 @@ struct jm_block {
 };
 
 /* Which arguments give a call's bytes. */
-struct jm_rule {
+struct jm_bytes_rule {
     uint8_t fan;
     struct jm_block sent;
     bool has_in_place;
@@ -92,7 +92,7 @@ struct jm_function {
     uint8_t c_arity;
     uint8_t fortran_arity;
     uint8_t class;
-    struct jm_rule rule;
+    struct jm_bytes_rule rule;
 };
 
 extern const struct jm_function jm_functions[JM_FUNCTION_COUNT];

@@ -1,4 +1,4 @@
-/* The rules of mpi_table.h, each the members of a struct jm_rule. */
+/* The rules of mpi_table.h, each the members of a struct jm_bytes_rule. */
 #ifndef JM_INTERCEPT_MPI_RULES_H
 #define JM_INTERCEPT_MPI_RULES_H
 

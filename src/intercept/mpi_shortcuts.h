@@ -74,7 +74,7 @@ JM_INLINE jm_word jm_shortcut_poll(enum jm_function_id id, const jm_word *words,
 /* `form` is C's, or Fortran's with an `ierror` that was given. */
 JM_INLINE jm_word jm_shortcut_transfer(enum jm_function_id id, enum jm_form form,
                                        const jm_word *words, unsigned arity,
-                                       const struct jm_rule *rule, const void *frame)
+                                       const struct jm_bytes_rule *rule, const void *frame)
 {
     struct jm_mpi_thread *thread = jm_mpi_thread;
     const struct jm_shortcut *way = &thread->shortcuts[id];

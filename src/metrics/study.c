@@ -89,7 +89,7 @@ static int add_sweep(struct jm_study *study, const struct jm_observation *observ
     return 0;
 }
 
-struct jm_sample *jm_sweep_at(const struct jm_sweep *sweep, const double at[JM_STUDY_MAX_PARAMS])
+struct jm_repeats *jm_sweep_at(const struct jm_sweep *sweep, const double at[JM_STUDY_MAX_PARAMS])
 {
     /* From the end, since repeats mostly follow each other. */
     for (size_t i = sweep->count; i-- > 0;) {
@@ -124,7 +124,7 @@ int jm_study_add(struct jm_study *study, const struct jm_observation *observatio
     int rc = sweep ? 0 : add_sweep(study, observation, &sweep, err);
     if (rc < 0)
         return rc;
-    struct jm_sample *sample = jm_sweep_at(sweep, observation->at);
+    struct jm_repeats *sample = jm_sweep_at(sweep, observation->at);
     if (!sample && sweep->count == JM_STUDY_MAX_POINTS)
         return jm_fail(err, -EINVAL, "a series has more points than the limit of %d",
                        JM_STUDY_MAX_POINTS);
@@ -134,10 +134,10 @@ int jm_study_add(struct jm_study *study, const struct jm_observation *observatio
         memcpy(sample->at, observation->at, sizeof sample->at);
         sample->min = sample->max = value;
     }
-    double before = sample->count ? value - jm_sample_mean(sample) : 0;
+    double before = sample->count ? value - jm_repeats_mean(sample) : 0;
     sample->count++;
     sample->sum += value;
-    sample->squares += before * (value - jm_sample_mean(sample));
+    sample->squares += before * (value - jm_repeats_mean(sample));
     sample->min = fmin(sample->min, value);
     sample->max = fmax(sample->max, value);
     return 0;

@@ -14,7 +14,7 @@
 #define JM_STUDY_NAME_SIZE 4096
 
 /* The repeats at one point. */
-struct jm_sample {
+struct jm_repeats {
     double at[JM_STUDY_MAX_PARAMS]; /* 0 past the study's parameters. */
     size_t count;
     double sum, min, max;
@@ -23,7 +23,7 @@ struct jm_sample {
 
 /* One metric of one part of a program. */
 struct jm_sweep {
-    struct jm_sample *samples; /* In the order first seen. */
+    struct jm_repeats *samples; /* In the order first seen. */
     size_t count;
     size_t line; /* Where a file first has it, or 0. */
     const char *metric;
@@ -63,7 +63,7 @@ struct jm_sweep *jm_study_find(const struct jm_study *study, const char *callpat
                                const char *metric);
 
 /* Its sample at that point, or NULL. */
-struct jm_sample *jm_sweep_at(const struct jm_sweep *sweep, const double at[JM_STUDY_MAX_PARAMS]);
+struct jm_repeats *jm_sweep_at(const struct jm_sweep *sweep, const double at[JM_STUDY_MAX_PARAMS]);
 
 struct jm_extent {
     double min, max;
@@ -73,7 +73,7 @@ struct jm_extent {
 struct jm_extent jm_sweep_extent(const struct jm_sweep *sweep, size_t param);
 
 /* Whether they agree in every parameter but this one. */
-static inline bool jm_samples_in_line(const struct jm_sample *a, const struct jm_sample *b,
+static inline bool jm_samples_in_line(const struct jm_repeats *a, const struct jm_repeats *b,
                                       size_t param)
 {
     for (size_t i = 0; i < JM_STUDY_MAX_PARAMS; i++)
@@ -82,7 +82,7 @@ static inline bool jm_samples_in_line(const struct jm_sample *a, const struct jm
     return true;
 }
 
-static inline double jm_sample_mean(const struct jm_sample *sample)
+static inline double jm_repeats_mean(const struct jm_repeats *sample)
 {
     return sample->sum / (double)sample->count;
 }

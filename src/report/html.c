@@ -40,5 +40,5 @@ int jm_html_write(struct json_object *view, struct jm_buffer *out, struct jm_err
     const char *json = json_object_to_json_string_ext(view, JSON_C_TO_STRING_PLAIN);
     if (!json || jm_json_status() < 0)
         return jm_fail(err, -ENOMEM, "no memory for the report");
-    return jm_page_write(json, out, err);
+    return jm_web_page_write(json, out, err);
 }

@@ -18,12 +18,12 @@ static void add_json(struct jm_buffer *out, const char *json)
     jm_buffer_add(out, json);
 }
 
-int jm_page_write(const char *json, struct jm_buffer *out, struct jm_error *err)
+int jm_web_page_write(const char *json, struct jm_buffer *out, struct jm_error *err)
 {
-    if (jm_page.gzip_size == 0)
+    if (jm_web_page.gzip_size == 0)
         return jm_fail(err, -ENOTSUP, "%s", JM_HOW_TO_GET_THE_PAGE);
     struct jm_buffer page = {0};
-    int rc = jm_gunzip(jm_page.gzip, jm_page.gzip_size, PAGE_SIZE_MAX, &page, err);
+    int rc = jm_gunzip(jm_web_page.gzip, jm_web_page.gzip_size, PAGE_SIZE_MAX, &page, err);
     const char *rest = jm_buffer_text(&page), *tag = strstr(rest, DATA_TAG);
     if (json && tag) {
         size_t head = (size_t)(tag - rest) + strlen(DATA_TAG);

@@ -11,16 +11,16 @@
     "this jobmeter was built without its web page. To get it, install Node.js 18 or later with " \
     "npm, and build again where npm can reach its registry: scripts/build, or pip install ."
 
-struct jm_page {
+struct jm_web_page {
     const unsigned char *gzip;
     size_t gzip_size;   /* 0 in a build without the page. */
     const char *policy; /* Its Content-Security-Policy. */
     const char *tag;    /* Its ETag. */
 };
 
-extern const struct jm_page jm_page;
+extern const struct jm_web_page jm_web_page;
 
 /* Appends the page. With `json`, it shows that in place of asking a daemon. -ENOTSUP or -ENOMEM. */
-int jm_page_write(const char *json, struct jm_buffer *out, struct jm_error *err);
+int jm_web_page_write(const char *json, struct jm_buffer *out, struct jm_error *err);
 
 #endif

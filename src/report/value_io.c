@@ -2,8 +2,8 @@
 #include "analysis/io.h"
 #include "report/value.h"
 
-static void put_work(struct json_object *parent, const char *key,
-                     const struct jm_file_system *system, enum jm_io_work work)
+static void put_work(struct json_object *parent, const char *key, const struct jm_mount_io *system,
+                     enum jm_io_work work)
 {
     if (system->all[work].calls == 0)
         return;
@@ -25,7 +25,7 @@ void jm_put_file_systems(struct json_object *report, const struct jm_series_set 
     } else if (systems.count > 0) {
         struct json_object *all = jm_json_put_array(report, "file_systems");
         for (size_t i = 0; i < systems.count; i++) {
-            const struct jm_file_system *system = &systems.items[i];
+            const struct jm_mount_io *system = &systems.items[i];
             struct json_object *value = jm_json_put_object(all, NULL);
             jm_json_put_text(value, "mountpoint", system->mountpoint);
             jm_json_put_text(value, "type", system->type);

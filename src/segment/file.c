@@ -85,7 +85,7 @@ static void drop_lock_fd(struct jm_segment *segment)
 }
 
 static struct jm_segment_header describe(enum jm_segment_kind kind, size_t body_size,
-                                         const struct jm_origin *origin)
+                                         const struct jm_segment_origin *origin)
 {
     size_t job_size = strlen(origin->job);
     if (job_size > JM_SEGMENT_JOB_MAX)
@@ -144,8 +144,8 @@ static bool create_in(int folder, const struct jm_segment_header *header, const 
 
 static bool create_shared(enum jm_segment_kind kind, size_t body_size, struct jm_segment *out)
 {
-    struct jm_origin origin;
-    int folder = jm_origin_open(&origin);
+    struct jm_segment_origin origin;
+    int folder = jm_segment_origin_open(&origin);
     if (folder < 0)
         return false;
     struct jm_segment_header header = describe(kind, body_size, &origin);

@@ -80,23 +80,23 @@ static __attribute__((noinline)) int open_folder_anew(void)
     return rc < 0 ? rc : open_folder(runtime, variable(JM_ENV_PART));
 }
 
-int jm_origin_open(struct jm_origin *out)
+int jm_segment_origin_open(struct jm_segment_origin *out)
 {
     /* A set-user-id program must not leave its owner's files where its caller likes. */
     if (getauxval(AT_SECURE))
         return -EPERM;
     uint64_t now = settings();
-    out->place = jm_origin_place();
+    out->place = jm_segment_origin_place();
     out->job = remembered.settings && !now ? remembered.job : job_id(out->scheduler_id);
     if (remembered.settings && (!now || now == remembered.settings))
         return open_folder(remembered.runtime, remembered.part);
     return open_folder_anew();
 }
 
-int jm_origin_part_dir(char *path, size_t size)
+int jm_segment_origin_part_dir(char *path, size_t size)
 {
-    struct jm_origin origin;
-    int folder = jm_origin_open(&origin);
+    struct jm_segment_origin origin;
+    int folder = jm_segment_origin_open(&origin);
     if (folder < 0)
         return folder;
     close(folder);
@@ -111,7 +111,7 @@ int jm_origin_part_dir(char *path, size_t size)
     return jm_path(path + strlen(path), size - strlen(path), "/%s", part);
 }
 
-struct jm_place jm_origin_place(void)
+struct jm_place jm_segment_origin_place(void)
 {
     return remembered.settings && !settings() ? remembered.place : jm_place_from_env(environ);
 }

@@ -29,7 +29,7 @@ enum jm_value_kind {
 };
 
 /* Every record starts with a tag: its type, a number, and a check of these and its place. */
-enum jm_record_type {
+enum jm_values_record {
     JM_RECORD_DEFINITION = 1, /* The number is the size of what follows, which the check covers. */
     JM_RECORD_NOTE = 2,       /* Likewise. A text for the user, about a name that was refused. */
     JM_RECORD_PADDING = 3,    /* Likewise. */
@@ -77,16 +77,16 @@ static inline size_t jm_cell_size(enum jm_value_kind kind, size_t bound_count)
 }
 
 /* `offset` is the tag's own, in the body. `covered` is the `size` bytes that it vouches for. */
-static inline uint64_t jm_tag(enum jm_record_type type, size_t number, size_t offset,
+static inline uint64_t jm_tag(enum jm_values_record type, size_t number, size_t offset,
                               const void *covered, size_t size)
 {
     uint64_t low = (uint32_t)(number << 4 | type);
     return jm_hash(size ? covered : "", size, low << 32 | offset) << 32 | low;
 }
 
-static inline enum jm_record_type jm_tag_type(uint64_t tag)
+static inline enum jm_values_record jm_tag_type(uint64_t tag)
 {
-    return (enum jm_record_type)(tag & 15);
+    return (enum jm_values_record)(tag & 15);
 }
 
 static inline size_t jm_tag_number(uint64_t tag)

@@ -149,7 +149,7 @@ static int parse_record(const struct pass *pass, size_t end)
     struct jm_values *values = pass->values;
     size_t offset = values->parsed;
     uint64_t tag = word_at(pass, offset);
-    enum jm_record_type type = jm_tag_type(tag);
+    enum jm_values_record type = jm_tag_type(tag);
     size_t number = jm_tag_number(tag);
     bool is_cell = type == JM_RECORD_CELL;
     if (is_cell && number >= values->series_count)

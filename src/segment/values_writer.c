@@ -43,7 +43,7 @@ static void append(struct jm_values_writer *writer, uint64_t tag, size_t size)
 }
 
 /* Makes a record of the `size` bytes at next_contents(). */
-static void seal(struct jm_values_writer *writer, enum jm_record_type type, size_t size)
+static void seal(struct jm_values_writer *writer, enum jm_values_record type, size_t size)
 {
     append(writer, jm_tag(type, size, writer->end, next_contents(writer), size), size);
 }

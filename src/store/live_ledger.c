@@ -35,7 +35,7 @@ static int find_run(struct jm_live_ledger *live)
 {
     const char *id = getenv("JOBMETER_JOB");
     char job[NAME_MAX + 1], name[NAME_MAX + 1];
-    if (!id || jm_origin_part_dir(live->spool_dir, PATH_MAX) < 0 ||
+    if (!id || jm_segment_origin_part_dir(live->spool_dir, PATH_MAX) < 0 ||
         jm_archive_spelling(id, job) < 0 || jm_archive_spelling(live->name, name) < 0)
         return -ENOENT;
     live->is_own_id = strcmp(id, live->name) == 0;

@@ -1,6 +1,7 @@
 """The tree against docs/architecture.md, and the docs against each other."""
 
 import re
+from collections import Counter
 
 import pytest
 from harness import ROOT
@@ -27,6 +28,12 @@ def test_a_folder_includes_only_those_above_it():
 
 def test_what_loads_into_jobs_uses_only_libc():
     assert [use for folder in IN_JOBS for use in includes(folder, f"<({OTHER_LIBRARIES})")] == []
+
+
+def test_no_two_types_share_a_name():
+    texts = (path.read_text() for path in (ROOT / "src").rglob("*.[ch]"))
+    names = Counter(re.findall(r"\b(?:struct|enum|union) (jm_\w+) \{", "".join(texts)))
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def anchors(page):

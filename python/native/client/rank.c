@@ -31,7 +31,7 @@ static void ask_torch(void)
         return;
     /* The two may number their ranks differently, so PyTorch's only picks among the workers of each
      * process that the launcher started. */
-    long launched = jm_origin_place().size;
+    long launched = jm_segment_origin_place().size;
     long workers = launched > 0 ? size / launched : size;
     role = workers > 1 && rank % workers ? OTHER_WORKER : FIRST_WORKER;
 }

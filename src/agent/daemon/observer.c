@@ -113,7 +113,7 @@ static int start(struct jm_daemon *daemon, struct jm_error *err)
         return jm_fail(err, -ENOMEM, "no memory for the observer");
     jm_gpus_follow(daemon->gpus, jm_job_gpus_take, observer);
     int rc = jm_runtime_folders_open(observer, err);
-    if (rc == 0 && (rc = jm_record_open(observer, err)) == 0)
+    if (rc == 0 && (rc = jm_observer_record_open(observer, err)) == 0)
         catch_up(observer);
     return rc;
 }
@@ -148,7 +148,7 @@ static void describe(struct jm_daemon *daemon, struct jm_series_set *into)
 
 static void flush(struct jm_daemon *daemon)
 {
-    jm_record_flush(daemon->observer->record);
+    jm_observer_record_flush(daemon->observer->record);
 }
 
 static bool stop(struct jm_daemon *daemon)
@@ -163,7 +163,7 @@ static bool stop(struct jm_daemon *daemon)
     jm_mirrors_free(observer);
     jm_slurm_watch_destroy(observer->slurm);
     jm_runtime_folders_destroy(observer->folders);
-    jm_record_destroy(observer->record);
+    jm_observer_record_destroy(observer->record);
     jm_watch_destroy(observer->advance_timer);
     jm_accounts_free(&observer->accounts);
     jm_map_free(&observer->claims);

@@ -83,7 +83,7 @@ struct jm_finding *jm_add_file_finding(const struct jm_file_cost *cost, enum jm_
     return finding;
 }
 
-void jm_add_file_system(struct jm_buffer *text, const struct jm_file_system *system)
+void jm_add_file_system(struct jm_buffer *text, const struct jm_mount_io *system)
 {
     if (strcmp(system->mountpoint, JM_IO_UNKNOWN) == 0)
         jm_buffer_add(text, "paths that do not exist");

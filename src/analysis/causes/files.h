@@ -32,6 +32,6 @@ struct jm_finding *jm_add_file_finding(const struct jm_file_cost *cost, enum jm_
                                        double lost_seconds, struct jm_findings *out);
 
 /* "/scratch (lustre)". */
-void jm_add_file_system(struct jm_buffer *text, const struct jm_file_system *system);
+void jm_add_file_system(struct jm_buffer *text, const struct jm_mount_io *system);
 
 #endif

@@ -25,7 +25,7 @@ static bool only_loaded_itself(const struct jm_usage *usage, double seconds)
            usage->major_faults * BYTES_PER_FAULT >= usage->storage_read_bytes / 2;
 }
 
-static void explain_by_calls(const struct jm_file_system *top, struct jm_finding *finding)
+static void explain_by_calls(const struct jm_mount_io *top, struct jm_finding *finding)
 {
     enum jm_io_work most = JM_IO_READING;
     for (enum jm_io_work work = most; work < JM_IO_WORK_COUNT; work++)

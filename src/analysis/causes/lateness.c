@@ -23,13 +23,14 @@
 double jm_team_usual_work(const struct jm_team *team, size_t late)
 {
     size_t count = team->count - late;
-    const struct jm_worker *rest = team->workers + late;
+    const struct jm_working_rank *rest = team->workers + late;
     return (rest[(count - 1) / 2].work + rest[count / 2].work) / 2;
 }
 
 double jm_team_lone_delay(const struct jm_team *team)
 {
-    const struct jm_worker *first = &team->workers[0], *usual = &team->workers[team->count / 2];
+    const struct jm_working_rank *first = &team->workers[0],
+                                 *usual = &team->workers[team->count / 2];
     double lead = first->work - jm_team_usual_work(team, 1);
     double others_spread = first[1].work - team->workers[team->count - 1].work;
     bool is_no_chance = lead >= team->may_move_seconds ||

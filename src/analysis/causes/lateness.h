@@ -5,7 +5,7 @@
 
 #include "analysis/causes.h"
 
-struct jm_worker {
+struct jm_working_rank {
     int32_t rank;
     const char *host; /* May be NULL. Equal names have equal addresses. */
     double work;      /* Its time less its waits for other ranks and for a CPU. */
@@ -15,7 +15,7 @@ struct jm_worker {
 
 /* Two or more ranks that ran together. */
 struct jm_team {
-    const struct jm_worker *workers; /* The hardest worked first. */
+    const struct jm_working_rank *workers; /* The hardest worked first. */
     size_t count;
     bool in_steps; /* Timed by the PyTorch hooks, and not by the MPI wrapper. */
     bool completed;

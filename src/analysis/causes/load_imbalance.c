@@ -23,7 +23,7 @@ static double mean_work(const struct jm_team *team)
 /* What an even share would save, as far as others waited and CPUs were not to blame. */
 static double fixed_delay(const struct jm_team *team)
 {
-    const struct jm_worker *first = &team->workers[0];
+    const struct jm_working_rank *first = &team->workers[0];
     double wait = 0, cpu_wait = 0, count = (double)team->count;
     for (size_t i = 0; i < team->count; i++) {
         wait += team->workers[i].wait / count;
@@ -36,7 +36,7 @@ static double fixed_delay(const struct jm_team *team)
 /* The number of ranks before the widest step in work; 0 if they only slope. */
 static size_t late_group(const struct jm_team *team)
 {
-    const struct jm_worker *workers = team->workers;
+    const struct jm_working_rank *workers = team->workers;
     size_t late = 1;
     for (size_t i = 2; i < team->count; i++)
         if (workers[i - 1].work - workers[i].work > workers[late - 1].work - workers[late].work)
@@ -84,7 +84,8 @@ static void add_group(struct jm_buffer *text, const struct jm_team *team, size_t
 
 static void describe_group(const struct jm_team *team, size_t late, struct jm_buffer *text)
 {
-    const struct jm_worker *first = &team->workers[0], *last = &team->workers[team->count - 1];
+    const struct jm_working_rank *first = &team->workers[0],
+                                 *last = &team->workers[team->count - 1];
     if (late == 0) {
         jm_buffer_printf(text, "Ranks worked for %s (rank %d) to %s (rank %d), %s on average.",
                          jm_duration(last->work).text, last->rank, jm_duration(first->work).text,

@@ -32,7 +32,7 @@ static double beyond_copying(struct jm_io_amounts amounts)
     return fmax(amounts.seconds - copying, 0);
 }
 
-static struct waste waste_on(const struct jm_file_system *system)
+static struct waste waste_on(const struct jm_mount_io *system)
 {
     const struct jm_io_amounts *all = system->all, *small = system->small;
     struct waste waste = {.reading = beyond_copying(small[JM_IO_READING]),
@@ -51,7 +51,7 @@ static double total_of(struct waste waste)
     return waste.reading + waste.writing + waste.syncing + waste.opening;
 }
 
-static void explain(const struct jm_file_system *system, struct jm_finding *finding)
+static void explain(const struct jm_mount_io *system, struct jm_finding *finding)
 {
     struct waste waste = waste_on(system);
     bool of_files = waste.opening > total_of(waste) / 3;
@@ -90,7 +90,7 @@ static void explain(const struct jm_file_system *system, struct jm_finding *find
 static void judge_calls(const struct jm_case *c, const struct jm_file_cost *cost,
                         const struct jm_file_systems *systems, struct jm_findings *out)
 {
-    const struct jm_file_system *worst = systems->items;
+    const struct jm_mount_io *worst = systems->items;
     double wasted = 0, timed = 0;
     for (size_t i = 0; i < systems->count; i++) {
         double seconds = total_of(waste_on(&systems->items[i]));

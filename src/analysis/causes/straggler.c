@@ -11,7 +11,7 @@
 static void add_evidence(const struct jm_team *team, struct jm_delay_course course,
                          struct jm_buffer *text)
 {
-    const struct jm_worker *late = &team->workers[0];
+    const struct jm_working_rank *late = &team->workers[0];
     double usual = jm_team_usual_work(team, 1);
     const char *others = team->count == 2 ? "the other" : "the others";
     jm_add_rank_name(text, late->rank, late->host);
@@ -29,7 +29,7 @@ static void add_evidence(const struct jm_team *team, struct jm_delay_course cour
 
 static void add_advice(const struct jm_team *team, struct jm_finding *finding)
 {
-    const struct jm_worker *late = &team->workers[0];
+    const struct jm_working_rank *late = &team->workers[0];
     bool has_company = false;
     for (size_t i = 1; i < team->count; i++)
         has_company |= team->workers[i].host == late->host;
@@ -59,7 +59,7 @@ static void judge(const struct jm_case *c, const struct jm_team *team, struct jm
     struct jm_delay_course course = jm_team_course(c, team, delay * others / (others + 1));
     if (course.once || course.stuck)
         return;
-    const struct jm_worker *late = &team->workers[0];
+    const struct jm_working_rank *late = &team->workers[0];
     struct jm_finding *finding = jm_findings_add(out, JM_CAUSE_STRAGGLER, JM_SCOPE_RANK, delay);
     finding->rank = late->rank;
     jm_finding_set_host(finding, late->host);

@@ -27,18 +27,18 @@ static const struct link {
 } shared_memory = {20e-6, 500e6}, ethernet = {100e-6, 50e6};
 
 struct muster {
-    struct jm_worker *workers;
+    struct jm_working_rank *workers;
     size_t count;
     double least_held;  /* Of the steps: see jm_step_time. */
     double most_queued; /* That any rank waited for a CPU behind ranks that did not yield it. */
     bool lacks_waits, failed;
 };
 
-static void enlist(struct muster *muster, struct jm_worker worker)
+static void enlist(struct muster *muster, struct jm_working_rank worker)
 {
     if (!isfinite(worker.work + worker.wait) || worker.work < 0 || worker.wait < 0)
         return;
-    struct jm_worker *slot = JM_ARRAY_PUSH(muster->workers, muster->count);
+    struct jm_working_rank *slot = JM_ARRAY_PUSH(muster->workers, muster->count);
     if (slot)
         *slot = worker;
     muster->failed |= !slot;
@@ -55,7 +55,7 @@ static void enlist_stepper(struct muster *muster, int32_t rank, const char *host
         cpu_wait = busy * total->activity.waiting /
                    fmax(total->activity.alive - steps.wait, total->activity.waiting);
     muster->least_held = fmin(muster->least_held, fmax(steps.held, 0));
-    enlist(muster, (struct jm_worker){rank, host, busy - cpu_wait, steps.wait, cpu_wait});
+    enlist(muster, (struct jm_working_rank){rank, host, busy - cpu_wait, steps.wait, cpu_wait});
 }
 
 static void enlist_launch(struct muster *muster, const struct jm_job_launch *launch, bool in_steps)
@@ -74,8 +74,8 @@ static void enlist_launch(struct muster *muster, const struct jm_job_launch *lau
             if (in_steps)
                 enlist_stepper(muster, rank->rank, part->host, rank->steps, rank);
             else if (rank->mpi_seconds > 0 && rank->activity.alive > 0)
-                enlist(muster, (struct jm_worker){rank->rank, part->host, work, rank->mpi_seconds,
-                                                  cpu_wait});
+                enlist(muster, (struct jm_working_rank){rank->rank, part->host, work,
+                                                        rank->mpi_seconds, cpu_wait});
         }
     }
 }
@@ -105,7 +105,7 @@ static void enlist_job(struct muster *muster, const struct jm_job *job)
     }
 }
 
-static double span_of(const struct jm_worker *worker)
+static double span_of(const struct jm_working_rank *worker)
 {
     return worker->work + worker->wait + worker->cpu_wait;
 }
@@ -122,7 +122,7 @@ static bool align(struct muster *muster, double shortest)
     if (least <= shortest || least < most / 2)
         return false;
     for (size_t i = 0; i < muster->count; i++) {
-        struct jm_worker *worker = &muster->workers[i];
+        struct jm_working_rank *worker = &muster->workers[i];
         double factor = least / span_of(worker);
         worker->work *= factor;
         worker->wait *= factor;
@@ -182,7 +182,7 @@ static void find_moving(struct jm_team *team, double least_wait_for_others, doub
 
 static int hardest_first(const void *left, const void *right)
 {
-    const struct jm_worker *a = left, *b = right;
+    const struct jm_working_rank *a = left, *b = right;
     if (a->work != b->work)
         return a->work > b->work ? -1 : 1;
     return (a->rank > b->rank) - (a->rank < b->rank);
@@ -198,7 +198,7 @@ static bool form(struct muster *muster, const struct jm_job_launch *launch, stru
     qsort(muster->workers, muster->count, sizeof *muster->workers, hardest_first);
     team->workers = muster->workers;
     team->count = muster->count;
-    const struct jm_worker *idlest = &team->workers[team->count - 1];
+    const struct jm_working_rank *idlest = &team->workers[team->count - 1];
     if (team->count > 2 && idlest->rank == 0 && idlest->work < COORDINATOR_SHARE * idlest[-1].work)
         team->count--;
     double least_wait = INFINITY;

@@ -175,14 +175,6 @@ static bool name_by(const struct rule *rule, const char *key, char *name)
                    renamed_labels[rule->labelling].ours, renamed_labels[rule->labelling].theirs);
 }
 
-void jm_proxy_name_of(const char *key, char name[JM_PROXY_NAME_SIZE])
-{
-    for (size_t i = 0; i < JM_COUNT(rules); i++)
-        if (is_renaming(&rules[i]) && name_by(&rules[i], key, name))
-            return;
-    jm_copy_text(name, JM_PROXY_NAME_SIZE, key);
-}
-
 static bool find_function(const struct rule *rule, const char *name, char *key)
 {
     if (!jm_starts_with(name, rule->name) || !jm_starts_with(name + strlen(rule->name), "mpi_"))

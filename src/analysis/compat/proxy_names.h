@@ -39,9 +39,6 @@ bool jm_proxy_formula_of(const char *name, struct jm_proxy_formula *out);
 double jm_proxy_apply(const struct jm_proxy_formula *formula,
                       const double values[JM_PROXY_SOURCES]);
 
-/* Ours to theirs: the name of the same series, which may be `key` itself. */
-void jm_proxy_name_of(const char *key, char name[JM_PROXY_NAME_SIZE]);
-
 struct jm_proxy_view {
     const struct jm_series_set *series;
     bool is_node; /* Only then are names given to figures of the whole node. */

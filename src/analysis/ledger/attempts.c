@@ -47,12 +47,12 @@ static bool belongs(const struct jm_ledger *ledger, const struct draft *draft, b
            (draft->observed || nothing_between(ledger, draft->start_time, time));
 }
 
-static int take_start(const struct jm_ledger *ledger, struct drafts *drafts, struct jm_entry entry,
-                      enum jm_echo echo)
+static int take_start(const struct jm_ledger *ledger, struct drafts *drafts,
+                      struct jm_packed_entry entry, enum jm_echo echo)
 {
     if (echo == JM_ECHO_REPEAT)
         return 0;
-    bool process = jm_entry_kind(entry) == JM_ENTRY_PROCESS_START;
+    bool process = jm_packed_entry_kind(entry) == JM_ENTRY_PROCESS_START;
     struct draft *draft = drafts->count ? &drafts->items[drafts->count - 1] : NULL;
     const struct jm_observed_attempt *observed = draft ? draft->observed : NULL;
     if (observed && entry.time > observed->end_time) {
@@ -68,23 +68,23 @@ static int take_start(const struct jm_ledger *ledger, struct drafts *drafts, str
     return 0;
 }
 
-static void take_end(struct drafts *drafts, struct jm_entry entry)
+static void take_end(struct drafts *drafts, struct jm_packed_entry entry)
 {
     if (drafts->count == 0)
         return;
     struct draft *draft = &drafts->items[drafts->count - 1];
-    bool process = jm_entry_kind(entry) == JM_ENTRY_PROCESS_END;
+    bool process = jm_packed_entry_kind(entry) == JM_ENTRY_PROCESS_END;
     *(process ? &draft->process_end_time : &draft->job_end_time) = entry.time;
-    draft->failed |= jm_entry_value(entry) != 0;
+    draft->failed |= jm_packed_entry_value(entry) != 0;
 }
 
 /* Whether `entry` comes after the observed attempt's start, in truth. */
-static bool follows(const struct jm_ledger *ledger, struct jm_entry entry,
+static bool follows(const struct jm_ledger *ledger, struct jm_packed_entry entry,
                     const struct jm_observed_attempt *observed, bool first)
 {
     if (entry.time >= observed->start_time)
         return true;
-    return jm_entry_kind(entry) < JM_ENTRY_PROCESS_END &&
+    return jm_packed_entry_kind(entry) < JM_ENTRY_PROCESS_END &&
            entry.time > observed->start_time - EARLY_START_SECONDS &&
            (first || entry.time > observed[-1].end_time) &&
            nothing_between(ledger, entry.time, observed->start_time);
@@ -96,7 +96,7 @@ static double missing_start(const struct jm_ledger *ledger,
 {
     double start = ledger->observed_count ? observed[0].start_time : INFINITY;
     for (size_t i = 0; i < ledger->lives.count && ledger->lives.items[i].time < start; i++)
-        if (jm_entry_kind(ledger->lives.items[i]) < JM_ENTRY_PROCESS_END)
+        if (jm_packed_entry_kind(ledger->lives.items[i]) < JM_ENTRY_PROCESS_END)
             start = ledger->lives.items[i].time;
     if (start < INFINITY && start <= ledger->first_step_time)
         return INFINITY;
@@ -111,11 +111,11 @@ static int take_instant(const struct jm_ledger *ledger, const unsigned char *ech
     const struct jm_entries *lives = &ledger->lives;
     size_t first = *index;
     for (; *index < lives->count && lives->items[*index].time == lives->items[first].time; ++*index)
-        if (jm_entry_kind(lives->items[*index]) < JM_ENTRY_PROCESS_END &&
+        if (jm_packed_entry_kind(lives->items[*index]) < JM_ENTRY_PROCESS_END &&
             take_start(ledger, drafts, lives->items[*index], (enum jm_echo)echoes[*index]) < 0)
             return -ENOMEM;
     for (size_t i = first; i < *index; i++)
-        if (jm_entry_kind(lives->items[i]) >= JM_ENTRY_PROCESS_END)
+        if (jm_packed_entry_kind(lives->items[i]) >= JM_ENTRY_PROCESS_END)
             take_end(drafts, lives->items[i]);
     return 0;
 }

@@ -13,7 +13,7 @@
 #define JM_RANK_SKEW_SECONDS 60.0
 
 /* What a span's time is booked to. A span's key is this, in a byte, and then its label. */
-enum jm_account {
+enum jm_ledger_account {
     JM_ACCOUNT_SAVE,
     JM_ACCOUNT_RESTORE,
     JM_ACCOUNT_SLICE_DOWN,
@@ -44,7 +44,7 @@ struct jm_clock_repair {
         bool restart;
     } * eras; /* One for each change of the offset. */
     size_t era_count;
-    struct jm_entry *suspects; /* A start that seems too early, and what came after it. */
+    struct jm_packed_entry *suspects; /* A start that seems too early, and what came after it. */
     size_t suspect_count;
     struct jm_keys lives_seen; /* As logged. */
 };
@@ -94,7 +94,7 @@ struct jm_step_segment {
     uint64_t redone_from; /* The lowest number that comes later in the run. */
 };
 
-struct jm_span {
+struct jm_phase_span {
     uint32_t begin;     /* An entry. */
     uint32_t closer;    /* Its end, the next begin of its key, or JM_NO_INDEX. */
     uint32_t next_step; /* The first after `begin`. */
@@ -138,7 +138,7 @@ struct jm_ledger {
     size_t step_count;
     struct jm_step_segment *segments;
     size_t segment_count;
-    struct jm_span *spans;
+    struct jm_phase_span *spans;
     size_t span_count;
     uint32_t *closings; /* Spans, in the order in which they got a closer. */
     size_t closing_count;
@@ -154,7 +154,7 @@ struct jm_ledger {
     struct jm_timeline accounts[JM_ACCOUNT_COUNT];
     struct jm_timeline *named; /* By span key. */
     size_t named_count;
-    struct jm_save {
+    struct jm_checkpoint_save {
         double time, end;
     } * saves;
     size_t save_count;
@@ -171,7 +171,7 @@ static inline double jm_step_time(const struct jm_ledger *ledger, size_t step)
 
 static inline uint64_t jm_step_number(const struct jm_ledger *ledger, size_t step)
 {
-    return jm_entry_value(ledger->entries.items[ledger->steps[step].entry]);
+    return jm_packed_entry_value(ledger->entries.items[ledger->steps[step].entry]);
 }
 
 static inline size_t jm_kept_end(const struct jm_step_segment *segment)
@@ -185,9 +185,9 @@ static inline size_t jm_timed_end(const struct jm_step_segment *segment)
     return segment->first_wasted < segment->end ? segment->first_wasted : segment->end - 1;
 }
 
-static inline enum jm_account jm_key_account(const struct jm_ledger *ledger, uint64_t key)
+static inline enum jm_ledger_account jm_key_account(const struct jm_ledger *ledger, uint64_t key)
 {
-    return (enum jm_account)ledger->span_keys.items[key]->bytes[0];
+    return (enum jm_ledger_account)ledger->span_keys.items[key]->bytes[0];
 }
 
 /* The time from `from` to `to` that no span owns. */
@@ -200,14 +200,14 @@ static inline double jm_net_seconds(const struct jm_ledger *ledger, double from,
 int jm_intake_start(struct jm_ledger *ledger);
 
 /* clock_repair.c: files the entry, at a corrected time if its arrival shows that a clock fell. */
-int jm_clock_file(struct jm_ledger *ledger, struct jm_entry entry);
+int jm_clock_file(struct jm_ledger *ledger, struct jm_packed_entry entry);
 /* Moves observed attempts as their entries were moved. */
 void jm_clock_place(const struct jm_clock_repair *clock, struct jm_observed_attempt *attempts,
                     size_t count);
 
 /* operations.c: merges new reports into saves and restores among the entries. */
 int jm_operations_update(struct jm_ledger *ledger);
-double jm_operation_seconds(struct jm_entry merged);
+double jm_operation_seconds(struct jm_packed_entry merged);
 
 /* ranks.c: for each of `lives`, whether it is a start that several ranks logged. */
 enum jm_echo {

@@ -14,15 +14,15 @@ enum {
 /* Times this close together say nothing about their order. */
 #define SLACK_SECONDS 2.0
 
-static struct jm_entries *home_of(struct jm_ledger *ledger, struct jm_entry entry)
+static struct jm_entries *home_of(struct jm_ledger *ledger, struct jm_packed_entry entry)
 {
-    enum jm_entry_kind kind = jm_entry_kind(entry);
+    enum jm_packed_entry_kind kind = jm_packed_entry_kind(entry);
     if (kind == JM_ENTRY_REPORT)
         return &ledger->reports;
     return kind >= JM_ENTRY_PROCESS_START ? &ledger->lives : &ledger->entries;
 }
 
-static int store(struct jm_ledger *ledger, struct jm_entry entry)
+static int store(struct jm_ledger *ledger, struct jm_packed_entry entry)
 {
     if (entry.time > ledger->clock.latest_time)
         ledger->clock.latest_time = entry.time;
@@ -67,9 +67,9 @@ static int fits_in(struct jm_ledger *ledger, uint64_t number, double time)
     const struct jm_entries *entries = &ledger->entries;
     size_t end = JM_COUNT_UP_TO(entries->items, entries->count, time, time);
     for (size_t i = end, seen = 0; i-- > 0 && seen < NEIGHBOURS;) {
-        seen += jm_entry_kind(entries->items[i]) < JM_ENTRY_SAVE;
-        uint64_t found = jm_entry_value(entries->items[i]);
-        if (jm_entry_kind(entries->items[i]) == JM_ENTRY_STEP)
+        seen += jm_packed_entry_kind(entries->items[i]) < JM_ENTRY_SAVE;
+        uint64_t found = jm_packed_entry_value(entries->items[i]);
+        if (jm_packed_entry_kind(entries->items[i]) == JM_ENTRY_STEP)
             return found == number || found + ledger->clock.chain.stride == number;
     }
     return 0;
@@ -158,9 +158,9 @@ static int check_step(struct jm_ledger *ledger, uint64_t number, double logged_t
     return 0;
 }
 
-static int check_other(struct jm_clock_repair *clock, struct jm_entry entry)
+static int check_other(struct jm_clock_repair *clock, struct jm_packed_entry entry)
 {
-    enum jm_entry_kind kind = jm_entry_kind(entry);
+    enum jm_packed_entry_kind kind = jm_packed_entry_kind(entry);
     bool starts = kind == JM_ENTRY_JOB_START || kind == JM_ENTRY_PROCESS_START;
     if (starts && clock->offset != 0 && entry.time > clock->latest_time &&
         begin_era(clock, entry.time, 0, true) < 0)
@@ -182,7 +182,7 @@ static int check_other(struct jm_clock_repair *clock, struct jm_entry entry)
         clock->suspect_count = 0;
         return 0;
     }
-    struct jm_entry *slot = JM_ARRAY_PUSH(clock->suspects, clock->suspect_count);
+    struct jm_packed_entry *slot = JM_ARRAY_PUSH(clock->suspects, clock->suspect_count);
     if (!slot)
         return -ENOMEM;
     *slot = entry;
@@ -194,25 +194,25 @@ static int check_other(struct jm_clock_repair *clock, struct jm_entry entry)
     return 0;
 }
 
-static int file_step(struct jm_ledger *ledger, struct jm_entry entry)
+static int file_step(struct jm_ledger *ledger, struct jm_packed_entry entry)
 {
-    if (check_step(ledger, jm_entry_value(entry), entry.time) < 0)
+    if (check_step(ledger, jm_packed_entry_value(entry), entry.time) < 0)
         return -ENOMEM;
     entry.time += ledger->clock.offset;
-    extend(&ledger->clock.chain, jm_entry_value(entry), entry.time);
+    extend(&ledger->clock.chain, jm_packed_entry_value(entry), entry.time);
     if (entry.time < ledger->first_step_time)
         ledger->first_step_time = entry.time;
     return store(ledger, entry);
 }
 
-int jm_clock_file(struct jm_ledger *ledger, struct jm_entry entry)
+int jm_clock_file(struct jm_ledger *ledger, struct jm_packed_entry entry)
 {
     struct jm_clock_repair *clock = &ledger->clock;
-    if (jm_entry_kind(entry) == JM_ENTRY_STEP)
+    if (jm_packed_entry_kind(entry) == JM_ENTRY_STEP)
         return file_step(ledger, entry);
-    if (jm_entry_kind(entry) >= JM_ENTRY_PROCESS_START) {
+    if (jm_packed_entry_kind(entry) >= JM_ENTRY_PROCESS_START) {
         /* A start or end that is delivered again is no evidence. */
-        struct jm_entry logged = entry;
+        struct jm_packed_entry logged = entry;
         size_t known = clock->lives_seen.count;
         const struct jm_key *key = jm_keys_intern(&clock->lives_seen, &logged, sizeof logged);
         if (!key || key->id < known)

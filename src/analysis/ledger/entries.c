@@ -14,12 +14,12 @@ enum {
 };
 
 /* Merged operations have no order of arrival, so they go last in their instant, by value. */
-static uint64_t tie_rank(struct jm_entry entry)
+static uint64_t tie_rank(struct jm_packed_entry entry)
 {
-    return jm_entry_kind(entry) >= JM_ENTRY_SAVE ? entry.bits & ~REMOVED : 0;
+    return jm_packed_entry_kind(entry) >= JM_ENTRY_SAVE ? entry.bits & ~REMOVED : 0;
 }
 
-static bool precedes(struct jm_entry a, struct jm_entry b)
+static bool precedes(struct jm_packed_entry a, struct jm_packed_entry b)
 {
     return a.time < b.time || (a.time == b.time && tie_rank(a) < tie_rank(b));
 }
@@ -31,12 +31,12 @@ static void touch(struct jm_entries *entries, double time)
     entries->unsettled = true;
 }
 
-int jm_entries_add(struct jm_entries *entries, struct jm_entry entry)
+int jm_entries_add(struct jm_entries *entries, struct jm_packed_entry entry)
 {
     size_t last = entries->count, at = last;
     if (last >= UINT32_MAX - 1 || !JM_ARRAY_GROW(entries->items, entries->count))
         return -ENOMEM;
-    struct jm_entry *items = entries->items;
+    struct jm_packed_entry *items = entries->items;
     if (entries->sorted_count == last && (last < FEW || !precedes(entry, items[last - FEW]))) {
         for (; at > 0 && precedes(entry, items[at - 1]); at--)
             items[at] = items[at - 1];
@@ -48,7 +48,7 @@ int jm_entries_add(struct jm_entries *entries, struct jm_entry entry)
     return 0;
 }
 
-void jm_entries_remove(struct jm_entries *entries, struct jm_entry entry)
+void jm_entries_remove(struct jm_entries *entries, struct jm_packed_entry entry)
 {
     size_t at = jm_entries_before(entries, entry.time);
     for (; at < entries->count && entries->items[at].time == entry.time; at++) {
@@ -61,7 +61,7 @@ void jm_entries_remove(struct jm_entries *entries, struct jm_entry entry)
 }
 
 /* Stable. `scratch` holds half of the items. */
-static void merge_sort(struct jm_entry *items, size_t count, struct jm_entry *scratch)
+static void merge_sort(struct jm_packed_entry *items, size_t count, struct jm_packed_entry *scratch)
 {
     if (count < 2)
         return;
@@ -79,9 +79,9 @@ static void merge_sort(struct jm_entry *items, size_t count, struct jm_entry *sc
 /* Sorts what came out of order, and merges it in from the back. */
 static int sort_tail(struct jm_entries *entries)
 {
-    struct jm_entry *items = entries->items;
+    struct jm_packed_entry *items = entries->items;
     size_t left = entries->sorted_count, right = entries->count - left;
-    struct jm_entry *tail = reallocarray(NULL, right, sizeof *tail);
+    struct jm_packed_entry *tail = reallocarray(NULL, right, sizeof *tail);
     if (!tail)
         return -ENOMEM;
     merge_sort(items + left, right, tail);
@@ -94,7 +94,7 @@ static int sort_tail(struct jm_entries *entries)
 }
 
 /* Marks the repeats among entries of one instant. */
-static int mark_duplicates(struct jm_entry *items, size_t count)
+static int mark_duplicates(struct jm_packed_entry *items, size_t count)
 {
     if (count <= FEW) {
         for (size_t i = 1; i < count; i++)
@@ -117,7 +117,7 @@ static int mark_duplicates(struct jm_entry *items, size_t count)
 
 static int compact(struct jm_entries *entries, size_t first)
 {
-    struct jm_entry *items = entries->items;
+    struct jm_packed_entry *items = entries->items;
     while (first + 1 < entries->count && items[first].time < items[first + 1].time &&
            !(items[first].bits & REMOVED))
         first++;

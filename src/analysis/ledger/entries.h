@@ -11,7 +11,7 @@
 #define JM_ENTRY_MAX_VALUE ((UINT64_C(1) << 59) - 1)
 
 /* With the meaning of the entry's value. */
-enum jm_entry_kind {
+enum jm_packed_entry_kind {
     JM_ENTRY_STEP,          /* Its number. */
     JM_ENTRY_BEGIN,         /* A span's key. */
     JM_ENTRY_BLOCKING_LOAD, /* A begin that was said to block. */
@@ -27,39 +27,40 @@ enum jm_entry_kind {
     JM_ENTRY_RESTORE,
 };
 
-struct jm_entry {
+struct jm_packed_entry {
     double time;
     uint64_t bits; /* From the lowest: 4 for the kind, 1 for "removed", 59 for the value. */
 };
 
-static inline struct jm_entry jm_entry_make(double time, enum jm_entry_kind kind, uint64_t value)
+static inline struct jm_packed_entry
+jm_packed_entry_make(double time, enum jm_packed_entry_kind kind, uint64_t value)
 {
-    return (struct jm_entry){time, value << 5 | kind};
+    return (struct jm_packed_entry){time, value << 5 | kind};
 }
 
-static inline enum jm_entry_kind jm_entry_kind(struct jm_entry entry)
+static inline enum jm_packed_entry_kind jm_packed_entry_kind(struct jm_packed_entry entry)
 {
-    return (enum jm_entry_kind)(entry.bits & 15);
+    return (enum jm_packed_entry_kind)(entry.bits & 15);
 }
 
-static inline uint64_t jm_entry_value(struct jm_entry entry)
+static inline uint64_t jm_packed_entry_value(struct jm_packed_entry entry)
 {
     return entry.bits >> 5;
 }
 
 /* All zeroes is empty. Entries of one instant stay in their order of arrival. */
 struct jm_entries {
-    struct jm_entry *items;
+    struct jm_packed_entry *items;
     size_t count;
     size_t sorted_count; /* The rest wait to be sorted in. */
     bool unsettled, changed;
     double unsettled_time, changed_time;
 };
 
-int jm_entries_add(struct jm_entries *entries, struct jm_entry entry);
+int jm_entries_add(struct jm_entries *entries, struct jm_packed_entry entry);
 
 /* Takes effect at the next settling. Nothing may have been added since the last. */
-void jm_entries_remove(struct jm_entries *entries, struct jm_entry entry);
+void jm_entries_remove(struct jm_entries *entries, struct jm_packed_entry entry);
 
 /* Sorts, and drops duplicates, as far back as the changes reach. Read `items` only after it. */
 int jm_entries_settle(struct jm_entries *entries);

@@ -20,7 +20,7 @@ int jm_intake_start(struct jm_ledger *ledger)
     return 0;
 }
 
-static enum jm_account account_of(const struct jm_event *event)
+static enum jm_ledger_account account_of(const struct jm_event *event)
 {
     switch (event->phase) {
     case JM_PHASE_ACCELERATOR_INIT:
@@ -45,7 +45,7 @@ static enum jm_account account_of(const struct jm_event *event)
 
 static struct jm_key *span_key(struct jm_ledger *ledger, const struct jm_event *event)
 {
-    enum jm_account account = account_of(event);
+    enum jm_ledger_account account = account_of(event);
     if (account != JM_ACCOUNT_CUSTOM && event->phase != JM_PHASE_ELASTIC_WAIT)
         return ledger->span_keys.items[account];
     const char *label = event->label && *event->label ? event->label : "unknown";
@@ -63,16 +63,16 @@ static struct jm_key *span_key(struct jm_ledger *ledger, const struct jm_event *
     return jm_keys_intern(&ledger->span_keys, ledger->scratch, size);
 }
 
-static int file_key(struct jm_ledger *ledger, double time, enum jm_entry_kind kind,
+static int file_key(struct jm_ledger *ledger, double time, enum jm_packed_entry_kind kind,
                     const struct jm_key *key)
 {
-    return key ? jm_clock_file(ledger, jm_entry_make(time, kind, key->id)) : -ENOMEM;
+    return key ? jm_clock_file(ledger, jm_packed_entry_make(time, kind, key->id)) : -ENOMEM;
 }
 
 static int add_edge(struct jm_ledger *ledger, const struct jm_event *event)
 {
     bool begins = event->kind == JM_EVENT_BEGIN;
-    enum jm_entry_kind kind;
+    enum jm_packed_entry_kind kind;
     if (event->phase == JM_PHASE_JOB) {
         kind = begins ? JM_ENTRY_JOB_START : JM_ENTRY_JOB_END;
     } else if (event->phase == JM_PHASE_PROCESS) {
@@ -81,7 +81,7 @@ static int add_edge(struct jm_ledger *ledger, const struct jm_event *event)
         kind = event->blocking == JM_BLOCKING_YES ? JM_ENTRY_BLOCKING_LOAD : JM_ENTRY_BEGIN;
         return file_key(ledger, event->time, begins ? kind : JM_ENTRY_END, span_key(ledger, event));
     }
-    return jm_clock_file(ledger, jm_entry_make(event->time, kind, !begins && event->failed));
+    return jm_clock_file(ledger, jm_packed_entry_make(event->time, kind, !begins && event->failed));
 }
 
 static int add_report(struct jm_ledger *ledger, const struct jm_event *event, double time)
@@ -129,7 +129,7 @@ static int add_event(struct jm_ledger *ledger, const struct jm_event *event)
     case JM_EVENT_STEP:
         if (event->step > JM_ENTRY_MAX_VALUE)
             return 0;
-        return jm_clock_file(ledger, jm_entry_make(time, JM_ENTRY_STEP, event->step));
+        return jm_clock_file(ledger, jm_packed_entry_make(time, JM_ENTRY_STEP, event->step));
     case JM_EVENT_BEGIN:
     case JM_EVENT_END:
         return add_edge(ledger, event);
@@ -138,7 +138,7 @@ static int add_event(struct jm_ledger *ledger, const struct jm_event *event)
     case JM_EVENT_SLICES:
         return add_slices(ledger, event);
     case JM_EVENT_STEPS_UNKNOWN:
-        return jm_clock_file(ledger, jm_entry_make(time, JM_ENTRY_STEPS_UNKNOWN, 0));
+        return jm_clock_file(ledger, jm_packed_entry_make(time, JM_ENTRY_STEPS_UNKNOWN, 0));
     default:
         return 0;
     }

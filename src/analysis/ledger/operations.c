@@ -10,25 +10,25 @@ enum {
     IDENTITY_BITS = 16
 };
 
-double jm_operation_seconds(struct jm_entry merged)
+double jm_operation_seconds(struct jm_packed_entry merged)
 {
-    return (double)(jm_entry_value(merged) >> IDENTITY_BITS) / 1e6;
+    return (double)(jm_packed_entry_value(merged) >> IDENTITY_BITS) / 1e6;
 }
 
-static struct jm_entry merged_entry(const struct jm_operation *operation)
+static struct jm_packed_entry merged_entry(const struct jm_operation *operation)
 {
     uint64_t us = (uint64_t)fmin(operation->seconds_sum / operation->reports * 1e6 + 0.5,
                                  (double)(JM_ENTRY_MAX_VALUE >> IDENTITY_BITS));
-    return jm_entry_make(operation->first_start + operation->delay_sum / operation->reports,
-                         operation->restore ? JM_ENTRY_RESTORE : JM_ENTRY_SAVE,
-                         us << IDENTITY_BITS | operation->identity);
+    return jm_packed_entry_make(operation->first_start + operation->delay_sum / operation->reports,
+                                operation->restore ? JM_ENTRY_RESTORE : JM_ENTRY_SAVE,
+                                us << IDENTITY_BITS | operation->identity);
 }
 
 /* The operations before `settled` have all their reports already. */
-static int take_report(struct jm_ledger *ledger, struct jm_entry entry, size_t settled)
+static int take_report(struct jm_ledger *ledger, struct jm_packed_entry entry, size_t settled)
 {
     struct jm_operation_report report;
-    memcpy(&report, ledger->details.items[jm_entry_value(entry)]->bytes, sizeof report);
+    memcpy(&report, ledger->details.items[jm_packed_entry_value(entry)]->bytes, sizeof report);
     uint64_t identity[] = {report.step, report.directory, report.restore};
     struct jm_key *key = jm_keys_intern(&ledger->operation_keys, identity, sizeof identity);
     if (!key)
@@ -74,7 +74,7 @@ int jm_operations_update(struct jm_ledger *ledger)
         if (take_report(ledger, ledger->reports.items[i], settled) < 0)
             return -ENOMEM;
     for (size_t i = settled; i < ledger->operation_count; i++) {
-        struct jm_entry entry = merged_entry(&ledger->operations[i]);
+        struct jm_packed_entry entry = merged_entry(&ledger->operations[i]);
         ledger->operations[i].latest_end =
             fmax(entry.time + jm_operation_seconds(entry),
                  i ? ledger->operations[i - 1].latest_end : -INFINITY);

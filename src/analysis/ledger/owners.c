@@ -87,18 +87,18 @@ static const struct jm_step_segment *move_to(struct owners *owners, double time)
     return segment->attempt == owners->attempt ? segment : NULL;
 }
 
-static double end_of(const struct owners *owners, const struct jm_span *span)
+static double end_of(const struct owners *owners, const struct jm_phase_span *span)
 {
     const struct jm_ledger *ledger = owners->ledger;
     const struct jm_attempt *attempt = &ledger->attempts[owners->attempt];
-    struct jm_entry begin = ledger->entries.items[span->begin];
+    struct jm_packed_entry begin = ledger->entries.items[span->begin];
     double end = attempt->end_time;
-    if (jm_entry_kind(begin) >= JM_ENTRY_SAVE)
+    if (jm_packed_entry_kind(begin) >= JM_ENTRY_SAVE)
         return fmin(end, begin.time + jm_operation_seconds(begin));
     if (span->closer != JM_NO_INDEX) {
-        struct jm_entry closer = ledger->entries.items[span->closer];
+        struct jm_packed_entry closer = ledger->entries.items[span->closer];
         end = fmin(end, closer.time);
-        if (jm_entry_kind(closer) == JM_ENTRY_END)
+        if (jm_packed_entry_kind(closer) == JM_ENTRY_END)
             return end;
     }
     if (span->next_step < ledger->step_count)
@@ -107,14 +107,14 @@ static double end_of(const struct owners *owners, const struct jm_span *span)
 }
 
 static bool load_blocks(const struct owners *owners, const struct jm_step_segment *segment,
-                        const struct jm_span *span, double start, double end)
+                        const struct jm_phase_span *span, double start, double end)
 {
     const struct jm_ledger *ledger = owners->ledger;
     size_t next = owners->steps_begun;
     if (span->first_load)
         return true;
     /* One during which a step starts has not held the loop up, whichever thread began it. */
-    if (jm_entry_kind(ledger->entries.items[span->begin]) == JM_ENTRY_BLOCKING_LOAD)
+    if (jm_packed_entry_kind(ledger->entries.items[span->begin]) == JM_ENTRY_BLOCKING_LOAD)
         return !segment || next == segment->end || jm_step_time(ledger, next) <= start ||
                jm_step_time(ledger, next) >= end;
     if (!segment)
@@ -131,21 +131,21 @@ static int count_save(struct jm_ledger *ledger, double start, double end)
 {
     if (ledger->save_count > 0 && start < ledger->saves[ledger->save_count - 1].end)
         return 0;
-    struct jm_save *save = JM_ARRAY_PUSH(ledger->saves, ledger->save_count);
+    struct jm_checkpoint_save *save = JM_ARRAY_PUSH(ledger->saves, ledger->save_count);
     if (!save)
         return -ENOMEM;
-    *save = (struct jm_save){start, end};
+    *save = (struct jm_checkpoint_save){start, end};
     return 0;
 }
 
 static int take_span(struct owners *owners, size_t index)
 {
     struct jm_ledger *ledger = owners->ledger;
-    struct jm_span *span = &ledger->spans[index];
+    struct jm_phase_span *span = &ledger->spans[index];
     double start = ledger->entries.items[span->begin].time;
     const struct jm_step_segment *segment = move_to(owners, start);
     double end = end_of(owners, span);
-    enum jm_account account = jm_key_account(ledger, span->key);
+    enum jm_ledger_account account = jm_key_account(ledger, span->key);
     span->in_the_clear = owners->reach <= start && owners->booked_time < start;
     if (book_until(owners, start) < 0)
         return -ENOMEM;

@@ -13,9 +13,9 @@ static size_t copies_between(const struct jm_entries *entries, double from, doub
     uint64_t highest = 0, previous = 0;
     size_t first = jm_entries_before(entries, from), end = jm_entries_before(entries, to);
     for (size_t i = first; i < end && i < first + SAMPLED_ENTRIES; i++) {
-        if (jm_entry_kind(entries->items[i]) != JM_ENTRY_STEP)
+        if (jm_packed_entry_kind(entries->items[i]) != JM_ENTRY_STEP)
             continue;
-        uint64_t number = jm_entry_value(entries->items[i]);
+        uint64_t number = jm_packed_entry_value(entries->items[i]);
         if (steps == 0 || number > highest) {
             highest = number;
             records++;
@@ -35,13 +35,13 @@ static size_t copies_between(const struct jm_entries *entries, double from, doub
 static size_t close_start_before(const struct jm_ledger *ledger,
                                  const struct jm_observed_attempt *observed, size_t index)
 {
-    const struct jm_entry *lives = ledger->lives.items;
+    const struct jm_packed_entry *lives = ledger->lives.items;
     double earliest = lives[index].time - JM_RANK_SKEW_SECONDS;
     size_t begun = JM_COUNT_UP_TO(observed, ledger->observed_count, start_time, lives[index].time);
     if (begun > 1)
         earliest = fmax(earliest, observed[begun - 2].end_time);
     for (size_t i = index; i-- > 0 && lives[i].time >= earliest;) {
-        if (jm_entry_kind(lives[i]) >= JM_ENTRY_PROCESS_END)
+        if (jm_packed_entry_kind(lives[i]) >= JM_ENTRY_PROCESS_END)
             break;
         if (lives[i].bits == lives[index].bits)
             return i;
@@ -49,14 +49,14 @@ static size_t close_start_before(const struct jm_ledger *ledger,
     return index;
 }
 
-static void find_echoes_of(const struct jm_ledger *ledger, enum jm_entry_kind kind,
+static void find_echoes_of(const struct jm_ledger *ledger, enum jm_packed_entry_kind kind,
                            const struct jm_observed_attempt *observed, unsigned char *echoes)
 {
-    const struct jm_entry *lives = ledger->lives.items;
+    const struct jm_packed_entry *lives = ledger->lives.items;
     size_t ranks = 1, missing = 0;
     double next_time = INFINITY;
     for (size_t i = ledger->lives.count; i-- > 0;) {
-        if (jm_entry_kind(lives[i]) != kind)
+        if (jm_packed_entry_kind(lives[i]) != kind)
             continue;
         size_t before = close_start_before(ledger, observed, i);
         if (before != i && missing == 0) {

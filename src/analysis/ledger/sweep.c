@@ -26,7 +26,7 @@ static struct jm_key *key_of(const struct jm_ledger *ledger, uint32_t span)
     return ledger->span_keys.items[ledger->spans[span].key];
 }
 
-static void note_change(struct sweep *sweep, const struct jm_span *span)
+static void note_change(struct sweep *sweep, const struct jm_phase_span *span)
 {
     double time = sweep->ledger->entries.items[span->begin].time;
     if (time < sweep->changed_time)
@@ -38,7 +38,7 @@ static void rewind_spans(struct sweep *sweep, size_t entry)
     struct jm_ledger *ledger = sweep->ledger;
     for (; ledger->closing_count > 0; ledger->closing_count--) {
         uint32_t index = ledger->closings[ledger->closing_count - 1];
-        struct jm_span *span = &ledger->spans[index];
+        struct jm_phase_span *span = &ledger->spans[index];
         if (span->closer < entry)
             break;
         span->closer = JM_NO_INDEX;
@@ -87,10 +87,10 @@ static size_t rewind_to_step(struct sweep *sweep)
 
 /* Whether a number that does not rise is only a copy of a step already taken. */
 static bool is_copy(const struct sweep *sweep, const struct jm_step_segment *segment,
-                    struct jm_entry entry)
+                    struct jm_packed_entry entry)
 {
     const struct jm_ledger *ledger = sweep->ledger;
-    uint64_t number = jm_entry_value(entry);
+    uint64_t number = jm_packed_entry_value(entry);
     if (!sweep->rolled_back && number == jm_step_number(ledger, segment->end - 1))
         return true;
     if (!sweep->several_ranks)
@@ -106,11 +106,11 @@ static bool is_copy(const struct sweep *sweep, const struct jm_step_segment *seg
 static int take_step(struct sweep *sweep, uint32_t index)
 {
     struct jm_ledger *ledger = sweep->ledger;
-    struct jm_entry entry = ledger->entries.items[index];
+    struct jm_packed_entry entry = ledger->entries.items[index];
     uint32_t count = (uint32_t)ledger->step_count;
     struct jm_step_segment *segment = count ? &ledger->segments[ledger->segment_count - 1] : NULL;
     bool goes_on = segment && segment->attempt == sweep->attempt;
-    if (goes_on && jm_entry_value(entry) <= jm_step_number(ledger, count - 1)) {
+    if (goes_on && jm_packed_entry_value(entry) <= jm_step_number(ledger, count - 1)) {
         if (is_copy(sweep, segment, entry)) {
             sweep->rolled_back = false;
             return 0;
@@ -145,7 +145,7 @@ static int push_index(uint32_t **items, size_t *count, uint32_t index)
 }
 
 /* The key's span that is under way in this attempt, or NULL. */
-static struct jm_span *open_span(const struct sweep *sweep, uint64_t key)
+static struct jm_phase_span *open_span(const struct sweep *sweep, uint64_t key)
 {
     const struct jm_ledger *ledger = sweep->ledger;
     uint32_t latest = ledger->span_keys.items[key]->latest;
@@ -154,7 +154,7 @@ static struct jm_span *open_span(const struct sweep *sweep, uint64_t key)
     return &ledger->spans[latest];
 }
 
-static int close_span(struct sweep *sweep, struct jm_span *span, uint32_t closer)
+static int close_span(struct sweep *sweep, struct jm_phase_span *span, uint32_t closer)
 {
     struct jm_ledger *ledger = sweep->ledger;
     span->closer = closer;
@@ -166,17 +166,17 @@ static int close_span(struct sweep *sweep, struct jm_span *span, uint32_t closer
 static int add_span(struct sweep *sweep, uint32_t index, uint32_t key)
 {
     struct jm_ledger *ledger = sweep->ledger;
-    enum jm_account account = jm_key_account(ledger, key);
+    enum jm_ledger_account account = jm_key_account(ledger, key);
     size_t loads = ledger->first_load_count;
     bool first_load = account == JM_ACCOUNT_LOAD &&
                       (loads == 0 || ledger->first_loads[loads - 1] < sweep->first_entry);
     if (first_load && push_index(&ledger->first_loads, &ledger->first_load_count, index) < 0)
         return -ENOMEM;
-    struct jm_span *span = JM_ARRAY_GROW(ledger->spans, ledger->span_count);
+    struct jm_phase_span *span = JM_ARRAY_GROW(ledger->spans, ledger->span_count);
     if (!span)
         return -ENOMEM;
-    *span =
-        (struct jm_span){index, JM_NO_INDEX, (uint32_t)ledger->step_count, key, first_load, false};
+    *span = (struct jm_phase_span){index, JM_NO_INDEX, (uint32_t)ledger->step_count,
+                                   key,   first_load,  false};
     sweep->rolled_back |= account >= JM_ACCOUNT_RESTORE && account <= JM_ACCOUNT_REINIT;
     return 0;
 }
@@ -184,7 +184,7 @@ static int add_span(struct sweep *sweep, uint32_t index, uint32_t key)
 static int take_begin(struct sweep *sweep, uint32_t index, uint32_t key)
 {
     struct jm_ledger *ledger = sweep->ledger;
-    struct jm_span *open = open_span(sweep, key);
+    struct jm_phase_span *open = open_span(sweep, key);
     if (open && sweep->several_ranks && open->next_step == ledger->step_count)
         return 0;
     /* One left open by an earlier attempt is closed too, so that a rewind finds it again. */
@@ -197,7 +197,7 @@ static int take_begin(struct sweep *sweep, uint32_t index, uint32_t key)
 
 static int take_end(struct sweep *sweep, uint32_t index, uint32_t key)
 {
-    struct jm_span *open = open_span(sweep, key);
+    struct jm_phase_span *open = open_span(sweep, key);
     /* The end of a load need not repeat that it did not block. */
     if (!open && key == JM_ACCOUNT_LOAD)
         open = open_span(sweep, JM_ACCOUNT_ASYNC_LOAD);
@@ -206,13 +206,13 @@ static int take_end(struct sweep *sweep, uint32_t index, uint32_t key)
 
 static int take_slices(struct jm_ledger *ledger, uint32_t index)
 {
-    struct jm_entry entry = ledger->entries.items[index];
+    struct jm_packed_entry entry = ledger->entries.items[index];
     struct jm_slice_sample *sample = JM_ARRAY_PUSH(ledger->slices, ledger->slice_count);
     if (!sample)
         return -ENOMEM;
     sample->time = entry.time;
     sample->entry = index;
-    memcpy(sample->shares, ledger->details.items[jm_entry_value(entry)]->bytes,
+    memcpy(sample->shares, ledger->details.items[jm_packed_entry_value(entry)]->bytes,
            sizeof sample->shares);
     for (size_t i = 0; i < 2 && ledger->slice_count > 1; i++)
         sample->integrals[i] =
@@ -223,15 +223,15 @@ static int take_slices(struct jm_ledger *ledger, uint32_t index)
 static int take_entry(struct sweep *sweep, uint32_t index)
 {
     struct jm_ledger *ledger = sweep->ledger;
-    struct jm_entry entry = ledger->entries.items[index];
-    switch (jm_entry_kind(entry)) {
+    struct jm_packed_entry entry = ledger->entries.items[index];
+    switch (jm_packed_entry_kind(entry)) {
     case JM_ENTRY_STEP:
         return take_step(sweep, index);
     case JM_ENTRY_BEGIN:
     case JM_ENTRY_BLOCKING_LOAD:
-        return take_begin(sweep, index, (uint32_t)jm_entry_value(entry));
+        return take_begin(sweep, index, (uint32_t)jm_packed_entry_value(entry));
     case JM_ENTRY_END:
-        return take_end(sweep, index, (uint32_t)jm_entry_value(entry));
+        return take_end(sweep, index, (uint32_t)jm_packed_entry_value(entry));
     case JM_ENTRY_SAVE:
         return add_span(sweep, index, JM_ACCOUNT_SAVE);
     case JM_ENTRY_RESTORE:
@@ -257,9 +257,9 @@ int jm_sweep_update(struct jm_ledger *ledger, double *changed_time)
         sweep.rolled_back = sweep.steps_unknown = false;
         size_t end = jm_entries_before(&ledger->entries, attempt->next_start_time);
         for (index = index > sweep.first_entry ? index : sweep.first_entry; index < end; index++) {
-            struct jm_entry entry = ledger->entries.items[index];
+            struct jm_packed_entry entry = ledger->entries.items[index];
             /* An end that comes too late still shows that its span lasted to the attempt's. */
-            if (entry.time > attempt->end_time && jm_entry_kind(entry) != JM_ENTRY_END)
+            if (entry.time > attempt->end_time && jm_packed_entry_kind(entry) != JM_ENTRY_END)
                 continue;
             if (take_entry(&sweep, (uint32_t)index) < 0)
                 return -ENOMEM;

@@ -31,7 +31,7 @@ bool jm_periods_agree(double a, double b)
 }
 
 static size_t find_runs(const struct jm_bins *bins, const struct jm_beat *beat,
-                        struct jm_span *runs)
+                        struct jm_time_range *runs)
 {
     const double *values = beat->detrended ? bins->rest : bins->values;
     /* Without a branch, since noise would mispredict every other one. */
@@ -48,7 +48,7 @@ static size_t find_runs(const struct jm_bins *bins, const struct jm_beat *beat,
     return (edges + 1) / 2;
 }
 
-static size_t join(struct jm_span *phases, size_t count, double pause)
+static size_t join(struct jm_time_range *phases, size_t count, double pause)
 {
     size_t kept = count > 0;
     for (size_t i = 1; i < count; i++) {
@@ -61,13 +61,13 @@ static size_t join(struct jm_span *phases, size_t count, double pause)
 }
 
 size_t jm_beat_phases(const struct jm_bins *bins, const struct jm_beat *beat,
-                      struct jm_span *phases)
+                      struct jm_time_range *phases)
 {
     return join(phases, find_runs(bins, beat, phases), beat->pause);
 }
 
-static double weigh(struct jm_bins *bins, const struct view *view, const struct jm_span *phases,
-                    size_t count)
+static double weigh(struct jm_bins *bins, const struct view *view,
+                    const struct jm_time_range *phases, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         double sum = 0;
@@ -80,7 +80,7 @@ static double weigh(struct jm_bins *bins, const struct view *view, const struct 
 
 /* A phase that was under way when sampling began has no known start. */
 static bool starts_midway(const struct jm_bins *bins, const struct jm_beat *beat,
-                          const struct jm_span *phases, size_t count)
+                          const struct jm_time_range *phases, size_t count)
 {
     if (count < 3 || phases[0].start > beat->pause || (beat->on_off && !bins->sampled))
         return false;
@@ -90,9 +90,9 @@ static bool starts_midway(const struct jm_bins *bins, const struct jm_beat *beat
 }
 
 /* A job often ends with a phase, and a trace adds that last moment to the sample before. */
-static void place_last(const struct jm_bins *bins, struct jm_span *phases, size_t count)
+static void place_last(const struct jm_bins *bins, struct jm_time_range *phases, size_t count)
 {
-    struct jm_span *last = &phases[count - 1];
+    struct jm_time_range *last = &phases[count - 1];
     double usual = (last[-1].start - phases[0].start) / (double)(count - 2);
     if (bins->overhangs && last->start + 1 == (double)bins->count &&
         last->start - last[-1].start < usual - 0.5)
@@ -130,7 +130,7 @@ static double max_chance(const struct jm_beat *beat, bool clear)
 }
 
 static void try_level(struct jm_bins *bins, const struct view *view, struct jm_beat beat,
-                      double period, struct jm_span *phases, struct jm_beat *best)
+                      double period, struct jm_time_range *phases, struct jm_beat *best)
 {
     size_t count = find_runs(bins, &beat, phases), before = 0;
     double high = 0;
@@ -167,8 +167,8 @@ static double noise_of(struct jm_bins *bins, const struct view *view)
     return jm_select(bins->scratch, count, count / 2);
 }
 
-static void try_view(struct jm_bins *bins, struct view *view, double period, struct jm_span *phases,
-                     struct jm_beat *best)
+static void try_view(struct jm_bins *bins, struct view *view, double period,
+                     struct jm_time_range *phases, struct jm_beat *best)
 {
     /* Below the median for a signal that dips, and above it for one that bursts. */
     static const double below[] = {0.35, 0.7, 1}, above[] = {0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.7};
@@ -193,7 +193,7 @@ static void try_view(struct jm_bins *bins, struct view *view, double period, str
     }
 }
 
-struct jm_beat jm_beat_find(struct jm_bins *bins, double period, struct jm_span *phases)
+struct jm_beat jm_beat_find(struct jm_bins *bins, double period, struct jm_time_range *phases)
 {
     struct jm_beat best = {0};
     struct view view = {bins->values, bins->min, bins->median, bins->max, 0};

@@ -17,11 +17,11 @@ struct jm_beat {
 
 /* `phases` is scratch with room for as many as there are bins. With a `period` above 0, only beats
  * near that are considered. */
-struct jm_beat jm_beat_find(struct jm_bins *bins, double period, struct jm_span *phases);
+struct jm_beat jm_beat_find(struct jm_bins *bins, double period, struct jm_time_range *phases);
 
 /* Fills `phases`, in bins, and returns their count. */
 size_t jm_beat_phases(const struct jm_bins *bins, const struct jm_beat *beat,
-                      struct jm_span *phases);
+                      struct jm_time_range *phases);
 
 bool jm_periods_agree(double a, double b);
 

@@ -16,7 +16,7 @@ struct gaps {
     double strays;
 };
 
-static void sort_gaps(const struct jm_span *phases, size_t count, double usual, double blur,
+static void sort_gaps(const struct jm_time_range *phases, size_t count, double usual, double blur,
                       struct gaps *gaps, double *last_start)
 {
     double slack = 0.25 + 0.5 * blur / usual;
@@ -69,7 +69,7 @@ static double chance_of(const struct gaps *gaps, double spread, double shape)
 
 /* The slope of a line through the starts, which their rounding moves less than it does the mean
  * gap. */
-static double fitted_period(const struct jm_span *phases, size_t count)
+static double fitted_period(const struct jm_time_range *phases, size_t count)
 {
     double n = (double)count, sum = 0;
     for (size_t i = 0; i < count; i++)
@@ -77,8 +77,8 @@ static double fitted_period(const struct jm_span *phases, size_t count)
     return 12 * sum / (n * (n * n - 1));
 }
 
-bool jm_spacing_judge(struct jm_bins *bins, const struct jm_span *phases, size_t count, double dead,
-                      double quiet, struct jm_spacing *out)
+bool jm_spacing_judge(struct jm_bins *bins, const struct jm_time_range *phases, size_t count,
+                      double dead, double quiet, struct jm_spacing *out)
 {
     if (count <= MIN_CYCLES)
         return false;

@@ -16,7 +16,7 @@ struct jm_spacing {
 
 /* `dead` is how long after a phase's start no other could have been seen. Nothing happened in the
  * first `quiet` bins. False if they are not regular, by chance or not. Uses the bins' scratch. */
-bool jm_spacing_judge(struct jm_bins *bins, const struct jm_span *phases, size_t count, double dead,
-                      double quiet, struct jm_spacing *out);
+bool jm_spacing_judge(struct jm_bins *bins, const struct jm_time_range *phases, size_t count,
+                      double dead, double quiet, struct jm_spacing *out);
 
 #endif

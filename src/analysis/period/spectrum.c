@@ -147,9 +147,9 @@ static double fundamental(const struct spectrum *spectrum, double cycles, double
     return cycles;
 }
 
-static struct jm_line strongest_line(const struct spectrum *spectrum)
+static struct jm_spectral_line strongest_line(const struct spectrum *spectrum)
 {
-    struct jm_line line = {0};
+    struct jm_spectral_line line = {0};
     double best_cycles = 0, best_power = 0;
     for (size_t i = 1; i < spectrum->count; i++) {
         const double *power = &spectrum->power[i];
@@ -163,7 +163,7 @@ static struct jm_line strongest_line(const struct spectrum *spectrum)
             continue;
         best_cycles = cycles;
         best_power = *power;
-        line = (struct jm_line){true, 0, share_at(spectrum, *power), chance};
+        line = (struct jm_spectral_line){true, 0, share_at(spectrum, *power), chance};
     }
     if (line.found)
         line.period = 2 * spectrum->highest / fundamental(spectrum, best_cycles, best_power);
@@ -202,8 +202,8 @@ static double likeness(const struct jm_bins *bins, size_t lag)
 
 /* With few cycles, a line's own harmonics pass for the noise around it. But then each cycle looks
  * like the two before. */
-static struct jm_line line_of_like_cycles(const struct jm_bins *bins,
-                                          const struct spectrum *spectrum)
+static struct jm_spectral_line line_of_like_cycles(const struct jm_bins *bins,
+                                                   const struct spectrum *spectrum)
 {
     size_t top = 0;
     for (size_t i = 1; i < spectrum->count; i++)
@@ -212,14 +212,15 @@ static struct jm_line line_of_like_cycles(const struct jm_bins *bins,
     double share = share_at(spectrum, spectrum->power[top]);
     if (bins->count < MIN_ALIKE_BINS || !(cycles >= MIN_CYCLES && cycles <= MAX_ALIKE_CYCLES) ||
         share < MIN_ALIKE_SHARE)
-        return (struct jm_line){0};
+        return (struct jm_spectral_line){0};
     double period = (double)bins->count / cycles;
     bool alike = likeness(bins, (size_t)lround(period)) >= MIN_LIKENESS &&
                  likeness(bins, (size_t)lround(2 * period)) >= MIN_LIKENESS;
-    return alike ? (struct jm_line){true, period, share, MAX_CHANCE} : (struct jm_line){0};
+    return alike ? (struct jm_spectral_line){true, period, share, MAX_CHANCE}
+                 : (struct jm_spectral_line){0};
 }
 
-int jm_line_find(struct jm_bins *bins, struct jm_line *out, struct jm_error *err)
+int jm_spectral_line_find(struct jm_bins *bins, struct jm_spectral_line *out, struct jm_error *err)
 {
     int rc = load_kiss(err);
     if (rc < 0)

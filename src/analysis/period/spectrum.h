@@ -4,7 +4,7 @@
 
 #include "analysis/period/bins.h"
 
-struct jm_line {
+struct jm_spectral_line {
     bool found;
     double period; /* In bins. */
     double share;  /* Of the variance that is left without the trend. */
@@ -12,6 +12,6 @@ struct jm_line {
 };
 
 /* Fails as jm_period_find() does. Uses the bins' scratch. */
-int jm_line_find(struct jm_bins *bins, struct jm_line *out, struct jm_error *err);
+int jm_spectral_line_find(struct jm_bins *bins, struct jm_spectral_line *out, struct jm_error *err);
 
 #endif

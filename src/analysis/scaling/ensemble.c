@@ -56,7 +56,7 @@ struct jm_ensemble {
     struct jm_steps *points;
     struct jm_scatter scatters[JM_SCATTER_KINDS];
     size_t kind_count;
-    struct jm_member members[MAX_MEMBERS];
+    struct jm_fitted_member members[MAX_MEMBERS];
     double weights[MAX_MEMBERS];
     size_t member_count;
     double *member_rows;
@@ -116,8 +116,8 @@ static int survey(struct jm_ensemble *ensemble, const struct jm_sweep *sweep)
     }
     double least = INFINITY, sum = 0;
     for (size_t i = 0; i < sweep->count; i++) {
-        least = fmin(least, jm_sample_mean(&sweep->samples[i]));
-        sum += jm_sample_mean(&sweep->samples[i]);
+        least = fmin(least, jm_repeats_mean(&sweep->samples[i]));
+        sum += jm_repeats_mean(&sweep->samples[i]);
         ensemble->points[i] = steps_of(ensemble, sweep->samples[i].at);
     }
     ensemble->offset = least == 0 ? ZERO_SHARE * sum / (double)sweep->count : 0;
@@ -132,8 +132,8 @@ static struct jm_scale_belief repeat_error(const struct jm_sweep *sweep, double 
 {
     double freedom = 0, squares = 0;
     for (size_t i = 0; i < sweep->count; i++) {
-        const struct jm_sample *sample = &sweep->samples[i];
-        double mean = jm_sample_mean(sample) + offset;
+        const struct jm_repeats *sample = &sweep->samples[i];
+        double mean = jm_repeats_mean(sample) + offset;
         freedom += (double)sample->count - 1;
         squares += sample->squares / mean / mean / (double)sample->count;
     }
@@ -162,7 +162,7 @@ static void prepare(const struct jm_scatter *scatter, const double *ratios, size
 }
 
 /* Whether the formula meets every point, with enough points to spare that this is no luck. */
-static bool is_exact(const struct jm_member *member, size_t point_count)
+static bool is_exact(const struct jm_fitted_member *member, size_t point_count)
 {
     size_t count = member->formula.count;
     double tolerance = point_count > count + 1 ? EXACT_SCALE : EXACT_SCALE / 10;
@@ -194,10 +194,10 @@ static int add_members(struct jm_ensemble *ensemble, const struct jm_scatter *sc
         belief.weight / 2 * log(belief.weight * belief.scale * belief.scale) +
         lgamma_r(((double)n + belief.weight) / 2, &sign) - lgamma_r(belief.weight / 2, &sign);
     for (size_t i = 0; i < search.found_count; i++) {
-        struct jm_member *member = &ensemble->members[ensemble->member_count];
+        struct jm_fitted_member *member = &ensemble->members[ensemble->member_count];
         member->formula = search.found[i];
         member->rows = ensemble->member_rows + ensemble->member_count * n * JM_MEMBER_WIDTH;
-        if (!jm_member_fit(member, scatter, ratios, width, belief))
+        if (!jm_fitted_member_fit(member, scatter, ratios, width, belief))
             continue;
         member->score += common;
         ensemble->member_count++;
@@ -208,9 +208,9 @@ static int add_members(struct jm_ensemble *ensemble, const struct jm_scatter *sc
 /* Leaves only the simplest formula that is exact, if there is one. */
 static void prefer_exact(struct jm_ensemble *ensemble, const double *ratios)
 {
-    const struct jm_member *best = NULL;
+    const struct jm_fitted_member *best = NULL;
     for (size_t i = 0; i < ensemble->member_count; i++) {
-        const struct jm_member *member = &ensemble->members[i];
+        const struct jm_fitted_member *member = &ensemble->members[i];
         if (is_exact(member, ensemble->count) &&
             (!best || member->formula.count < best->formula.count))
             best = member;
@@ -220,13 +220,13 @@ static void prefer_exact(struct jm_ensemble *ensemble, const double *ratios)
     ensemble->members[0] = *best;
     ensemble->member_count = ensemble->kind_count = 1;
     ensemble->is_exact =
-        jm_member_fit(ensemble->members, ensemble->scatters, ratios, ensemble->terms.count + 1,
-                      (struct jm_scale_belief){1, EXACT_SCALE});
+        jm_fitted_member_fit(ensemble->members, ensemble->scatters, ratios,
+                             ensemble->terms.count + 1, (struct jm_scale_belief){1, EXACT_SCALE});
 }
 
-static const struct jm_member *best_member(const struct jm_ensemble *ensemble)
+static const struct jm_fitted_member *best_member(const struct jm_ensemble *ensemble)
 {
-    const struct jm_member *best = ensemble->members;
+    const struct jm_fitted_member *best = ensemble->members;
     for (size_t i = 1; i < ensemble->member_count; i++)
         best = ensemble->members[i].score > best->score ? &ensemble->members[i] : best;
     return best;
@@ -254,12 +254,12 @@ static void weigh(struct jm_ensemble *ensemble)
 
 /* A sample's mean, cut down if it is a lone peak along a parameter. No law of the search has one.
  */
-static double calmed(const struct jm_sweep *sweep, const struct jm_sample *sample)
+static double calmed(const struct jm_sweep *sweep, const struct jm_repeats *sample)
 {
-    double value = jm_sample_mean(sample);
+    double value = jm_repeats_mean(sample);
     for (size_t param = 0; param < JM_STUDY_MAX_PARAMS; param++) {
-        const struct jm_sample *below = NULL, *above = NULL;
-        for (const struct jm_sample *other = sweep->samples; other < sweep->samples + sweep->count;
+        const struct jm_repeats *below = NULL, *above = NULL;
+        for (const struct jm_repeats *other = sweep->samples; other < sweep->samples + sweep->count;
              other++) {
             double x = other->at[param];
             if (x == sample->at[param] || !jm_samples_in_line(sample, other, param))
@@ -270,7 +270,7 @@ static double calmed(const struct jm_sweep *sweep, const struct jm_sample *sampl
                 above = other;
         }
         if (below && above)
-            value = fmin(value, PEAK_FACTOR * fmax(jm_sample_mean(below), jm_sample_mean(above)));
+            value = fmin(value, PEAK_FACTOR * fmax(jm_repeats_mean(below), jm_repeats_mean(above)));
     }
     return value;
 }
@@ -357,12 +357,13 @@ static size_t consult(struct jm_ensemble *ensemble, const double *at,
     jm_terms_factors(&ensemble->terms, at, &factors);
     size_t count = 0;
     for (size_t i = 0; i < ensemble->member_count; i++) {
-        const struct jm_member *member = &ensemble->members[i];
+        const struct jm_fitted_member *member = &ensemble->members[i];
         double terms[JM_MAX_PARTS] = {0};
         for (size_t j = 0; j < member->formula.count; j++)
             terms[j] = jm_terms_value(&ensemble->terms, member->formula.terms[j], &factors);
         components[count].weight = ensemble->weights[i];
-        count += jm_member_predict(member, terms, &outlooks[member->kind], &components[count]);
+        count +=
+            jm_fitted_member_predict(member, terms, &outlooks[member->kind], &components[count]);
     }
     return count;
 }

@@ -22,7 +22,7 @@ struct work {
 /* The mean of the longest lines along `param` that pass through the first one's first point. */
 static struct jm_line mean_line(const struct work *work, size_t param)
 {
-    const struct jm_sample *samples = work->sweep->samples;
+    const struct jm_repeats *samples = work->sweep->samples;
     size_t n = work->sweep->count, first = 0;
     struct jm_line line = {work->memory, work->memory + n, work->memory + 2 * n, 0};
     double *lengths = work->memory + 3 * n, *repeats = line.scratch;
@@ -45,7 +45,7 @@ static struct jm_line mean_line(const struct work *work, size_t param)
                 line.x[line.count++] = samples[j].at[param];
                 line.y[at] = repeats[at] = 0;
             }
-            line.y[at] += jm_sample_mean(&samples[j]);
+            line.y[at] += jm_repeats_mean(&samples[j]);
             repeats[at]++;
         }
     }
@@ -90,7 +90,7 @@ static void decompose(double *columns, size_t n, size_t count, double axes[][MAX
 /* Sets the coefficients by least squares, with LAPACK's cut for singular values. */
 static void solve(const struct work *work, struct jm_formula *formula)
 {
-    const struct jm_sample *samples = work->sweep->samples;
+    const struct jm_repeats *samples = work->sweep->samples;
     size_t n = work->sweep->count, count = formula->term_count + 1;
     double axes[MAX_COLUMNS][MAX_COLUMNS] = {0}, squares[MAX_COLUMNS], largest = 0;
     for (size_t j = 0; j < count; j++) {
@@ -109,7 +109,7 @@ static void solve(const struct work *work, struct jm_formula *formula)
             continue;
         double along = 0;
         for (size_t i = 0; i < n; i++)
-            along += work->memory[j * n + i] * jm_sample_mean(&samples[i]);
+            along += work->memory[j * n + i] * jm_repeats_mean(&samples[i]);
         for (size_t k = 0; k < count; k++)
             solution[k] += axes[j][k] * along / squares[j];
     }
@@ -144,7 +144,7 @@ static bool every_term_matters(const struct jm_formula *formula, const struct jm
         bool matters = false;
         for (size_t i = 0; i < sweep->count && !matters; i++)
             matters = !(fabs(jm_term_value(&formula->terms[j], sweep->samples[i].at) /
-                             jm_sample_mean(&sweep->samples[i])) < JM_EXTRAP_LEAST_SHARE);
+                             jm_repeats_mean(&sweep->samples[i])) < JM_EXTRAP_LEAST_SHARE);
         if (!matters || formula->terms[j].coefficient == 0)
             return false;
     }

@@ -38,7 +38,7 @@ struct jm_misfit jm_formula_misfit(const struct jm_formula *formula, const struc
     struct jm_misfit misfit = {0};
     for (size_t i = 0; i < sweep->count; i++) {
         double predicted = jm_formula_value(formula, sweep->samples[i].at);
-        double measured = jm_sample_mean(&sweep->samples[i]);
+        double measured = jm_repeats_mean(&sweep->samples[i]);
         misfit.smape += jm_symmetric_error(predicted, measured) / (double)sweep->count;
         misfit.rss += (predicted - measured) * (predicted - measured);
     }

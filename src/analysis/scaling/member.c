@@ -8,7 +8,7 @@
 #define PART_COST 0.7
 
 /* Replaces `vector` by the solution of lower * x = vector. */
-static void substitute(const struct jm_member *member, double *vector)
+static void substitute(const struct jm_fitted_member *member, double *vector)
 {
     for (size_t j = 0; j < member->formula.count; j++)
         vector[j] = (vector[j] - jm_dot(member->lower[j], vector, j)) / member->lower[j][j];
@@ -16,8 +16,8 @@ static void substitute(const struct jm_member *member, double *vector)
 
 /* One step of Gauss and Newton in the logarithms of the coefficients. Returns the squared errors
  * that it leaves, and sets the determinant of the precision over that of the prior. */
-static double step(struct jm_member *member, double products[][JM_MEMBER_WIDTH], double variance,
-                   double *determinant)
+static double step(struct jm_fitted_member *member, double products[][JM_MEMBER_WIDTH],
+                   double variance, double *determinant)
 {
     size_t count = member->formula.count;
     double ridge = variance / (JM_COEFFICIENT_DOUBT * JM_COEFFICIENT_DOUBT);
@@ -36,8 +36,8 @@ static double step(struct jm_member *member, double products[][JM_MEMBER_WIDTH],
     return left > 0 ? left : 0;
 }
 
-bool jm_member_fit(struct jm_member *member, const struct jm_scatter *scatter, const double *ratios,
-                   size_t width, struct jm_scale_belief belief)
+bool jm_fitted_member_fit(struct jm_fitted_member *member, const struct jm_scatter *scatter,
+                          const double *ratios, size_t width, struct jm_scale_belief belief)
 {
     const struct jm_candidate *formula = &member->formula;
     size_t count = formula->count, n = scatter->count;
@@ -69,8 +69,9 @@ bool jm_member_fit(struct jm_member *member, const struct jm_scatter *scatter, c
     return isfinite(member->score);
 }
 
-bool jm_member_predict(const struct jm_member *member, const double terms[JM_MAX_PARTS],
-                       const struct jm_outlook *outlook, struct jm_component *out)
+bool jm_fitted_member_predict(const struct jm_fitted_member *member,
+                              const double terms[JM_MAX_PARTS], const struct jm_outlook *outlook,
+                              struct jm_component *out)
 {
     size_t count = member->formula.count;
     double sum = jm_dot(member->formula.coefficients, terms, count), own[JM_MEMBER_WIDTH] = {0};

@@ -9,7 +9,7 @@
 /* Numbers that a member keeps for each point. */
 #define JM_MEMBER_WIDTH (JM_MAX_PARTS + 1)
 
-struct jm_member {
+struct jm_fitted_member {
     struct jm_candidate formula;
     enum jm_scatter_kind kind;
     /* For each point, whitened: each term's share of the formula, and then the error. */
@@ -23,8 +23,8 @@ struct jm_member {
 
 /* `formula` and `rows` are set. `ratios` has, for each point, each term over the value, and one
  * number more. False if the formula is 0 at a point. */
-bool jm_member_fit(struct jm_member *member, const struct jm_scatter *scatter, const double *ratios,
-                   size_t width, struct jm_scale_belief belief);
+bool jm_fitted_member_fit(struct jm_fitted_member *member, const struct jm_scatter *scatter,
+                          const double *ratios, size_t width, struct jm_scale_belief belief);
 
 /* What its scatter foresees at a point: as from jm_scatter_foresee(). */
 struct jm_outlook {
@@ -34,7 +34,8 @@ struct jm_outlook {
 };
 
 /* The logarithm of the value, given those of its terms. False if the formula is 0 there. */
-bool jm_member_predict(const struct jm_member *member, const double terms[JM_MAX_PARTS],
-                       const struct jm_outlook *outlook, struct jm_component *out);
+bool jm_fitted_member_predict(const struct jm_fitted_member *member,
+                              const double terms[JM_MAX_PARTS], const struct jm_outlook *outlook,
+                              struct jm_component *out);
 
 #endif

@@ -6,7 +6,7 @@
 
 /* The values of one parameter among the points that agree in all the others. */
 struct line {
-    const struct jm_sample *through;
+    const struct jm_repeats *through;
     double values[JM_ADVISED_VALUES];
     size_t count;
 };

@@ -146,19 +146,6 @@ struct jm_drm *jm_drm_create(const char *root)
     return drm;
 }
 
-void jm_drm_destroy(struct jm_drm *drm)
-{
-    if (!drm)
-        return;
-    for (size_t i = 0; i < drm->count; i++) {
-        free(drm->cards[i].device);
-        free(drm->cards[i].hwmon);
-    }
-    free(drm->cards);
-    jm_drm_clients_free(&drm->clients);
-    free(drm);
-}
-
 static double either(const char *dir, const char *first, const char *second)
 {
     double value = jm_drm_number(dir, first);

@@ -9,9 +9,8 @@
 bool jm_drm_is_present(const char *root);
 
 struct jm_drm;
-/* `root` outlasts it. NULL without memory. */
+/* It and `root` last as long as the process. NULL without memory. */
 struct jm_drm *jm_drm_create(const char *root);
-void jm_drm_destroy(struct jm_drm *drm);
 
 /* Appends to the sample. With `slow`, also looks for new GPUs and clients. */
 void jm_drm_read(struct jm_drm *drm, bool slow, struct jm_gpu_sample *sample);

@@ -32,12 +32,6 @@ double jm_drm_number(const char *dir, const char *name)
     return end > text && (!*end || *end == '\n') && isfinite(number) ? number : NAN;
 }
 
-void jm_drm_clients_free(struct jm_drm_clients *clients)
-{
-    free(clients->handles);
-    *clients = (struct jm_drm_clients){0};
-}
-
 static bool read_client(const char *root, int32_t pid, int fd, struct jm_drm_client *out)
 {
     char name[64], text[4096];

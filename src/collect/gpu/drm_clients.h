@@ -10,8 +10,6 @@ struct jm_drm_clients {
     size_t count;
 };
 
-void jm_drm_clients_free(struct jm_drm_clients *clients);
-
 /* Goes through every process's descriptors, which is slow. */
 void jm_drm_clients_find(struct jm_drm_clients *clients, const char *root);
 

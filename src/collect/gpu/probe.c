@@ -67,7 +67,7 @@ bool jm_gpus_may_be_present(void)
 {
     static const char *const signs[] = {"/dev/nvidiactl", "/proc/driver/nvidia", "/dev/dxg"};
     const char *chosen = getenv(JM_NVML_VARIABLE);
-    if (jm_is_excluded(&(struct jm_sampler){.exclude = getenv(JM_EXCLUDE_VARIABLE)}, "gpu"))
+    if (jm_is_excluded(&(struct jm_sampling){.exclude = getenv(JM_EXCLUDE_VARIABLE)}, "gpu"))
         return false;
     if (chosen && *chosen && (!strchr(chosen, '/') || access(chosen, F_OK) == 0))
         return true;

@@ -34,7 +34,7 @@ static bool is_mounted(const struct jm_mountinfo *mounts, const char *controller
 
 /* Lines are "number:controllers:path", with no controllers for v2. The path lies in the sampler's
  * text. */
-static int read_own_path(struct jm_sampler *sampler, const char *controller, bool v2,
+static int read_own_path(struct jm_sampling *sampler, const char *controller, bool v2,
                          const char **path)
 {
     int rc = jm_source_read(sampler, NULL, sampler->roots.proc, "self/cgroup");
@@ -69,7 +69,7 @@ static int list_ancestors(struct jm_cgroup *cgroup, const char *dir, size_t top_
 
 /* A container mounts only its own part of the hierarchy. In a cgroup namespace, both paths start
  * from the namespace's root, and reach what lies outside it through "..". */
-static int locate(struct jm_sampler *sampler, const struct jm_mountinfo *mounts,
+static int locate(struct jm_sampling *sampler, const struct jm_mountinfo *mounts,
                   const char *controller, const char *path, struct jm_cgroup *cgroup)
 {
     char dir[PATH_MAX];
@@ -94,7 +94,7 @@ static int locate(struct jm_sampler *sampler, const struct jm_mountinfo *mounts,
     return rc < 0 ? jm_fail(&sampler->err, rc, "no memory for %s", dir) : 0;
 }
 
-static int find_among(struct jm_sampler *sampler, const struct jm_mountinfo *mounts,
+static int find_among(struct jm_sampling *sampler, const struct jm_mountinfo *mounts,
                       const char *controller, struct jm_cgroup *cgroup)
 {
     /* A controller that is bound to v1 is missing from a hybrid host's v2. */
@@ -103,12 +103,12 @@ static int find_among(struct jm_sampler *sampler, const struct jm_mountinfo *mou
         return jm_fail(&sampler->err, -ENODEV,
                        "%s/self/mountinfo: no cgroups with the %s controller", sampler->roots.proc,
                        controller);
-    const char *path = sampler->cgroup;
-    int rc = path ? 0 : read_own_path(sampler, controller, cgroup->v2, &path);
+    const char *path = NULL;
+    int rc = read_own_path(sampler, controller, cgroup->v2, &path);
     return rc < 0 || !path ? rc : locate(sampler, mounts, controller, path, cgroup);
 }
 
-int jm_cgroup_find(struct jm_sampler *sampler, const char *controller, struct jm_cgroup *cgroup)
+int jm_cgroup_find(struct jm_sampling *sampler, const char *controller, struct jm_cgroup *cgroup)
 {
     if (cgroup->depth > 0)
         return 0;

@@ -1,4 +1,4 @@
-/* Finding the folders of the sampler's cgroup, in v1, v2 and hybrid hierarchies. */
+/* Finding the folders of this process's cgroup, in v1, v2 and hybrid hierarchies. */
 #ifndef JM_COLLECT_NODE_CGROUP_H
 #define JM_COLLECT_NODE_CGROUP_H
 
@@ -14,7 +14,7 @@ struct jm_cgroup {
 };
 
 /* Does nothing if it has been found. -ENODEV if no hierarchy with that controller is mounted. */
-int jm_cgroup_find(struct jm_sampler *sampler, const char *controller, struct jm_cgroup *cgroup);
+int jm_cgroup_find(struct jm_sampling *sampler, const char *controller, struct jm_cgroup *cgroup);
 void jm_cgroup_free(struct jm_cgroup *cgroup);
 
 #endif

@@ -18,7 +18,7 @@ enum {
 };
 #define STAT_COUNT 3 /* The counters, from THROTTLED on. */
 
-static const struct jm_metric metrics[] = {
+static const struct jm_node_metric metrics[] = {
     [LIMIT] = {JM_GAUGE, JM_SERIES_CPU_LIMIT, "The lesser of the quota and the cpuset.", 1},
     [QUOTA] = {JM_GAUGE, "jobmeter_cgroup_cpu_quota_cores", "The tightest CPU quota.", 1},
     [CPUSET] = {JM_GAUGE, "jobmeter_cgroup_cpuset_cores", "CPUs in the cpuset, if not all.", 1},
@@ -45,7 +45,7 @@ struct cgroup_cpu {
 };
 
 /* Leaves `cores` alone where there is no quota. */
-static int read_quota(struct jm_sampler *sampler, const char *dir, bool v2, double *cores)
+static int read_quota(struct jm_sampling *sampler, const char *dir, bool v2, double *cores)
 {
     const char *file = v2 ? "cpu.max" : "cpu.cfs_quota_us";
     int rc = jm_source_read(sampler, NULL, dir, file);
@@ -65,7 +65,7 @@ static int read_quota(struct jm_sampler *sampler, const char *dir, bool v2, doub
     return 0;
 }
 
-static int read_tightest_quota(struct cgroup_cpu *state, struct jm_sampler *sampler,
+static int read_tightest_quota(struct cgroup_cpu *state, struct jm_sampling *sampler,
                                double *tightest)
 {
     for (size_t i = 0; i < state->cpu.depth; i++) {
@@ -81,7 +81,7 @@ static int read_tightest_quota(struct cgroup_cpu *state, struct jm_sampler *samp
 }
 
 /* Counts the CPUs in a list like "0-3,8". */
-static int count_cpus(struct jm_sampler *sampler, const char *dir, const char *file, double *count)
+static int count_cpus(struct jm_sampling *sampler, const char *dir, const char *file, double *count)
 {
     int rc = jm_source_read(sampler, NULL, dir, file);
     if (rc < 0)
@@ -100,7 +100,7 @@ static int count_cpus(struct jm_sampler *sampler, const char *dir, const char *f
 }
 
 /* Leaves `cores` alone unless the cpuset is narrower than the machine. */
-static int read_cpuset(const struct jm_cgroup *cpuset, struct jm_sampler *sampler, double *cores)
+static int read_cpuset(const struct jm_cgroup *cpuset, struct jm_sampling *sampler, double *cores)
 {
     const char *file = cpuset->v2 ? "cpuset.cpus.effective" : "cpuset.effective_cpus";
     double allowed = 0, online = 0;
@@ -116,7 +116,7 @@ static int read_cpuset(const struct jm_cgroup *cpuset, struct jm_sampler *sample
     return rc;
 }
 
-static int sample_limits(struct cgroup_cpu *state, struct jm_sampler *sampler)
+static int sample_limits(struct cgroup_cpu *state, struct jm_sampling *sampler)
 {
     if (jm_backoff_is_due(&state->cpuset_search, sampler->now))
         jm_backoff_update(&state->cpuset_search, sampler->now,
@@ -137,7 +137,7 @@ static int sample_limits(struct cgroup_cpu *state, struct jm_sampler *sampler)
     return 0;
 }
 
-static int read_stat(struct jm_sampler *sampler, struct level *level, const char *dir, bool v2,
+static int read_stat(struct jm_sampling *sampler, struct level *level, const char *dir, bool v2,
                      uint64_t rises[STAT_COUNT])
 {
     int rc = jm_source_read(sampler, &level->stat, dir, "cpu.stat");
@@ -157,7 +157,7 @@ static int read_stat(struct jm_sampler *sampler, struct level *level, const char
 
 /* Throttling is counted where the quota is set. Two quotas may hold the same task back at the same
  * time, so the worst counts, and not their sum. */
-static void sample_throttling(struct cgroup_cpu *state, struct jm_sampler *sampler)
+static void sample_throttling(struct cgroup_cpu *state, struct jm_sampling *sampler)
 {
     uint64_t worst[STAT_COUNT] = {0};
     bool measured = false;
@@ -177,7 +177,7 @@ static void sample_throttling(struct cgroup_cpu *state, struct jm_sampler *sampl
                 (double)worst[k]);
 }
 
-static int cgroup_cpu_sample(void *state, struct jm_sampler *sampler)
+static int cgroup_cpu_sample(void *state, struct jm_sampling *sampler)
 {
     int rc = sampler->slow ? sample_limits(state, sampler) : 0;
     if (rc == 0)

@@ -17,7 +17,7 @@ enum {
     OOM_KILLS
 };
 
-static const struct jm_metric metrics[] = {
+static const struct jm_node_metric metrics[] = {
     [LIMIT] = {JM_GAUGE, JM_SERIES_MEMORY_LIMIT, "The tightest memory limit.", 1},
     [USED] = {JM_GAUGE, "jobmeter_cgroup_memory_used_bytes", "Memory in use, with page cache.", 1},
     [WORKING_SET] = {JM_GAUGE, "jobmeter_cgroup_memory_working_set_bytes",
@@ -58,7 +58,7 @@ static size_t first_scope(const struct jm_cgroup *cgroup)
     return 0;
 }
 
-static int find_scope(struct cgroup_memory *state, struct jm_sampler *sampler)
+static int find_scope(struct cgroup_memory *state, struct jm_sampling *sampler)
 {
     int rc = jm_cgroup_find(sampler, "memory", &state->cgroup);
     if (rc < 0)
@@ -73,7 +73,8 @@ static int find_scope(struct cgroup_memory *state, struct jm_sampler *sampler)
     return rc;
 }
 
-static int lower_to_limits(struct cgroup_memory *state, struct jm_sampler *sampler, uint64_t *limit)
+static int lower_to_limits(struct cgroup_memory *state, struct jm_sampling *sampler,
+                           uint64_t *limit)
 {
     for (size_t i = 0; i < state->cgroup.depth; i++) {
         uint64_t bytes;
@@ -89,7 +90,7 @@ static int lower_to_limits(struct cgroup_memory *state, struct jm_sampler *sampl
     return 0;
 }
 
-static void sample_slowly(struct cgroup_memory *state, struct jm_sampler *sampler, uint64_t used)
+static void sample_slowly(struct cgroup_memory *state, struct jm_sampling *sampler, uint64_t used)
 {
     uint64_t limit = UNLIMITED, inactive, inherited;
     int rc = jm_source_read(sampler, NULL, state->scope, "memory.stat");
@@ -109,7 +110,7 @@ static void sample_slowly(struct cgroup_memory *state, struct jm_sampler *sample
         jm_emit_reading(sampler, &state->slots[LIMIT], &metrics[LIMIT], NULL, limit);
 }
 
-static void add_v1_kills(void *sum, struct jm_sampler *sampler, const char *dir, const char *name)
+static void add_v1_kills(void *sum, struct jm_sampling *sampler, const char *dir, const char *name)
 {
     uint64_t kills;
     if (!jm_starts_with(name, "step_") && !jm_starts_with(name, "task_"))
@@ -121,7 +122,7 @@ static void add_v1_kills(void *sum, struct jm_sampler *sampler, const char *dir,
         jm_list(sampler, dir, "task_", add_v1_kills, sum);
 }
 
-static int sample_kills(struct cgroup_memory *state, struct jm_sampler *sampler)
+static int sample_kills(struct cgroup_memory *state, struct jm_sampling *sampler)
 {
     /* v1 counts a kill in the victim's own cgroup alone, so Slurm's must be added up. */
     bool adds_up =
@@ -141,7 +142,7 @@ static int sample_kills(struct cgroup_memory *state, struct jm_sampler *sampler)
     return 0;
 }
 
-static int cgroup_memory_sample(void *opaque, struct jm_sampler *sampler)
+static int cgroup_memory_sample(void *opaque, struct jm_sampling *sampler)
 {
     struct cgroup_memory *state = opaque;
     int rc = state->scope ? 0 : find_scope(state, sampler);

@@ -10,8 +10,8 @@
 #define IMPOSSIBLE_RISE (UINT64_C(1) << 50)
 #define LONGEST_DELAY_SECONDS 300.0
 
-static struct jm_series *get_series(struct jm_sampler *sampler, const struct jm_metric *metric,
-                                    const char *labels)
+static struct jm_series *get_series(struct jm_sampling *sampler,
+                                    const struct jm_node_metric *metric, const char *labels)
 {
     struct jm_buffer key = {0};
     jm_buffer_add(&key, metric->name);
@@ -26,7 +26,7 @@ static struct jm_series *get_series(struct jm_sampler *sampler, const struct jm_
     return series;
 }
 
-void jm_emit(struct jm_sampler *sampler, struct jm_slot *slot, const struct jm_metric *metric,
+void jm_emit(struct jm_sampling *sampler, struct jm_slot *slot, const struct jm_node_metric *metric,
              const char *labels, double value)
 {
     if (!slot->series && !(slot->series = get_series(sampler, metric, labels)))
@@ -55,8 +55,8 @@ uint64_t jm_rise(struct jm_slot *slot, uint64_t reading)
     return reading - from < IMPOSSIBLE_RISE ? reading - from : 0;
 }
 
-void jm_emit_reading(struct jm_sampler *sampler, struct jm_slot *slot,
-                     const struct jm_metric *metric, const char *labels, uint64_t reading)
+void jm_emit_reading(struct jm_sampling *sampler, struct jm_slot *slot,
+                     const struct jm_node_metric *metric, const char *labels, uint64_t reading)
 {
     uint64_t value = metric->kind == JM_COUNTER ? jm_rise(slot, reading) : reading;
     jm_emit(sampler, slot, metric, labels, (double)value);
@@ -76,13 +76,13 @@ void jm_add_label(struct jm_buffer *labels, const char *name, const char *value)
     jm_buffer_free(&valid);
 }
 
-void jm_note(struct jm_sampler *sampler, int code, const char *reason)
+void jm_note(struct jm_sampling *sampler, int code, const char *reason)
 {
     if (sampler->trouble->code == 0)
         *sampler->trouble = (struct jm_trouble){code, reason, sampler->err};
 }
 
-void jm_note_too_many(struct jm_sampler *sampler, size_t most, const char *things)
+void jm_note_too_many(struct jm_sampling *sampler, size_t most, const char *things)
 {
     if (sampler->trouble->code != 0)
         return;
@@ -92,7 +92,7 @@ void jm_note_too_many(struct jm_sampler *sampler, size_t most, const char *thing
     jm_note(sampler, -E2BIG, "too many to measure all");
 }
 
-bool jm_is_excluded(const struct jm_sampler *sampler, const char *name)
+bool jm_is_excluded(const struct jm_sampling *sampler, const char *name)
 {
     for (const char *at = sampler->exclude; at && *(at += strspn(at, ", "));) {
         char pattern[256];

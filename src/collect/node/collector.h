@@ -36,9 +36,8 @@ struct jm_trouble {
 };
 
 /* One sample in progress. */
-struct jm_sampler {
+struct jm_sampling {
     struct jm_roots roots;
-    const char *cgroup;  /* Its path from the root of the hierarchy; NULL for this process's. */
     const char *exclude; /* Shell patterns, with commas between; or NULL. */
     struct jm_series_set *into;
     double now;
@@ -49,7 +48,7 @@ struct jm_sampler {
     struct jm_trouble *trouble; /* Of the collector at work. */
 };
 
-struct jm_metric {
+struct jm_node_metric {
     enum jm_series_kind kind;
     const char *name;
     const char *help;
@@ -62,11 +61,11 @@ struct jm_collector {
     const char *absent; /* The reason when its files do not exist; NULL if every node has them. */
     const char *remedy; /* For want of permission; may be NULL. */
     bool slow_only;
-    const struct jm_metric *metrics;
+    const struct jm_node_metric *metrics;
     size_t metric_count;
     size_t state_size; /* The state starts as all zeroes. */
     /* A negative errno means that nothing could be measured, and backs the collector off. */
-    int (*sample)(void *state, struct jm_sampler *sampler);
+    int (*sample)(void *state, struct jm_sampling *sampler);
     void (*close)(void *state);
 };
 
@@ -82,7 +81,7 @@ struct jm_slot {
 };
 
 /* Observes a gauge, or adds to a counter. `labels` is NULL or like a="1",b="2". */
-void jm_emit(struct jm_sampler *sampler, struct jm_slot *slot, const struct jm_metric *metric,
+void jm_emit(struct jm_sampling *sampler, struct jm_slot *slot, const struct jm_node_metric *metric,
              const char *labels, double value);
 
 /* The rise of one of the kernel's counters since the last call: 0 at first, and when it has been
@@ -90,20 +89,20 @@ void jm_emit(struct jm_sampler *sampler, struct jm_slot *slot, const struct jm_m
 uint64_t jm_rise(struct jm_slot *slot, uint64_t reading);
 
 /* Emits a gauge's reading, or a counter's rise. */
-void jm_emit_reading(struct jm_sampler *sampler, struct jm_slot *slot,
-                     const struct jm_metric *metric, const char *labels, uint64_t reading);
+void jm_emit_reading(struct jm_sampling *sampler, struct jm_slot *slot,
+                     const struct jm_node_metric *metric, const char *labels, uint64_t reading);
 
 /* Appends name="value", after a comma if need be. */
 void jm_add_label(struct jm_buffer *labels, const char *name, const char *value);
 
 /* Records that a part is left out, with `sampler->err` as the detail. The first such note stands
  * until the next slow sample. */
-void jm_note(struct jm_sampler *sampler, int code, const char *reason);
+void jm_note(struct jm_sampling *sampler, int code, const char *reason);
 
 /* Notes that there are more than `most` of `things`. */
-void jm_note_too_many(struct jm_sampler *sampler, size_t most, const char *things);
+void jm_note_too_many(struct jm_sampling *sampler, size_t most, const char *things);
 
-bool jm_is_excluded(const struct jm_sampler *sampler, const char *name);
+bool jm_is_excluded(const struct jm_sampling *sampler, const char *name);
 
 /* Spaces out the tries of something that fails: 1 s, 2 s, 4 s, up to 5 minutes. */
 struct jm_backoff {

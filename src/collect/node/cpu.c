@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "collect/node/source.h"
 
-static const struct jm_metric metrics[] = {
+static const struct jm_node_metric metrics[] = {
     {JM_COUNTER, "jobmeter_node_cpu_seconds_total", "Time in each mode, summed over CPUs.", 1},
 };
 
@@ -20,7 +20,7 @@ struct cpu {
     struct jm_slot slots[JM_COUNT(modes)];
 };
 
-static int cpu_sample(void *state, struct jm_sampler *sampler)
+static int cpu_sample(void *state, struct jm_sampling *sampler)
 {
     struct cpu *cpu = state;
     int rc = jm_source_read(sampler, &cpu->stat, sampler->roots.proc, "stat");

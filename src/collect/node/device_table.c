@@ -38,7 +38,7 @@ static struct jm_device *find_device(struct jm_device_table *table, const char *
     return NULL;
 }
 
-static void show_device(struct jm_device_table *table, struct jm_sampler *sampler,
+static void show_device(struct jm_device_table *table, struct jm_sampling *sampler,
                         struct jm_device *device)
 {
     if (table->shown_count == JM_MAX_DEVICES) {
@@ -51,8 +51,8 @@ static void show_device(struct jm_device_table *table, struct jm_sampler *sample
     table->shown_count += device->labels != NULL;
 }
 
-void jm_device_table_add(struct jm_device_table *table, struct jm_sampler *sampler,
-                         const char *name, const struct jm_metric *metrics,
+void jm_device_table_add(struct jm_device_table *table, struct jm_sampling *sampler,
+                         const char *name, const struct jm_node_metric *metrics,
                          const uint64_t *readings, size_t count)
 {
     bool used = false;

@@ -20,8 +20,8 @@ struct jm_device_table {
 void jm_device_table_close(void *table);
 
 /* Takes a device's readings, one for each metric. A device has no series until it has been used. */
-void jm_device_table_add(struct jm_device_table *table, struct jm_sampler *sampler,
-                         const char *name, const struct jm_metric *metrics,
+void jm_device_table_add(struct jm_device_table *table, struct jm_sampling *sampler,
+                         const char *name, const struct jm_node_metric *metrics,
                          const uint64_t *readings, size_t count);
 
 /* Ends a sample. A device that was not in it starts afresh if it comes back. */

@@ -6,7 +6,7 @@
 #define SECTOR_BYTES 512 /* In diskstats, whatever the disk's own are. */
 #define COLUMN_COUNT 10
 
-static const struct jm_metric metrics[] = {
+static const struct jm_node_metric metrics[] = {
     {JM_COUNTER, "jobmeter_node_disk_reads_total", "Reads completed.", 1},
     {JM_COUNTER, "jobmeter_node_disk_read_bytes_total", "Data read.", SECTOR_BYTES},
     {JM_COUNTER, "jobmeter_node_disk_writes_total", "Writes completed.", 1},
@@ -35,7 +35,7 @@ static bool is_partition_of(const char *name, const char *disk)
 }
 
 /* `disk` is the last whole disk, which its partitions follow. */
-static bool take_line(struct jm_device_table *table, struct jm_sampler *sampler, const char *at,
+static bool take_line(struct jm_device_table *table, struct jm_sampling *sampler, const char *at,
                       char disk[JM_DEVICE_NAME_SIZE])
 {
     char name[JM_DEVICE_NAME_SIZE];
@@ -52,7 +52,7 @@ static bool take_line(struct jm_device_table *table, struct jm_sampler *sampler,
     return true;
 }
 
-static int disk_sample(void *state, struct jm_sampler *sampler)
+static int disk_sample(void *state, struct jm_sampling *sampler)
 {
     struct jm_device_table *table = state;
     int rc = jm_source_read(sampler, &table->source, sampler->roots.proc, "diskstats");

@@ -20,7 +20,7 @@ enum {
     BY_ZONE
 };
 
-static const struct jm_metric metrics[] = {
+static const struct jm_node_metric metrics[] = {
     [TOTAL] = {JM_COUNTER, JM_SERIES_ENERGY, "Energy of all CPU packages and their DRAM.", 1e-6},
     [BY_ZONE] = {JM_COUNTER, "jobmeter_node_zone_energy_joules_total", "Energy of a RAPL zone.",
                  1e-6},
@@ -51,7 +51,8 @@ static bool has_zone(const struct energy *energy, const char *labels)
     return false;
 }
 
-static void visit_zone(void *state, struct jm_sampler *sampler, const char *path, const char *entry)
+static void visit_zone(void *state, struct jm_sampling *sampler, const char *path,
+                       const char *entry)
 {
     struct energy *energy = state;
     char name[sizeof energy->parent], full_name[2 * sizeof name];
@@ -83,7 +84,7 @@ static void visit_zone(void *state, struct jm_sampler *sampler, const char *path
     }
 }
 
-static int list_zones(struct energy *energy, struct jm_sampler *sampler)
+static int list_zones(struct energy *energy, struct jm_sampling *sampler)
 {
     char dir[PATH_MAX];
     jm_path(dir, sizeof dir, "%s/class/powercap", sampler->roots.sys);
@@ -107,7 +108,7 @@ static double rise_uj(struct zone *zone, uint64_t reading, double now)
     return (double)rise <= most_uj ? (double)rise : 0;
 }
 
-static int energy_sample(void *state, struct jm_sampler *sampler)
+static int energy_sample(void *state, struct jm_sampling *sampler)
 {
     struct energy *energy = state;
     int rc = energy->count == 0 ? list_zones(energy, sampler) : 0;

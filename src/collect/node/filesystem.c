@@ -27,7 +27,7 @@ enum {
     FREE_FILES
 };
 
-static const struct jm_metric metrics[] = {
+static const struct jm_node_metric metrics[] = {
     [SIZE] = {JM_GAUGE, "jobmeter_node_filesystem_size_bytes", "The file system's size.", 1},
     [AVAILABLE] = {JM_GAUGE, "jobmeter_node_filesystem_available_bytes", "Space left for users.",
                    1},
@@ -48,7 +48,7 @@ struct filesystem {
     bool started;
     double round_time; /* When the next is due. */
 
-    struct jm_survey *survey;
+    struct jm_space_survey *survey;
     double survey_time;
     struct volume *asked[JM_MAX_FILE_SYSTEMS];
     size_t asked_count;
@@ -127,7 +127,7 @@ static bool has_room_for(struct filesystem *filesystem, const struct jm_mount *m
     return !filesystem->too_many;
 }
 
-static void take_answer(struct jm_sampler *sampler, struct volume *volume, int code,
+static void take_answer(struct jm_sampling *sampler, struct volume *volume, int code,
                         const struct statfs *space)
 {
     /* Other users' mounts, and those that have just gone, are not this job's concern. */
@@ -143,18 +143,18 @@ static void take_answer(struct jm_sampler *sampler, struct volume *volume, int c
             jm_emit(sampler, &volume->slots[i], &metrics[i], volume->labels, values[i]);
 }
 
-static void follow_survey(struct filesystem *filesystem, struct jm_sampler *sampler)
+static void follow_survey(struct filesystem *filesystem, struct jm_sampling *sampler)
 {
-    size_t progress = jm_survey_progress(filesystem->survey);
+    size_t progress = jm_space_survey_progress(filesystem->survey);
     for (size_t i = filesystem->taken_count; i < progress; i++) {
         struct statfs space;
-        int code = jm_survey_answer(filesystem->survey, i, &space);
+        int code = jm_space_survey_answer(filesystem->survey, i, &space);
         take_answer(sampler, filesystem->asked[i], code, &space);
     }
     filesystem->taken_count = progress;
     double waited = sampler->now - filesystem->survey_time;
     if (progress == filesystem->asked_count) {
-        jm_survey_release(filesystem->survey);
+        jm_space_survey_release(filesystem->survey);
         filesystem->survey = NULL;
     } else if (waited >= PATIENCE_SECONDS && sampler->trouble->code == 0) {
         jm_error_set(&sampler->err,
@@ -165,19 +165,19 @@ static void follow_survey(struct filesystem *filesystem, struct jm_sampler *samp
     }
 }
 
-static void start_survey(struct filesystem *filesystem, struct jm_sampler *sampler)
+static void start_survey(struct filesystem *filesystem, struct jm_sampling *sampler)
 {
     const char *points[JM_MAX_FILE_SYSTEMS];
     for (size_t i = 0; i < filesystem->asked_count; i++)
         points[i] = filesystem->asked[i]->point;
     filesystem->taken_count = 0;
     filesystem->survey_time = sampler->now;
-    int rc = jm_survey_start(points, filesystem->asked_count, &filesystem->survey);
+    int rc = jm_space_survey_start(points, filesystem->asked_count, &filesystem->survey);
     for (size_t i = 0; rc < 0 && i < filesystem->asked_count; i++)
         filesystem->asked[i]->failure = rc;
 }
 
-static void ask_mounts(struct filesystem *filesystem, struct jm_sampler *sampler,
+static void ask_mounts(struct filesystem *filesystem, struct jm_sampling *sampler,
                        const struct jm_mountinfo *mounts)
 {
     bool surveying = filesystem->started && !filesystem->survey && !sampler->last, put_off = false;
@@ -207,7 +207,7 @@ static void ask_mounts(struct filesystem *filesystem, struct jm_sampler *sampler
     filesystem->started = true;
 }
 
-static void note_gaps(const struct filesystem *filesystem, struct jm_sampler *sampler)
+static void note_gaps(const struct filesystem *filesystem, struct jm_sampling *sampler)
 {
     for (size_t i = 0; i < filesystem->count; i++) {
         const struct volume *volume = &filesystem->volumes[i];
@@ -220,7 +220,7 @@ static void note_gaps(const struct filesystem *filesystem, struct jm_sampler *sa
         jm_note_too_many(sampler, JM_MAX_FILE_SYSTEMS, "mount points");
 }
 
-static int filesystem_sample(void *state, struct jm_sampler *sampler)
+static int filesystem_sample(void *state, struct jm_sampling *sampler)
 {
     struct filesystem *filesystem = state;
     int rc = 0;
@@ -240,7 +240,7 @@ static int filesystem_sample(void *state, struct jm_sampler *sampler)
 static void filesystem_close(void *state)
 {
     struct filesystem *filesystem = state;
-    jm_survey_release(filesystem->survey);
+    jm_space_survey_release(filesystem->survey);
     for (size_t i = 0; i < filesystem->count; i++) {
         free(filesystem->volumes[i].point);
         free(filesystem->volumes[i].labels);

@@ -18,7 +18,7 @@ enum {
     FIRST_SLOW_COUNTER = FIRST_COUNTER + 2
 };
 
-static const struct jm_metric metrics[] = {
+static const struct jm_node_metric metrics[] = {
     {JM_GAUGE, "jobmeter_node_infiniband_up", "1 while the port is active.", 1},
     {JM_GAUGE, "jobmeter_node_infiniband_rate_bytes_per_second", "The link's speed.", 1e9 / 8},
     /* The data counters are in units of 4 bytes. */
@@ -70,7 +70,7 @@ struct infiniband {
     char device[NAME_MAX + 1]; /* Whose ports are being listed. */
 };
 
-static void visit_port(void *state, struct jm_sampler *sampler, const char *path, const char *name)
+static void visit_port(void *state, struct jm_sampling *sampler, const char *path, const char *name)
 {
     struct infiniband *infiniband = state;
     for (size_t i = 0; i < infiniband->port_count; i++) {
@@ -95,7 +95,7 @@ static void visit_port(void *state, struct jm_sampler *sampler, const char *path
     }
 }
 
-static void visit_device(void *state, struct jm_sampler *sampler, const char *path,
+static void visit_device(void *state, struct jm_sampling *sampler, const char *path,
                          const char *name)
 {
     struct infiniband *infiniband = state;
@@ -108,7 +108,7 @@ static void visit_device(void *state, struct jm_sampler *sampler, const char *pa
         jm_note(sampler, rc, NULL);
 }
 
-static int list_ports(struct infiniband *infiniband, struct jm_sampler *sampler)
+static int list_ports(struct infiniband *infiniband, struct jm_sampling *sampler)
 {
     char dir[PATH_MAX];
     jm_path(dir, sizeof dir, "%s/class/infiniband", sampler->roots.sys);
@@ -120,7 +120,7 @@ static int list_ports(struct infiniband *infiniband, struct jm_sampler *sampler)
     return rc;
 }
 
-static int read_value(struct jm_sampler *sampler, struct port *port, size_t index)
+static int read_value(struct jm_sampling *sampler, struct port *port, size_t index)
 {
     struct counter *counter = &port->counters[index];
     bool often = index >= FIRST_COUNTER && index < FIRST_SLOW_COUNTER;
@@ -144,7 +144,7 @@ static int read_value(struct jm_sampler *sampler, struct port *port, size_t inde
 
 /* Each read is a command to the adapter's firmware, and each failure may be a line in the
  * kernel's log. */
-static void sample_value(struct jm_sampler *sampler, struct port *port, size_t index)
+static void sample_value(struct jm_sampling *sampler, struct port *port, size_t index)
 {
     struct counter *counter = &port->counters[index];
     if (jm_backoff_is_due(&counter->backoff, sampler->now)) {
@@ -160,7 +160,7 @@ static void sample_value(struct jm_sampler *sampler, struct port *port, size_t i
     jm_note(sampler, counter->failure, "a counter cannot be read");
 }
 
-static void sample_port(struct jm_sampler *sampler, struct port *port)
+static void sample_port(struct jm_sampling *sampler, struct port *port)
 {
     if (sampler->slow)
         sample_value(sampler, port, UP);
@@ -181,7 +181,7 @@ static void forget_port(struct port *port)
     memset(port->counters, 0, sizeof port->counters);
 }
 
-static int infiniband_sample(void *state, struct jm_sampler *sampler)
+static int infiniband_sample(void *state, struct jm_sampling *sampler)
 {
     struct infiniband *infiniband = state;
     int rc = sampler->slow ? list_ports(infiniband, sampler) : 0;

@@ -1,7 +1,7 @@
 #include "base/array.h"
 #include "collect/node/source.h"
 
-static const struct jm_metric metrics[] = {
+static const struct jm_node_metric metrics[] = {
     {JM_GAUGE, "jobmeter_node_load1", "Load average over 1 minute.", 1},
     {JM_GAUGE, "jobmeter_node_load5", "Load average over 5 minutes.", 1},
     {JM_GAUGE, "jobmeter_node_load15", "Load average over 15 minutes.", 1},
@@ -12,7 +12,7 @@ struct load {
     struct jm_slot slots[JM_COUNT(metrics)];
 };
 
-static int load_sample(void *state, struct jm_sampler *sampler)
+static int load_sample(void *state, struct jm_sampling *sampler)
 {
     struct load *load = state;
     int rc = jm_source_read(sampler, &load->loadavg, sampler->roots.proc, "loadavg");

@@ -1,7 +1,7 @@
 #include "base/array.h"
 #include "collect/node/source.h"
 
-static const struct jm_metric metrics[] = {
+static const struct jm_node_metric metrics[] = {
     {JM_GAUGE, "jobmeter_node_memory_size_bytes", "Usable memory.", 1024},
     {JM_GAUGE, "jobmeter_node_memory_available_bytes", "Memory to be had without swapping.", 1024},
     {JM_GAUGE, "jobmeter_node_memory_cached_bytes", "The page cache.", 1024},
@@ -16,7 +16,7 @@ struct memory {
     struct jm_slot slots[JM_COUNT(metrics)];
 };
 
-static int memory_sample(void *state, struct jm_sampler *sampler)
+static int memory_sample(void *state, struct jm_sampling *sampler)
 {
     struct memory *memory = state;
     int rc = jm_source_read(sampler, &memory->meminfo, sampler->roots.proc, "meminfo");

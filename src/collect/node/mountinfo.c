@@ -11,7 +11,7 @@
 
 #define MAX_MOUNTINFO_BYTES (16 << 20)
 
-int jm_mountinfo_read(struct jm_sampler *sampler, struct jm_mountinfo *mounts)
+int jm_mountinfo_read(struct jm_sampling *sampler, struct jm_mountinfo *mounts)
 {
     char path[PATH_MAX];
     *mounts = (struct jm_mountinfo){0};

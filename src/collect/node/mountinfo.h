@@ -12,7 +12,7 @@ struct jm_mountinfo {
 };
 
 /* Free `mounts` whether this fails or not. */
-int jm_mountinfo_read(struct jm_sampler *sampler, struct jm_mountinfo *mounts);
+int jm_mountinfo_read(struct jm_sampling *sampler, struct jm_mountinfo *mounts);
 void jm_mountinfo_free(struct jm_mountinfo *mounts);
 
 #endif

@@ -6,7 +6,7 @@
 
 #define COLUMN_COUNT 12
 
-static const struct jm_metric metrics[] = {
+static const struct jm_node_metric metrics[] = {
     {JM_COUNTER, "jobmeter_node_network_received_bytes_total", "Data received.", 1},
     {JM_COUNTER, "jobmeter_node_network_received_packets_total", "Packets received.", 1},
     {JM_COUNTER, "jobmeter_node_network_sent_bytes_total", "Data sent.", 1},
@@ -21,7 +21,7 @@ static const char *const inner_links[] = {"veth",   "docker",  "br-",   "cali", 
                                           "lxc",    "tap",     "virbr", "vnet", "ifb",
                                           "cilium", "flannel", NULL};
 
-static bool take_line(struct jm_device_table *table, struct jm_sampler *sampler, const char *at)
+static bool take_line(struct jm_device_table *table, struct jm_sampling *sampler, const char *at)
 {
     char name[JM_DEVICE_NAME_SIZE];
     uint64_t column[COLUMN_COUNT];
@@ -38,7 +38,7 @@ static bool take_line(struct jm_device_table *table, struct jm_sampler *sampler,
     return true;
 }
 
-static int network_sample(void *state, struct jm_sampler *sampler)
+static int network_sample(void *state, struct jm_sampling *sampler)
 {
     struct jm_device_table *table = state;
     int rc = jm_source_read(sampler, &table->source, sampler->roots.proc, "net/dev");

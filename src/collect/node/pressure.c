@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "collect/node/source.h"
 
-static const struct jm_metric metrics[] = {
+static const struct jm_node_metric metrics[] = {
     {JM_COUNTER, "jobmeter_node_pressure_waiting_seconds_total",
      "Time in which some task waited for the resource.", 1e-6},
     {JM_COUNTER, "jobmeter_node_pressure_stalled_seconds_total",
@@ -37,7 +37,7 @@ static bool parse_total(const char *line, const char *start, uint64_t *microseco
     return jm_take_number(&at, microseconds);
 }
 
-static int sample_resource(struct pressure *pressure, struct jm_sampler *sampler, size_t index)
+static int sample_resource(struct pressure *pressure, struct jm_sampling *sampler, size_t index)
 {
     const struct resource *resource = &resources[index];
     int rc =
@@ -54,7 +54,7 @@ static int sample_resource(struct pressure *pressure, struct jm_sampler *sampler
     return 0;
 }
 
-static int pressure_sample(void *state, struct jm_sampler *sampler)
+static int pressure_sample(void *state, struct jm_sampling *sampler)
 {
     int rc = 0;
     bool measured = false;

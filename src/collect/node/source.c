@@ -51,7 +51,7 @@ static int open_source(struct jm_source *source, const char *dir, const char *na
     return source->open ? 0 : -errno;
 }
 
-int jm_source_read(struct jm_sampler *sampler, struct jm_source *source, const char *dir,
+int jm_source_read(struct jm_sampling *sampler, struct jm_source *source, const char *dir,
                    const char *name)
 {
     struct jm_source once = {0};
@@ -66,7 +66,7 @@ int jm_source_read(struct jm_sampler *sampler, struct jm_source *source, const c
     return rc < 0 ? jm_fail(&sampler->err, rc, "%s/%s: %s", dir, name, strerror(-rc)) : 0;
 }
 
-int jm_source_number(struct jm_sampler *sampler, struct jm_source *source, const char *dir,
+int jm_source_number(struct jm_sampling *sampler, struct jm_source *source, const char *dir,
                      const char *name, uint64_t *number)
 {
     int rc = jm_source_read(sampler, source, dir, name);
@@ -81,8 +81,8 @@ bool jm_read_line(const char *dir, const char *name, char *line, size_t size)
     return line[0] != '\0';
 }
 
-int jm_list(struct jm_sampler *sampler, const char *dir, const char *prefix,
-            void (*visit)(void *state, struct jm_sampler *, const char *path, const char *name),
+int jm_list(struct jm_sampling *sampler, const char *dir, const char *prefix,
+            void (*visit)(void *state, struct jm_sampling *, const char *path, const char *name),
             void *state)
 {
     struct dirent **entries;
@@ -101,7 +101,7 @@ int jm_list(struct jm_sampler *sampler, const char *dir, const char *prefix,
     return 0;
 }
 
-int jm_garbled(struct jm_sampler *sampler, const char *dir, const char *name)
+int jm_garbled(struct jm_sampling *sampler, const char *dir, const char *name)
 {
     return jm_fail(&sampler->err, -EBADMSG, "%s/%s: not in the kernel's format", dir, name);
 }

@@ -23,7 +23,7 @@ struct question {
     struct statfs space;
 };
 
-struct jm_survey {
+struct jm_space_survey {
     atomic_int holders;
     atomic_size_t progress;
     size_t count;
@@ -43,14 +43,14 @@ int jm_space_ask(const char *mount_point, struct statfs *space)
     return rc == 0 && space->f_type == AUTOFS_SUPER_MAGIC ? -ENODEV : rc;
 }
 
-static void free_survey(struct jm_survey *survey)
+static void free_survey(struct jm_space_survey *survey)
 {
     for (size_t i = 0; i < survey->count; i++)
         free(survey->questions[i].point);
     free(survey);
 }
 
-void jm_survey_release(struct jm_survey *survey)
+void jm_space_survey_release(struct jm_space_survey *survey)
 {
     if (survey && atomic_fetch_sub(&survey->holders, 1) == 1)
         free_survey(survey);
@@ -70,7 +70,7 @@ static void drop_descriptors(void)
 
 static void *ask_all(void *argument)
 {
-    struct jm_survey *survey = argument;
+    struct jm_space_survey *survey = argument;
     drop_descriptors();
     int64_t stale_ns = jm_monotonic_ns() + STALE_NS;
     for (size_t i = 0; i < survey->count && atomic_load(&survey->holders) > 1; i++) {
@@ -78,16 +78,16 @@ static void *ask_all(void *argument)
         question->code = jm_monotonic_ns() < stale_ns
                              ? jm_space_ask(question->point, &question->space)
                              : -ETIMEDOUT;
-        /* Pairs with the acquire in jm_survey_progress(), which may then read the answer. */
+        /* Pairs with the acquire in jm_space_survey_progress(), which may then read the answer. */
         atomic_store_explicit(&survey->progress, i + 1, memory_order_release);
     }
-    jm_survey_release(survey);
+    jm_space_survey_release(survey);
     atomic_fetch_sub(&busy_threads, 1);
     return NULL;
 }
 
 /* The thread starts with every signal blocked, so that it takes none meant for the process. */
-static int start_thread(struct jm_survey *survey)
+static int start_thread(struct jm_space_survey *survey)
 {
     sigset_t all, before;
     sigfillset(&all);
@@ -103,9 +103,9 @@ static int start_thread(struct jm_survey *survey)
     return rc;
 }
 
-int jm_survey_start(const char *const *points, size_t count, struct jm_survey **out)
+int jm_space_survey_start(const char *const *points, size_t count, struct jm_space_survey **out)
 {
-    struct jm_survey *survey = calloc(1, sizeof *survey + count * sizeof *survey->questions);
+    struct jm_space_survey *survey = calloc(1, sizeof *survey + count * sizeof *survey->questions);
     if (!survey)
         return -ENOMEM;
     survey->count = count;
@@ -126,12 +126,12 @@ bool jm_surveys_are_busy(void)
     return atomic_load(&busy_threads) > 0;
 }
 
-size_t jm_survey_progress(const struct jm_survey *survey)
+size_t jm_space_survey_progress(const struct jm_space_survey *survey)
 {
     return atomic_load_explicit(&survey->progress, memory_order_acquire);
 }
 
-int jm_survey_answer(const struct jm_survey *survey, size_t index, struct statfs *space)
+int jm_space_survey_answer(const struct jm_space_survey *survey, size_t index, struct statfs *space)
 {
     *space = survey->questions[index].space;
     return survey->questions[index].code;

@@ -12,7 +12,7 @@ enum {
     OUT
 };
 
-static const struct jm_metric metrics[] = {
+static const struct jm_node_metric metrics[] = {
     [SIZE] = {JM_GAUGE, "jobmeter_node_swap_size_bytes", "Swap space.", 1024},
     [USED] = {JM_GAUGE, "jobmeter_node_swap_used_bytes", "Swap space in use.", 1024},
     [IN] = {JM_COUNTER, "jobmeter_node_swap_in_bytes_total", "Read back from swap.", 1},
@@ -25,7 +25,7 @@ struct swap {
     struct jm_slot slots[JM_COUNT(metrics)];
 };
 
-static int sample_space(struct swap *swap, struct jm_sampler *sampler)
+static int sample_space(struct swap *swap, struct jm_sampling *sampler)
 {
     int rc = jm_source_read(sampler, NULL, sampler->roots.proc, "swaps");
     if (rc < 0)
@@ -50,7 +50,7 @@ static int sample_space(struct swap *swap, struct jm_sampler *sampler)
     return 0;
 }
 
-static int sample_traffic(struct swap *swap, struct jm_sampler *sampler)
+static int sample_traffic(struct swap *swap, struct jm_sampling *sampler)
 {
     int rc = jm_source_read(sampler, &swap->vmstat, sampler->roots.proc, "vmstat");
     if (rc < 0)
@@ -64,7 +64,7 @@ static int sample_traffic(struct swap *swap, struct jm_sampler *sampler)
     return 0;
 }
 
-static int swap_sample(void *state, struct jm_sampler *sampler)
+static int swap_sample(void *state, struct jm_sampling *sampler)
 {
     struct swap *swap = state;
     int rc = sampler->slow ? sample_space(swap, sampler) : 0;

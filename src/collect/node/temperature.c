@@ -14,7 +14,7 @@
 #define COLDEST_MILLIDEGREES 60000
 #define HOTTEST_MILLIDEGREES 200000
 
-static const struct jm_metric metrics[] = {
+static const struct jm_node_metric metrics[] = {
     {JM_GAUGE, "jobmeter_node_temperature_celsius", "A sensor's reading.", 1e-3},
 };
 
@@ -62,7 +62,8 @@ static void add_sensor(struct temperature *temperature, const char *file, const 
     }
 }
 
-static void visit_input(void *state, struct jm_sampler *sampler, const char *path, const char *file)
+static void visit_input(void *state, struct jm_sampling *sampler, const char *path,
+                        const char *file)
 {
     (void)sampler, (void)path;
     struct temperature *temperature = state;
@@ -79,8 +80,8 @@ static void visit_input(void *state, struct jm_sampler *sampler, const char *pat
         add_sensor(temperature, file, labelled ? label : stem);
 }
 
-static bool enter_chip(struct temperature *temperature, struct jm_sampler *sampler, const char *dir,
-                       const char *name_file)
+static bool enter_chip(struct temperature *temperature, struct jm_sampling *sampler,
+                       const char *dir, const char *name_file)
 {
     jm_copy_text(temperature->chip_dir, sizeof temperature->chip_dir, dir);
     /* Asking drivetemp keeps a disk from spinning down, or waits for it to spin up. */
@@ -90,21 +91,22 @@ static bool enter_chip(struct temperature *temperature, struct jm_sampler *sampl
            !jm_is_excluded(sampler, jm_base_name(dir));
 }
 
-static void visit_hwmon(void *state, struct jm_sampler *sampler, const char *path, const char *name)
+static void visit_hwmon(void *state, struct jm_sampling *sampler, const char *path,
+                        const char *name)
 {
     (void)name;
     if (enter_chip(state, sampler, path, "name"))
         jm_list(sampler, path, "temp", visit_input, state);
 }
 
-static void visit_zone(void *state, struct jm_sampler *sampler, const char *path, const char *name)
+static void visit_zone(void *state, struct jm_sampling *sampler, const char *path, const char *name)
 {
     (void)name;
     if (enter_chip(state, sampler, path, "type"))
         add_sensor(state, "temp", "temp");
 }
 
-static int search(struct temperature *temperature, struct jm_sampler *sampler)
+static int search(struct temperature *temperature, struct jm_sampling *sampler)
 {
     char hwmon[PATH_MAX], thermal[PATH_MAX];
     jm_path(hwmon, sizeof hwmon, "%s/class/hwmon", sampler->roots.sys);
@@ -120,7 +122,7 @@ static int search(struct temperature *temperature, struct jm_sampler *sampler)
     return jm_fail(&sampler->err, -ENODEV, "no sensors in %s or %s", hwmon, thermal);
 }
 
-static int read_sensor(struct jm_sampler *sampler, struct sensor *sensor)
+static int read_sensor(struct jm_sampling *sampler, struct sensor *sensor)
 {
     int rc = jm_source_read(sampler, NULL, sensor->dir, sensor->file);
     if (rc < 0)
@@ -136,7 +138,7 @@ static int read_sensor(struct jm_sampler *sampler, struct sensor *sensor)
     return 0;
 }
 
-static int temperature_sample(void *state, struct jm_sampler *sampler)
+static int temperature_sample(void *state, struct jm_sampling *sampler)
 {
     struct temperature *temperature = state;
     int rc = sampler->now >= temperature->search_time ? search(temperature, sampler) : 0;

@@ -70,10 +70,10 @@ static void credit_unseen(struct jm_member *member, const union jm_amounts *amou
 
 int jm_accounts_resume(struct jm_forest *forest, const struct jm_profile *profile)
 {
-    struct jm_tree *outsiders = forest->trees[0];
+    struct jm_process_tree *outsiders = forest->trees[0];
     outsiders->credited = jm_amounts_of(&profile->usage);
     for (size_t i = 1; i < forest->tree_count; i++) {
-        struct jm_tree *tree = forest->trees[i];
+        struct jm_process_tree *tree = forest->trees[i];
         tree->credited = jm_amounts_of(&tree->run->usage);
         tree->resumed = !isnan(tree->credited.cpu_seconds);
         outsiders->credited = jm_amounts_excess(&outsiders->credited, &tree->credited);
@@ -129,7 +129,7 @@ int jm_accounts_final(struct jm_member *member, const struct jm_usage *usage, do
     return 0;
 }
 
-static int book_supervisor(struct jm_tree *tree)
+static int book_supervisor(struct jm_process_tree *tree)
 {
     struct jm_member *anchor = tree->anchor;
     union jm_amounts reaped = jm_amounts_of(&tree->run->reaped);
@@ -257,7 +257,7 @@ static void make_claims(struct jm_forest *forest)
 
 static void sum_member(const struct jm_member *member)
 {
-    struct jm_tree *tree = member->tree;
+    struct jm_process_tree *tree = member->tree;
     if (!member->gone_sample) {
         jm_amounts_add(&tree->held, &member->own);
         jm_amounts_add(&tree->held, &member->reaped);
@@ -269,7 +269,7 @@ static void sum_member(const struct jm_member *member)
 static void sum_trees(struct jm_forest *forest)
 {
     for (size_t i = 0; i < forest->tree_count; i++) {
-        struct jm_tree *tree = forest->trees[i];
+        struct jm_process_tree *tree = forest->trees[i];
         tree->held = tree->claimed = jm_amounts_unknown();
         if (tree->departed_wait_seconds > 0)
             tree->held.usage.cpu_wait_seconds = tree->departed_wait_seconds;
@@ -281,7 +281,7 @@ static void sum_trees(struct jm_forest *forest)
 
 static void pay_claim(struct jm_member *member)
 {
-    const struct jm_tree *tree = member->tree;
+    const struct jm_process_tree *tree = member->tree;
     union jm_amounts payment = jm_amounts_excess(&tree->held, &tree->credited);
     for (size_t i = 0; i < JM_AMOUNT_COUNT; i++) {
         double claim = member->dues->claim.field[i], funds = payment.field[i];
@@ -310,7 +310,7 @@ static void close_dues(struct jm_member *member)
     }
 }
 
-static void close_tree(struct jm_tree *tree)
+static void close_tree(struct jm_process_tree *tree)
 {
     close_dues(tree->anchor);
     union jm_amounts funds = jm_amounts_excess(&tree->held, &tree->credited);

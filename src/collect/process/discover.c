@@ -33,7 +33,7 @@ static bool contains(struct jm_pids pids, int32_t pid)
     return false;
 }
 
-static void close_tree(struct jm_forest *forest, struct jm_tree *tree)
+static void close_tree(struct jm_forest *forest, struct jm_process_tree *tree)
 {
     tree->closed = true;
     jm_procfs_close(&forest->fs, &tree->children_file);
@@ -42,7 +42,7 @@ static void close_tree(struct jm_forest *forest, struct jm_tree *tree)
 }
 
 /* Closes the tree unless the supervisor's pid is still its own. */
-static int check_supervisor(struct jm_forest *forest, struct jm_tree *tree)
+static int check_supervisor(struct jm_forest *forest, struct jm_process_tree *tree)
 {
     struct jm_member *anchor = tree->anchor;
     struct jm_stat stat;
@@ -58,7 +58,7 @@ static int check_supervisor(struct jm_forest *forest, struct jm_tree *tree)
     return tree->closed ? 0 : jm_map_put(&forest->by_pid, &anchor->pid, sizeof anchor->pid, anchor);
 }
 
-static int add_root(struct jm_forest *forest, struct jm_tree *tree, int32_t pid)
+static int add_root(struct jm_forest *forest, struct jm_process_tree *tree, int32_t pid)
 {
     struct jm_stat stat;
     enum kinship kinship = KIN;
@@ -73,7 +73,7 @@ static int add_root(struct jm_forest *forest, struct jm_tree *tree, int32_t pid)
     return 0;
 }
 
-static int list_roots(struct jm_forest *forest, struct jm_tree *tree)
+static int list_roots(struct jm_forest *forest, struct jm_process_tree *tree)
 {
     struct jm_pids *found = &forest->found;
     int32_t pid = tree->anchor->pid;
@@ -144,7 +144,7 @@ static int scan_all(struct jm_forest *forest)
 int jm_discover_roots(struct jm_forest *forest)
 {
     for (size_t i = 0; i < forest->tree_count; i++) {
-        struct jm_tree *tree = forest->trees[i];
+        struct jm_process_tree *tree = forest->trees[i];
         if (tree->closed || !tree->run)
             continue;
         /* Strangers may turn out to lie below a new run. */
@@ -157,7 +157,7 @@ int jm_discover_roots(struct jm_forest *forest)
     int rc = forest->fs.has_children ? 0 : scan_all(forest);
     /* A run that has ended was looked at once more, for what its command left behind. */
     for (size_t i = 0; i < forest->tree_count; i++) {
-        struct jm_tree *tree = forest->trees[i];
+        struct jm_process_tree *tree = forest->trees[i];
         if (!tree->closed && tree->run && tree->run->end != JM_RUN_GOING)
             close_tree(forest, tree);
     }

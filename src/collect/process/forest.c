@@ -7,18 +7,18 @@
 
 #include "base/array.h"
 
-static struct jm_tree *add_tree(struct jm_forest *forest, struct jm_process_id supervisor)
+static struct jm_process_tree *add_tree(struct jm_forest *forest, struct jm_process_id supervisor)
 {
-    struct jm_tree *tree = calloc(1, sizeof *tree);
+    struct jm_process_tree *tree = calloc(1, sizeof *tree);
     struct jm_member *anchor = jm_member_create(supervisor.pid);
-    struct jm_tree **slot =
+    struct jm_process_tree **slot =
         tree && anchor ? JM_ARRAY_PUSH(forest->trees, forest->tree_count) : NULL;
     if (!slot) {
         free(tree);
         jm_member_destroy(anchor, &forest->fs);
         return NULL;
     }
-    *tree = (struct jm_tree){
+    *tree = (struct jm_process_tree){
         .anchor = anchor, .supervisor = supervisor, .credited = jm_amounts_unknown()};
     anchor->tree = tree;
     return *slot = tree;
@@ -28,7 +28,7 @@ int jm_forest_init(struct jm_forest *forest, const char *proc, struct jm_tracker
 {
     *forest = (struct jm_forest){.hooks = hooks, .space = jm_process_self().space, .now = NAN};
     jm_procfs_init(&forest->fs, proc);
-    struct jm_tree *outsiders = add_tree(forest, (struct jm_process_id){0});
+    struct jm_process_tree *outsiders = add_tree(forest, (struct jm_process_id){0});
     if (!outsiders)
         return -ENOMEM;
     outsiders->closed = true;
@@ -40,7 +40,7 @@ void jm_forest_free(struct jm_forest *forest)
     for (size_t i = 0; i < forest->member_count; i++)
         jm_member_destroy(forest->members[i], &forest->fs);
     for (size_t i = 0; i < forest->tree_count; i++) {
-        struct jm_tree *tree = forest->trees[i];
+        struct jm_process_tree *tree = forest->trees[i];
         jm_member_destroy(tree->anchor, &forest->fs);
         jm_procfs_close(&forest->fs, &tree->children_file);
         free(tree->helpers.items);
@@ -55,12 +55,12 @@ void jm_forest_free(struct jm_forest *forest)
     jm_procfs_free(&forest->fs);
 }
 
-static struct jm_tree *find_tree(const struct jm_forest *forest, struct jm_process_id supervisor,
-                                 size_t likely)
+static struct jm_process_tree *find_tree(const struct jm_forest *forest,
+                                         struct jm_process_id supervisor, size_t likely)
 {
     size_t count = forest->tree_count - 1;
     for (size_t i = 0; i < count; i++) {
-        struct jm_tree *tree = forest->trees[1 + (likely + i) % count];
+        struct jm_process_tree *tree = forest->trees[1 + (likely + i) % count];
         if (jm_process_equal(tree->supervisor, supervisor))
             return tree;
     }
@@ -75,7 +75,7 @@ int jm_forest_plant(struct jm_forest *forest, const struct jm_profile *profile)
         const struct jm_run *run = &profile->runs[i];
         if (run->nested)
             continue;
-        struct jm_tree *tree = find_tree(forest, run->supervisor, i);
+        struct jm_process_tree *tree = find_tree(forest, run->supervisor, i);
         if (!tree && !(tree = add_tree(forest, run->supervisor)))
             return -ENOMEM;
         tree->run = run;
@@ -239,7 +239,7 @@ double jm_forest_start_time(const struct jm_forest *forest, uint64_t start_ticks
     return forest->boot_time + (double)start_ticks * forest->fs.tick_seconds;
 }
 
-double jm_tree_end_time(const struct jm_tree *tree)
+double jm_process_tree_end_time(const struct jm_process_tree *tree)
 {
     const struct jm_run *run = tree->run;
     return run && (run->end == JM_RUN_EXITED || run->end == JM_RUN_SIGNALLED) ? run->end_time : NAN;

@@ -7,7 +7,7 @@
 #include "collect/tracker.h"
 
 /* The processes below one run; or the outsiders, which are below none. */
-struct jm_tree {
+struct jm_process_tree {
     struct jm_member *anchor; /* Stands for the supervisor, whose own usage is not the job's. */
     struct jm_process_id supervisor;
     const struct jm_run *run; /* Valid during a sample; NULL for the outsiders. */
@@ -34,7 +34,7 @@ struct jm_forest {
     double previous; /* Of the last sample, by any tracker; NAN if there was none. */
     double boot_time;
 
-    struct jm_tree **trees; /* The first holds the outsiders. */
+    struct jm_process_tree **trees; /* The first holds the outsiders. */
     size_t tree_count;
     struct jm_member **members; /* Parents come before their children. */
     size_t member_count;
@@ -76,7 +76,7 @@ void jm_forest_prune(struct jm_forest *forest);
 double jm_forest_start_time(const struct jm_forest *forest, uint64_t start_ticks);
 
 /* When the tree's command ended; NAN if it is not known to have. */
-double jm_tree_end_time(const struct jm_tree *tree);
+double jm_process_tree_end_time(const struct jm_process_tree *tree);
 
 bool jm_is_helper_name(const char *name);
 

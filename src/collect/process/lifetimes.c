@@ -10,7 +10,8 @@ static double guess_end(const struct jm_forest *forest, const struct jm_member *
 {
     if (!isnan(member->final_time))
         return member->final_time;
-    double end = jm_tree_end_time(member->tree), seen = fmax(member->last_alive, member->since);
+    double end = jm_process_tree_end_time(member->tree),
+           seen = fmax(member->last_alive, member->since);
     if (!isnan(end))
         return end;
     if (member->cpu_rate >= BUSY_RATE)
@@ -30,7 +31,7 @@ static void note_living(const struct jm_forest *forest, struct jm_member *member
 
 static void note_member(const struct jm_forest *forest, struct jm_member *member)
 {
-    struct jm_tree *tree = member->tree;
+    struct jm_process_tree *tree = member->tree;
     struct jm_group *group = member->group;
     double last = forest->now;
     if (jm_member_is_alive(member)) {
@@ -42,7 +43,7 @@ static void note_member(const struct jm_forest *forest, struct jm_member *member
     /* What a command leaves running uses resources, but does not make the job longer. */
     double first = fmax(member->since, tree->run ? tree->run->start_time : NAN);
     if (!isnan(member->since))
-        jm_group_cover(group, first, fmin(last, jm_tree_end_time(tree)));
+        jm_group_cover(group, first, fmin(last, jm_process_tree_end_time(tree)));
     if (member->moved)
         group->news.movers += member->hidden ? 2 : member->threads.moved_count;
     if (!group->news.pid)
@@ -56,7 +57,7 @@ void jm_lifetimes_note(struct jm_forest *forest)
         if (!forest->members[i]->ended)
             note_member(forest, forest->members[i]);
     for (size_t i = 0; i < forest->tree_count; i++) {
-        const struct jm_tree *tree = forest->trees[i];
+        const struct jm_process_tree *tree = forest->trees[i];
         const struct jm_run *run = tree->run;
         if (run)
             jm_group_cover(tree->anchor->group, run->start_time,

@@ -26,7 +26,7 @@ struct jm_member {
 
     /* The forest's. Times are Unix seconds. */
     uint64_t serial; /* Rises in the order of discovery. A parent's is the lower. */
-    struct jm_tree *tree;
+    struct jm_process_tree *tree;
     struct jm_member *parent; /* NULL only for a tree's anchor. */
     struct jm_group *group;
     struct jm_place env_place;

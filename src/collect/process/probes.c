@@ -31,12 +31,12 @@ struct jm_probe_target {
     bool forks; /* It may start children that end before the next sample. */
 };
 
-void jm_probes_free(struct jm_probes *probes)
+void jm_state_probes_free(struct jm_state_probes *probes)
 {
     free(probes->targets);
 }
 
-static void schedule(struct jm_probes *probes, int64_t now_ns)
+static void schedule(struct jm_state_probes *probes, int64_t now_ns)
 {
     int64_t period_ns = (now_ns - probes->since_ns) / LOOKS_PER_SPELL;
     period_ns = period_ns < MIN_PERIOD_NS ? MIN_PERIOD_NS : period_ns;
@@ -55,7 +55,8 @@ static int compare_targets(const void *a, const void *b)
     return y->priority - x->priority;
 }
 
-static int add_target(struct jm_probes *probes, struct jm_member *member, struct jm_thread *thread)
+static int add_target(struct jm_state_probes *probes, struct jm_member *member,
+                      struct jm_thread *thread)
 {
     bool is_main = thread->tid == member->pid;
     bool blocked = thread->blocked || (is_main && member->blocked);
@@ -71,7 +72,7 @@ static int add_target(struct jm_probes *probes, struct jm_member *member, struct
     return 0;
 }
 
-static void keep_best(struct jm_probes *probes)
+static void keep_best(struct jm_state_probes *probes)
 {
     qsort(probes->targets, probes->count, sizeof *probes->targets, compare_targets);
     const struct jm_group *group = NULL;
@@ -85,7 +86,7 @@ static void keep_best(struct jm_probes *probes)
     probes->count = kept;
 }
 
-int jm_probes_plan(struct jm_probes *probes, struct jm_forest *forest, int64_t now_ns)
+int jm_state_probes_plan(struct jm_state_probes *probes, struct jm_forest *forest, int64_t now_ns)
 {
     probes->count = probes->next_target = 0;
     for (size_t i = 0; i < forest->member_count; i++) {
@@ -166,7 +167,7 @@ static enum look look_at_target(struct jm_forest *forest, const struct jm_probe_
 }
 
 /* Looks at the next group, and returns the reads that it took. */
-static int look_at_group(struct jm_probes *probes, struct jm_forest *forest)
+static int look_at_group(struct jm_state_probes *probes, struct jm_forest *forest)
 {
     size_t at = probes->next_target;
     struct jm_group *group = probes->targets[at].member->group;
@@ -177,14 +178,14 @@ static int look_at_group(struct jm_probes *probes, struct jm_forest *forest)
             look = higher(look, look_at_target(forest, &probes->targets[at], &reads_left));
     probes->next_target = at % probes->count;
 
-    struct jm_looks *looks = &group->news.interval.looks;
+    struct jm_look_counts *looks = &group->news.interval.looks;
     looks->runnable += look == RUNNABLE;
     looks->blocked += look == BLOCKED;
     looks->asleep += look == ASLEEP;
     return MAX_READS_PER_LOOK - reads_left;
 }
 
-void jm_probes_look(struct jm_probes *probes, struct jm_forest *forest, int64_t now_ns)
+void jm_state_probes_look(struct jm_state_probes *probes, struct jm_forest *forest, int64_t now_ns)
 {
     if (probes->count == 0)
         return;

@@ -6,7 +6,7 @@
 #include "collect/process/forest.h"
 
 /* All zeroes at first. */
-struct jm_probes {
+struct jm_state_probes {
     struct jm_probe_target *targets; /* Those of one group are neighbours. */
     size_t count;
     size_t next_target;
@@ -15,11 +15,11 @@ struct jm_probes {
     uint64_t rounds;
 };
 
-void jm_probes_free(struct jm_probes *probes);
+void jm_state_probes_free(struct jm_state_probes *probes);
 
 /* Chooses the tasks. They stay valid until the forest is next read. Returns 0 or -ENOMEM. */
-int jm_probes_plan(struct jm_probes *probes, struct jm_forest *forest, int64_t now_ns);
+int jm_state_probes_plan(struct jm_state_probes *probes, struct jm_forest *forest, int64_t now_ns);
 
-void jm_probes_look(struct jm_probes *probes, struct jm_forest *forest, int64_t now_ns);
+void jm_state_probes_look(struct jm_state_probes *probes, struct jm_forest *forest, int64_t now_ns);
 
 #endif

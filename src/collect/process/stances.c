@@ -42,7 +42,7 @@ static bool are_runs_stopped(struct jm_forest *forest)
 {
     bool any = false;
     for (size_t i = 0; i < forest->tree_count; i++) {
-        const struct jm_tree *tree = forest->trees[i];
+        const struct jm_process_tree *tree = forest->trees[i];
         struct jm_stat stat;
         if (!tree->supervisor.pid || tree->closed ||
             jm_stat_read(&forest->fs, tree->supervisor.pid, 0, NULL, &stat) < 0)

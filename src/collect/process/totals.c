@@ -46,7 +46,7 @@ int jm_totals_publish(struct jm_forest *forest, struct jm_profile *profile)
 {
     struct jm_usage total = jm_usage_unknown();
     for (size_t i = 0; i < forest->tree_count; i++) {
-        const struct jm_tree *tree = forest->trees[i];
+        const struct jm_process_tree *tree = forest->trees[i];
         jm_usage_add(&total, &tree->credited.usage);
         if (tree->run)
             jm_usage_raise(&profile->runs[tree->run - profile->runs].usage, &tree->credited.usage);

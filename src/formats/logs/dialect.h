@@ -19,7 +19,7 @@ struct jm_pattern;
 
 /* One dialect's attempt to read a log. */
 struct jm_dialect_reading {
-    struct jm_timeline *timeline;
+    struct jm_log_timeline *timeline;
     struct jm_log_facts facts;
     struct jm_damage_sink damage;
     struct jm_pattern *pattern; /* NULL unless one was given. */

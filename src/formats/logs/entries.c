@@ -17,7 +17,7 @@ struct held_event {
     char *label;
 };
 
-struct jm_entries {
+struct jm_entry_log {
     struct jm_event_sink sink;
     struct jm_damage_sink damage;
     struct jm_log_facts *facts;
@@ -31,10 +31,10 @@ struct jm_entries {
     struct jm_shapes shapes;
 };
 
-struct jm_entries *jm_entries_create(const char *job_name, struct jm_event_sink sink,
-                                     struct jm_damage_sink damage, struct jm_log_facts *facts)
+struct jm_entry_log *jm_entry_log_create(const char *job_name, struct jm_event_sink sink,
+                                         struct jm_damage_sink damage, struct jm_log_facts *facts)
 {
-    struct jm_entries *entries = calloc(1, sizeof *entries);
+    struct jm_entry_log *entries = calloc(1, sizeof *entries);
     if (!entries || jm_set_text(&entries->chosen, job_name) < 0) {
         free(entries);
         return NULL;
@@ -45,7 +45,7 @@ struct jm_entries *jm_entries_create(const char *job_name, struct jm_event_sink 
     return entries;
 }
 
-void jm_entries_destroy(struct jm_entries *entries)
+void jm_entry_log_destroy(struct jm_entry_log *entries)
 {
     if (!entries)
         return;
@@ -59,7 +59,7 @@ void jm_entries_destroy(struct jm_entries *entries)
 }
 
 /* 1 if the entry is of the job that is being read, 0 if not, or -ENOMEM. */
-static int is_wanted(struct jm_entries *entries, const char *name)
+static int is_wanted(struct jm_entry_log *entries, const char *name)
 {
     if (!name || entries->is_own_log)
         return 1;
@@ -74,13 +74,13 @@ static int is_wanted(struct jm_entries *entries, const char *name)
     return entries->chosen ? strcmp(entries->chosen, name) == 0 : index == 0;
 }
 
-static int pass(struct jm_entries *entries, const struct jm_event *event)
+static int pass(struct jm_entry_log *entries, const struct jm_event *event)
 {
     entries->facts->steps += event->kind == JM_EVENT_STEP;
     return entries->sink.take(entries->sink.context, event);
 }
 
-static int hold(struct jm_entries *entries, const struct jm_event *event)
+static int hold(struct jm_entry_log *entries, const struct jm_event *event)
 {
     struct held_event *held = JM_ARRAY_PUSH(entries->held, entries->held_count);
     if (!held || jm_set_text(&held->label, event->label) < 0)
@@ -92,7 +92,7 @@ static int hold(struct jm_entries *entries, const struct jm_event *event)
     return 0;
 }
 
-static void name_format(struct jm_entries *entries, const struct jm_entry *entry)
+static void name_format(struct jm_entry_log *entries, const struct jm_entry *entry)
 {
     struct jm_log_facts *facts = entries->facts;
     facts->format = entry->is_header  ? "jobmeter events"
@@ -102,7 +102,7 @@ static void name_format(struct jm_entries *entries, const struct jm_entry *entry
     facts->has_durations = facts->has_dates = facts->shows_downtime = true;
 }
 
-static int take_entry(struct jm_entries *entries, const struct jm_log_line *line,
+static int take_entry(struct jm_entry_log *entries, const struct jm_log_line *line,
                       const struct jm_entry *entry)
 {
     entries->is_own_log |= entry->is_header;
@@ -122,7 +122,7 @@ static int take_entry(struct jm_entries *entries, const struct jm_log_line *line
 }
 
 /* A writer that died in mid-line leaves the next one's first entry at the end of that line. */
-static int salvage(struct jm_entries *entries, const struct jm_log_line *line,
+static int salvage(struct jm_entry_log *entries, const struct jm_log_line *line,
                    struct jm_entry *entry)
 {
     const char *brace = memrchr(line->text, '{', line->size);
@@ -143,7 +143,7 @@ static bool is_blank(const struct jm_log_line *line)
     return true;
 }
 
-static int take_new_shape(struct jm_entries *entries, const struct jm_log_line *line,
+static int take_new_shape(struct jm_entry_log *entries, const struct jm_log_line *line,
                           struct jm_error *err)
 {
     struct jm_entry entry;
@@ -161,14 +161,14 @@ static int take_new_shape(struct jm_entries *entries, const struct jm_log_line *
     return salvage(entries, line, &entry);
 }
 
-int jm_entries_take(struct jm_entries *entries, const struct jm_log_line *line,
-                    struct jm_error *err)
+int jm_entry_log_take(struct jm_entry_log *entries, const struct jm_log_line *line,
+                      struct jm_error *err)
 {
     const struct jm_event *event = jm_shapes_match(&entries->shapes, line->text, line->size);
     return event ? pass(entries, event) : take_new_shape(entries, line, err);
 }
 
-static int pass_held(struct jm_entries *entries)
+static int pass_held(struct jm_entry_log *entries)
 {
     size_t count = entries->held_count, rises = 0, falls = 0;
     for (size_t i = 1; i < count; i++) {
@@ -181,7 +181,7 @@ static int pass_held(struct jm_entries *entries)
     return rc;
 }
 
-static int fail_naming_jobs(const struct jm_entries *entries, struct jm_error *err)
+static int fail_naming_jobs(const struct jm_entry_log *entries, struct jm_error *err)
 {
     struct jm_buffer text = {0};
     if (entries->chosen) {
@@ -203,7 +203,7 @@ static int fail_naming_jobs(const struct jm_entries *entries, struct jm_error *e
     return -EINVAL;
 }
 
-int jm_entries_finish(struct jm_entries *entries, struct jm_error *err)
+int jm_entry_log_finish(struct jm_entry_log *entries, struct jm_error *err)
 {
     int rc = pass_held(entries);
     if (rc < 0)

@@ -31,8 +31,8 @@ static uint64_t total_of(struct jm_scanned value)
 
 static void add_validation(struct jm_dialect_reading *reading, double seconds)
 {
-    jm_timeline_pause(reading->timeline,
-                      (struct jm_pause){JM_PHASE_CUSTOM, JM_VALIDATION, NAN, seconds, false});
+    jm_log_timeline_pause(reading->timeline,
+                          (struct jm_pause){JM_PHASE_CUSTOM, JM_VALIDATION, NAN, seconds, false});
 }
 
 static void take_log_line(struct jm_dialect_reading *reading, const struct jm_text_line *line)
@@ -53,11 +53,11 @@ static void take_log_line(struct jm_dialect_reading *reading, const struct jm_te
         return;
     }
     if (reading->sure && report.elapsed < last->elapsed)
-        jm_timeline_start(reading->timeline, NAN, true);
+        jm_log_timeline_start(reading->timeline, NAN, true);
     else if (reading->sure && report.step == last->step && strstr(line->text, "\"eval_"))
         add_validation(reading, report.elapsed - last->elapsed);
     reading->sure = true;
-    jm_timeline_report(reading->timeline, report);
+    jm_log_timeline_report(reading->timeline, report);
     *last = report;
 }
 
@@ -87,9 +87,9 @@ static void take_state(struct jm_dialect_reading *reading, const struct jm_text_
             report.elapsed = seconds;
     }
     reading->sure = true;
-    jm_timeline_report(reading->timeline, report);
+    jm_log_timeline_report(reading->timeline, report);
     if (!isnan(report.elapsed))
-        jm_timeline_end(reading->timeline, NAN, true);
+        jm_log_timeline_end(reading->timeline, NAN, true);
     reading->facts.has_durations = false;
     reading->facts.runtime_seconds = report.elapsed;
 }
@@ -137,7 +137,7 @@ static void take_bar(struct jm_dialect_reading *reading, const struct jm_text_li
     if (count.number == 0) {
         bars->total = bars->total ? bars->total : count.total;
         if (bars->stepped && !epoch.found)
-            jm_timeline_ready(reading->timeline, NAN, JM_NO_STEP);
+            jm_log_timeline_ready(reading->timeline, NAN, JM_NO_STEP);
         return;
     }
     if (bars->total && count.total != bars->total)
@@ -147,7 +147,7 @@ static void take_bar(struct jm_dialect_reading *reading, const struct jm_text_li
     report.elapsed = jm_scan_seconds(count.end + 2);
     bars->stepped = true;
     jm_epochs_apply(&bars->epochs, epoch, &report);
-    jm_timeline_report(reading->timeline, report);
+    jm_log_timeline_report(reading->timeline, report);
 }
 
 static void take_console_line(struct jm_dialect_reading *reading, const struct jm_text_line *line)

@@ -48,8 +48,8 @@ static void add_pause(struct jm_dialect_reading *reading, enum jm_phase phase, d
                       double seconds)
 {
     const char *label = phase == JM_PHASE_CUSTOM ? JM_VALIDATION : NULL;
-    jm_timeline_pause(reading->timeline,
-                      (struct jm_pause){phase, label, start_date, seconds, false});
+    jm_log_timeline_pause(reading->timeline,
+                          (struct jm_pause){phase, label, start_date, seconds, false});
 }
 
 static struct jm_count find_iteration(const struct jm_text_line *line)
@@ -84,7 +84,7 @@ static bool take_step(struct jm_dialect_reading *reading, const struct jm_text_l
     report.date = date_of(line);
     reading->sure = true;
     megatron->timed_save = false;
-    jm_timeline_report(reading->timeline, report);
+    jm_log_timeline_report(reading->timeline, report);
     return true;
 }
 
@@ -93,7 +93,7 @@ static void take_initialised(struct jm_dialect_reading *reading, double date)
     struct megatron *megatron = reading->state;
     /* It is measured between hosts, so it can be below zero. */
     double seconds = fmax(megatron->init_seconds, 0);
-    jm_timeline_start(reading->timeline, date - seconds, true);
+    jm_log_timeline_start(reading->timeline, date - seconds, true);
     add_pause(reading, JM_PHASE_ACCELERATOR_INIT, date - seconds, seconds);
     *megatron = (struct megatron){.initialised = true, .initialised_date = date};
 }
@@ -101,8 +101,8 @@ static void take_initialised(struct jm_dialect_reading *reading, double date)
 static void take_ready(struct jm_dialect_reading *reading, double date)
 {
     struct megatron *megatron = reading->state;
-    jm_timeline_ready(reading->timeline, date,
-                      megatron->knows_steps_done ? megatron->steps_done : JM_NO_STEP);
+    jm_log_timeline_ready(reading->timeline, date,
+                          megatron->knows_steps_done ? megatron->steps_done : JM_NO_STEP);
     if (megatron->initialised) {
         double from = megatron->initialised_date, seconds = date - from;
         double load = megatron->steps_done > 0 ? fmin(fmax(megatron->load_seconds, 0), seconds) : 0;
@@ -149,9 +149,9 @@ static void take(struct jm_dialect_reading *reading, const struct jm_text_line *
     } else if (validation > 0) {
         add_pause(reading, JM_PHASE_CUSTOM, NAN, validation);
     } else if (after(line, "[after training is done]")) {
-        jm_timeline_end(reading->timeline, date_of(line), true);
+        jm_log_timeline_end(reading->timeline, date_of(line), true);
     } else if (after(line, " cancelled at ") || after(line, "[exiting program")) {
-        jm_timeline_end(reading->timeline, date_of(line), false);
+        jm_log_timeline_end(reading->timeline, date_of(line), false);
     }
 }
 

@@ -27,7 +27,7 @@ JM_LIBRARY(pcre, JM_LIBRARY_PCRE2, FUNCTIONS)
 
 static const struct {
     const char *name;
-    enum jm_group group;
+    enum jm_pattern_group group;
 } NAMES[] = {
     {"step", JM_GROUP_STEP},         {"iteration", JM_GROUP_STEP},
     {"iter", JM_GROUP_STEP},         {"time", JM_GROUP_TIME},
@@ -122,7 +122,7 @@ int jm_pattern_create(const char *text, struct jm_pattern **out, struct jm_error
     return rc;
 }
 
-bool jm_pattern_has(const struct jm_pattern *pattern, enum jm_group group)
+bool jm_pattern_has(const struct jm_pattern *pattern, enum jm_pattern_group group)
 {
     return pattern->numbers[group] > 0;
 }
@@ -144,7 +144,7 @@ static bool is_time(const char *line, struct jm_capture capture)
 }
 
 int jm_pattern_match(struct jm_pattern *pattern, const char *line, size_t size,
-                     struct jm_groups *groups)
+                     struct jm_captures *groups)
 {
     int rc = pcre.pcre2_match_8(pattern->code, (PCRE2_SPTR)line, size, 0, 0, pattern->data, NULL);
     if (rc < 0)

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 
-enum jm_group {
+enum jm_pattern_group {
     JM_GROUP_STEP,
     JM_GROUP_TIME,
     JM_GROUP_TIME_MS,
@@ -22,7 +22,7 @@ enum jm_group {
 };
 
 /* Where each group matched in the line. */
-struct jm_groups {
+struct jm_captures {
     struct jm_capture {
         bool found;
         size_t from, to;
@@ -37,8 +37,8 @@ void jm_pattern_destroy(struct jm_pattern *pattern);
 
 /* 1 if it matches, 0 if not, and -E2BIG if it gave up. */
 int jm_pattern_match(struct jm_pattern *pattern, const char *line, size_t size,
-                     struct jm_groups *groups);
+                     struct jm_captures *groups);
 
-bool jm_pattern_has(const struct jm_pattern *pattern, enum jm_group group);
+bool jm_pattern_has(const struct jm_pattern *pattern, enum jm_pattern_group group);
 
 #endif

@@ -39,7 +39,7 @@ static void pass(struct jm_dialect_reading *reading, struct jm_step_report repor
         report.step_seconds = report.elapsed;
         report.elapsed = NAN;
     }
-    jm_timeline_report(reading->timeline, report);
+    jm_log_timeline_report(reading->timeline, report);
     if (plain->prose.only_time_of_day)
         reading->facts.has_dates = false;
 }
@@ -149,12 +149,12 @@ const struct jm_dialect jm_dialect_plain = {
 
 struct match {
     const struct jm_text_line *line;
-    struct jm_groups groups;
+    struct jm_captures groups;
     char text[128];
 };
 
 /* A group's text, until the next call; empty if it did not match. */
-static const char *text_of(struct match *match, enum jm_group group, const char *line)
+static const char *text_of(struct match *match, enum jm_pattern_group group, const char *line)
 {
     struct jm_capture capture = match->groups.group[group];
     size_t size = capture.to - capture.from;
@@ -164,7 +164,8 @@ static const char *text_of(struct match *match, enum jm_group group, const char 
     return match->text + strspn(match->text, " \t");
 }
 
-static double seconds_of(struct match *match, enum jm_group group, enum jm_group in_ms)
+static double seconds_of(struct match *match, enum jm_pattern_group group,
+                         enum jm_pattern_group in_ms)
 {
     const char *text = text_of(match, in_ms, match->line->lower);
     if (*text)
@@ -176,7 +177,7 @@ static double seconds_of(struct match *match, enum jm_group group, enum jm_group
 }
 
 /* A count, with the total that follows it in the line, as in "12/100". */
-static struct jm_count count_of(struct match *match, enum jm_group group)
+static struct jm_count count_of(struct match *match, enum jm_pattern_group group)
 {
     struct jm_count count = jm_scan_count(text_of(match, group, match->line->lower));
     struct jm_count in_line = jm_scan_count(match->line->lower + match->groups.group[group].from);

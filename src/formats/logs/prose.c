@@ -70,17 +70,17 @@ static bool sounds_like_start(const struct jm_prose *prose, const char *lower)
                      "command", "version", "world", "seed", "device");
 }
 
-static void note_start(struct jm_prose *prose, struct jm_timeline *timeline, double date)
+static void note_start(struct jm_prose *prose, struct jm_log_timeline *timeline, double date)
 {
     if (prose->start_waits && !(date - prose->start_date > ONE_LAUNCH_SECONDS))
         return;
     prose->start_waits = true;
     prose->start_date = date;
-    jm_timeline_start(timeline, date, false);
+    jm_log_timeline_start(timeline, date, false);
 }
 
 /* The time since the line before went to what this line speaks of, unless it only announces it. */
-static void note_pause(struct jm_timeline *timeline, const char *lower, double from, double to)
+static void note_pause(struct jm_log_timeline *timeline, const char *lower, double from, double to)
 {
     static const enum jm_phase phases[] = {
         [JM_TOPIC_VALIDATION] = JM_PHASE_CUSTOM,
@@ -92,10 +92,10 @@ static void note_pause(struct jm_timeline *timeline, const char *lower, double f
         SPEAKS_OF(lower, "saving", "loading", "resuming", "restoring", "start", "running", "begin"))
         return;
     const char *label = topic == JM_TOPIC_VALIDATION ? JM_VALIDATION : NULL;
-    jm_timeline_pause(timeline, (struct jm_pause){phases[topic], label, from, to - from, true});
+    jm_log_timeline_pause(timeline, (struct jm_pause){phases[topic], label, from, to - from, true});
 }
 
-void jm_prose_other(struct jm_prose *prose, struct jm_timeline *timeline,
+void jm_prose_other(struct jm_prose *prose, struct jm_log_timeline *timeline,
                     const struct jm_text_line *line, bool find_starts, bool is_start)
 {
     if (line->torn)

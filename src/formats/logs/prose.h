@@ -29,7 +29,7 @@ enum jm_topic jm_prose_topic(const char *lower);
 double jm_prose_step(struct jm_prose *prose, const struct jm_text_line *line, double date);
 
 /* Takes a line that is no step's. With `find_starts` false, only `is_start` makes it a start. */
-void jm_prose_other(struct jm_prose *prose, struct jm_timeline *timeline,
+void jm_prose_other(struct jm_prose *prose, struct jm_log_timeline *timeline,
                     const struct jm_text_line *line, bool find_starts, bool is_start);
 
 #endif

@@ -32,7 +32,7 @@ enum {
 };
 
 struct jm_tensorboard_reader {
-    struct jm_timeline *timeline;
+    struct jm_log_timeline *timeline;
     struct jm_damage_sink damage;
     struct jm_buffer held;
     uint64_t records;
@@ -54,7 +54,7 @@ struct jm_tensorboard_reader *jm_tensorboard_reader_create(struct jm_event_sink 
                                                            struct jm_log_facts *facts)
 {
     struct jm_tensorboard_reader *board = calloc(1, sizeof *board);
-    if (!board || !(board->timeline = jm_timeline_create(sink, facts))) {
+    if (!board || !(board->timeline = jm_log_timeline_create(sink, facts))) {
         free(board);
         return NULL;
     }
@@ -69,7 +69,7 @@ void jm_tensorboard_reader_destroy(struct jm_tensorboard_reader *board)
 {
     if (!board)
         return;
-    jm_timeline_destroy(board->timeline);
+    jm_log_timeline_destroy(board->timeline);
     jm_buffer_free(&board->held);
     free(board);
 }
@@ -132,10 +132,10 @@ static void use(struct jm_tensorboard_reader *board, struct jm_step_report repor
     if (board->beside && report.step <= board->last.step)
         return;
     if (!isnan(board->opened) && !board->beside && report.date >= board->opened) {
-        jm_timeline_start(board->timeline, board->opened, true);
+        jm_log_timeline_start(board->timeline, board->opened, true);
         board->opened = NAN;
     }
-    jm_timeline_report(board->timeline, report);
+    jm_log_timeline_report(board->timeline, report);
     if (report.step > board->last.step)
         board->interval = report.step - board->last.step;
     board->last = report;
@@ -246,8 +246,8 @@ int jm_tensorboard_reader_feed(struct jm_tensorboard_reader *board, const char *
         memmove(held->data, held->data + done, held->size - done);
     jm_buffer_truncate(held, held->size - done);
     if (live)
-        jm_timeline_flush(board->timeline);
-    return jm_timeline_status(board->timeline);
+        jm_log_timeline_flush(board->timeline);
+    return jm_log_timeline_status(board->timeline);
 }
 
 int jm_tensorboard_reader_next_file(struct jm_tensorboard_reader *board)
@@ -255,7 +255,7 @@ int jm_tensorboard_reader_next_file(struct jm_tensorboard_reader *board)
     jm_buffer_truncate(&board->held, 0);
     board->records = board->to_skip = 0;
     board->lost = false;
-    return jm_timeline_status(board->timeline);
+    return jm_log_timeline_status(board->timeline);
 }
 
 int jm_tensorboard_reader_finish(struct jm_tensorboard_reader *board)
@@ -266,6 +266,6 @@ int jm_tensorboard_reader_finish(struct jm_tensorboard_reader *board)
             board->opened = NAN;
         use(board, board->closing);
     }
-    jm_timeline_finish(board->timeline);
-    return jm_timeline_status(board->timeline);
+    jm_log_timeline_finish(board->timeline);
+    return jm_log_timeline_status(board->timeline);
 }

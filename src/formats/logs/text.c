@@ -57,7 +57,7 @@ void jm_text_log_destroy(struct jm_text_log *log)
     if (!log)
         return;
     for (size_t i = 0; i < log->count; i++) {
-        jm_timeline_destroy(log->candidates[i].reading.timeline);
+        jm_log_timeline_destroy(log->candidates[i].reading.timeline);
         free(log->candidates[i].reading.state);
         free(log->candidates[i].held);
     }
@@ -79,7 +79,7 @@ static bool add_candidate(struct jm_text_log *log, const struct jm_dialect *dial
     reading->pattern = log->pattern;
     reading->state = calloc(1, dialect->state_size + 1);
     reading->timeline =
-        jm_timeline_create((struct jm_event_sink){take_event, candidate}, &reading->facts);
+        jm_log_timeline_create((struct jm_event_sink){take_event, candidate}, &reading->facts);
     return reading->state && reading->timeline;
 }
 
@@ -104,7 +104,7 @@ int jm_text_log_create(const char *pattern, struct jm_event_sink sink, struct jm
 static int choose(struct jm_text_log *log, struct candidate *candidate)
 {
     log->chosen = candidate;
-    int rc = jm_timeline_status(candidate->reading.timeline);
+    int rc = jm_log_timeline_status(candidate->reading.timeline);
     for (size_t i = 0; i < candidate->held_count && rc >= 0; i++)
         rc = log->sink.take(log->sink.context, &candidate->held[i]);
     return rc;
@@ -161,7 +161,7 @@ int jm_text_log_take(struct jm_text_log *log, const struct jm_log_line *line)
         return 0;
     if (log->chosen) {
         log->chosen->dialect->take(&log->chosen->reading, &text);
-        return jm_timeline_status(log->chosen->reading.timeline);
+        return jm_log_timeline_status(log->chosen->reading.timeline);
     }
     uint64_t enough = isnan(line->arrival_time) ? ENOUGH_STEPS : ENOUGH_LIVE_STEPS;
     for (size_t i = 0; i < log->count; i++) {
@@ -177,8 +177,8 @@ int jm_text_log_flush(struct jm_text_log *log)
 {
     if (!log->chosen)
         return 0;
-    jm_timeline_flush(log->chosen->reading.timeline);
-    return jm_timeline_status(log->chosen->reading.timeline);
+    jm_log_timeline_flush(log->chosen->reading.timeline);
+    return jm_log_timeline_status(log->chosen->reading.timeline);
 }
 
 int jm_text_log_finish(struct jm_text_log *log)
@@ -190,13 +190,13 @@ int jm_text_log_finish(struct jm_text_log *log)
             continue;
         if (candidate->dialect->finish)
             candidate->dialect->finish(&candidate->reading);
-        jm_timeline_finish(candidate->reading.timeline);
+        jm_log_timeline_finish(candidate->reading.timeline);
         if (candidate->reading.facts.steps > (best ? best->reading.facts.steps : 0))
             best = candidate;
     }
     if (!best)
         return 0;
-    return log->chosen ? jm_timeline_status(best->reading.timeline) : choose(log, best);
+    return log->chosen ? jm_log_timeline_status(best->reading.timeline) : choose(log, best);
 }
 
 const struct jm_log_facts *jm_text_log_facts(const struct jm_text_log *log)

@@ -19,7 +19,7 @@ enum stage {
     STEPPING,
 };
 
-struct jm_timeline {
+struct jm_log_timeline {
     struct jm_track track;
     enum stage stage;
     struct jm_step_report last;
@@ -37,7 +37,7 @@ struct jm_timeline {
     double end_date;
 };
 
-static void forget_starts(struct jm_timeline *timeline)
+static void forget_starts(struct jm_log_timeline *timeline)
 {
     timeline->start_count = 0;
     timeline->surely_started = false;
@@ -45,9 +45,10 @@ static void forget_starts(struct jm_timeline *timeline)
     timeline->steps_done = JM_NO_STEP;
 }
 
-struct jm_timeline *jm_timeline_create(struct jm_event_sink sink, struct jm_log_facts *facts)
+struct jm_log_timeline *jm_log_timeline_create(struct jm_event_sink sink,
+                                               struct jm_log_facts *facts)
 {
-    struct jm_timeline *timeline = calloc(1, sizeof *timeline);
+    struct jm_log_timeline *timeline = calloc(1, sizeof *timeline);
     if (!timeline)
         return NULL;
     timeline->track = (struct jm_track){.sink = sink, .facts = facts, .pace = NAN};
@@ -56,12 +57,12 @@ struct jm_timeline *jm_timeline_create(struct jm_event_sink sink, struct jm_log_
     return timeline;
 }
 
-void jm_timeline_destroy(struct jm_timeline *timeline)
+void jm_log_timeline_destroy(struct jm_log_timeline *timeline)
 {
     free(timeline);
 }
 
-int jm_timeline_status(const struct jm_timeline *timeline)
+int jm_log_timeline_status(const struct jm_log_timeline *timeline)
 {
     return timeline->track.status;
 }
@@ -83,7 +84,8 @@ static double seconds_between(const struct jm_step_report *from, const struct jm
 }
 
 /* A date on the track's clock. One before `earliest` shows that its own clock was set back. */
-static double place_date(struct jm_timeline *timeline, double date, double earliest, double guess)
+static double place_date(struct jm_log_timeline *timeline, double date, double earliest,
+                         double guess)
 {
     if (date + timeline->shift < earliest - CLOCK_SLACK_SECONDS)
         timeline->shift = earliest + fmax(guess, 0) - date;
@@ -91,7 +93,7 @@ static double place_date(struct jm_timeline *timeline, double date, double earli
 }
 
 /* Writes the starts up to `limit`, each but the last as an attempt that never reached a step. */
-static bool write_starts(struct jm_timeline *timeline, double limit)
+static bool write_starts(struct jm_log_timeline *timeline, double limit)
 {
     struct jm_track *track = &timeline->track;
     size_t count = 0;
@@ -107,7 +109,7 @@ static bool write_starts(struct jm_timeline *timeline, double limit)
 }
 
 /* The first of the steps that an attempt's first report covers. */
-static uint64_t first_step(const struct jm_timeline *timeline)
+static uint64_t first_step(const struct jm_log_timeline *timeline)
 {
     const struct jm_step_report *report = &timeline->last;
     uint64_t step = report->step, lowest = step > 0;
@@ -121,7 +123,7 @@ static uint64_t first_step(const struct jm_timeline *timeline)
     return step + 1 >= timeline->interval ? step + 1 - timeline->interval : lowest;
 }
 
-static void write_dated_opening(struct jm_timeline *timeline, uint64_t first, double seconds)
+static void write_dated_opening(struct jm_log_timeline *timeline, uint64_t first, double seconds)
 {
     struct jm_track *track = &timeline->track;
     const struct jm_step_report *report = &timeline->last;
@@ -140,7 +142,7 @@ static void write_dated_opening(struct jm_timeline *timeline, uint64_t first, do
     jm_track_first_steps(track, first, start, report->step, end);
 }
 
-static void write_undated_opening(struct jm_timeline *timeline, uint64_t first, double seconds)
+static void write_undated_opening(struct jm_log_timeline *timeline, uint64_t first, double seconds)
 {
     struct jm_track *track = &timeline->track;
     double ready = timeline->ready_date;
@@ -152,7 +154,7 @@ static void write_undated_opening(struct jm_timeline *timeline, uint64_t first, 
 }
 
 /* Writes an attempt up to its first report. */
-static void open_attempt(struct jm_timeline *timeline)
+static void open_attempt(struct jm_log_timeline *timeline)
 {
     const struct jm_step_report *report = &timeline->last;
     uint64_t first = first_step(timeline);
@@ -169,7 +171,7 @@ static void open_attempt(struct jm_timeline *timeline)
     forget_starts(timeline);
 }
 
-void jm_timeline_flush(struct jm_timeline *timeline)
+void jm_log_timeline_flush(struct jm_log_timeline *timeline)
 {
     if (timeline->stage != STEPPING || timeline->last.step == timeline->track.step)
         return;
@@ -177,7 +179,7 @@ void jm_timeline_flush(struct jm_timeline *timeline)
     jm_track_total(&timeline->track, timeline->last.total);
 }
 
-static bool has_finished(const struct jm_timeline *timeline, bool is_last)
+static bool has_finished(const struct jm_log_timeline *timeline, bool is_last)
 {
     uint64_t total = timeline->last.total;
     if (total && timeline->last.step + timeline->interval >= total + (timeline->interval > 1))
@@ -186,12 +188,12 @@ static bool has_finished(const struct jm_timeline *timeline, bool is_last)
 }
 
 /* The last attempt of a log that stops short of its total is left open: it may be running. */
-static void close_attempt(struct jm_timeline *timeline, bool is_last)
+static void close_attempt(struct jm_log_timeline *timeline, bool is_last)
 {
     struct jm_track *track = &timeline->track;
     if (timeline->stage == FIRST_REPORT)
         open_attempt(timeline);
-    jm_timeline_flush(timeline);
+    jm_log_timeline_flush(timeline);
     bool finished = has_finished(timeline, is_last);
     double limit = timeline->start_count ? timeline->starts[0] + timeline->shift : NAN;
     double end = timeline->end_date + timeline->shift;
@@ -204,7 +206,7 @@ static void close_attempt(struct jm_timeline *timeline, bool is_last)
     timeline->end_date = NAN;
 }
 
-static double time_of(struct jm_timeline *timeline, const struct jm_step_report *report)
+static double time_of(struct jm_log_timeline *timeline, const struct jm_step_report *report)
 {
     const struct jm_track *track = &timeline->track;
     double width = (double)(report->step - timeline->last.step), usual = width * track->pace;
@@ -221,7 +223,7 @@ static double time_of(struct jm_timeline *timeline, const struct jm_step_report 
     return timeline->last_time + seconds + (left_out ? paused : 0);
 }
 
-static void carry_on(struct jm_timeline *timeline, const struct jm_step_report *report)
+static void carry_on(struct jm_log_timeline *timeline, const struct jm_step_report *report)
 {
     timeline->interval = report->step - timeline->last.step;
     if (timeline->stage == FIRST_REPORT) {
@@ -232,14 +234,14 @@ static void carry_on(struct jm_timeline *timeline, const struct jm_step_report *
     double time = time_of(timeline, report);
     /* Reports of one instant are one stretch, or a coarse clock would show steps of no length. */
     if (time > timeline->last_time)
-        jm_timeline_flush(timeline);
+        jm_log_timeline_flush(timeline);
     timeline->last_time = time;
     timeline->ended = false;
     timeline->end_date = NAN;
     forget_starts(timeline);
 }
 
-static bool is_restart(const struct jm_timeline *timeline, const struct jm_step_report *report)
+static bool is_restart(const struct jm_log_timeline *timeline, const struct jm_step_report *report)
 {
     const struct jm_step_report *last = &timeline->last;
     double seconds = seconds_between(last, report), pace = timeline->track.pace;
@@ -255,7 +257,8 @@ static bool is_restart(const struct jm_timeline *timeline, const struct jm_step_
            unexplained > STALL_FACTOR * usual + CLOCK_SLACK_SECONDS;
 }
 
-static bool is_believable(const struct jm_timeline *timeline, const struct jm_step_report *report)
+static bool is_believable(const struct jm_log_timeline *timeline,
+                          const struct jm_step_report *report)
 {
     const struct jm_step_report *last = &timeline->last;
     if (!report->torn || timeline->stage == BEFORE_STEPS)
@@ -266,7 +269,7 @@ static bool is_believable(const struct jm_timeline *timeline, const struct jm_st
            isnan(report->step_seconds) == isnan(last->step_seconds);
 }
 
-static void note_facts(struct jm_timeline *timeline, const struct jm_step_report *report)
+static void note_facts(struct jm_log_timeline *timeline, const struct jm_step_report *report)
 {
     struct jm_log_facts *facts = timeline->track.facts;
     bool dated = !isnan(date_of(report)) || !isnan(timeline->ready_date);
@@ -277,13 +280,13 @@ static void note_facts(struct jm_timeline *timeline, const struct jm_step_report
     facts->shown_phases |= 1U << JM_PHASE_JOB;
 }
 
-void jm_timeline_report(struct jm_timeline *timeline, struct jm_step_report report)
+void jm_log_timeline_report(struct jm_log_timeline *timeline, struct jm_step_report report)
 {
     if (!is_believable(timeline, &report))
         return;
     /* Pauses that came before the last report must not be counted against this one. */
     if (timeline->track.pause_count > 0)
-        jm_timeline_flush(timeline);
+        jm_log_timeline_flush(timeline);
     if (timeline->stage != BEFORE_STEPS && is_restart(timeline, &report))
         close_attempt(timeline, false);
     if (timeline->stage != BEFORE_STEPS && report.step <= timeline->last.step)
@@ -296,16 +299,16 @@ void jm_timeline_report(struct jm_timeline *timeline, struct jm_step_report repo
     timeline->last = report;
 }
 
-void jm_timeline_pause(struct jm_timeline *timeline, struct jm_pause pause)
+void jm_log_timeline_pause(struct jm_log_timeline *timeline, struct jm_pause pause)
 {
     if (timeline->stage == BEFORE_STEPS && isnan(pause.start_date))
         return;
-    jm_timeline_flush(timeline);
+    jm_log_timeline_flush(timeline);
     pause.start_date += timeline->shift;
     jm_track_add_pause(&timeline->track, pause);
 }
 
-void jm_timeline_start(struct jm_timeline *timeline, double date, bool certain)
+void jm_log_timeline_start(struct jm_log_timeline *timeline, double date, bool certain)
 {
     if (certain && timeline->stage != BEFORE_STEPS)
         close_attempt(timeline, false);
@@ -314,7 +317,7 @@ void jm_timeline_start(struct jm_timeline *timeline, double date, bool certain)
     timeline->starts[timeline->start_count++] = date;
 }
 
-void jm_timeline_ready(struct jm_timeline *timeline, double date, uint64_t steps_done)
+void jm_log_timeline_ready(struct jm_log_timeline *timeline, double date, uint64_t steps_done)
 {
     if (timeline->stage != BEFORE_STEPS)
         close_attempt(timeline, false);
@@ -322,7 +325,7 @@ void jm_timeline_ready(struct jm_timeline *timeline, double date, uint64_t steps
     timeline->steps_done = steps_done;
 }
 
-void jm_timeline_end(struct jm_timeline *timeline, double date, bool finished)
+void jm_log_timeline_end(struct jm_log_timeline *timeline, double date, bool finished)
 {
     if (timeline->stage == BEFORE_STEPS || timeline->ended)
         return;
@@ -331,7 +334,7 @@ void jm_timeline_end(struct jm_timeline *timeline, double date, bool finished)
     timeline->end_date = date;
 }
 
-void jm_timeline_finish(struct jm_timeline *timeline)
+void jm_log_timeline_finish(struct jm_log_timeline *timeline)
 {
     if (timeline->stage != BEFORE_STEPS)
         close_attempt(timeline, true);

@@ -33,30 +33,31 @@ struct jm_pause {
     bool guessed; /* From the lines around it: it counts only as far as the steps were delayed. */
 };
 
-struct jm_timeline;
+struct jm_log_timeline;
 
 /* NULL without memory. It keeps `facts` up to date, except for the format's name. */
-struct jm_timeline *jm_timeline_create(struct jm_event_sink sink, struct jm_log_facts *facts);
-void jm_timeline_destroy(struct jm_timeline *timeline);
+struct jm_log_timeline *jm_log_timeline_create(struct jm_event_sink sink,
+                                               struct jm_log_facts *facts);
+void jm_log_timeline_destroy(struct jm_log_timeline *timeline);
 
-void jm_timeline_report(struct jm_timeline *timeline, struct jm_step_report report);
-void jm_timeline_pause(struct jm_timeline *timeline, struct jm_pause pause);
+void jm_log_timeline_report(struct jm_log_timeline *timeline, struct jm_step_report report);
+void jm_log_timeline_pause(struct jm_log_timeline *timeline, struct jm_pause pause);
 
 /* The program started; `date` may be NAN. Unless it is `certain`, it counts only if the steps then
  * go back or stall, since another process may write to the same log. */
-void jm_timeline_start(struct jm_timeline *timeline, double date, bool certain);
+void jm_log_timeline_start(struct jm_log_timeline *timeline, double date, bool certain);
 
 /* After a start: training begins at `date`, or NAN, having done `steps_done`, or JM_NO_STEP. */
-void jm_timeline_ready(struct jm_timeline *timeline, double date, uint64_t steps_done);
+void jm_log_timeline_ready(struct jm_log_timeline *timeline, double date, uint64_t steps_done);
 
 /* The program ended, by finishing or by being stopped. `date` may be NAN. */
-void jm_timeline_end(struct jm_timeline *timeline, double date, bool finished);
+void jm_log_timeline_end(struct jm_log_timeline *timeline, double date, bool finished);
 
 /* Passes on the latest report without waiting for the clock to move. */
-void jm_timeline_flush(struct jm_timeline *timeline);
-void jm_timeline_finish(struct jm_timeline *timeline);
+void jm_log_timeline_flush(struct jm_log_timeline *timeline);
+void jm_log_timeline_finish(struct jm_log_timeline *timeline);
 
 /* 0, or the sink's first error, after which nothing more is passed on. */
-int jm_timeline_status(const struct jm_timeline *timeline);
+int jm_log_timeline_status(const struct jm_log_timeline *timeline);
 
 #endif

@@ -157,7 +157,7 @@ static int put_column(struct advice *advice, const char *key, struct json_object
 
 static void put_size(struct advice *advice, const struct size *size, struct json_object *row)
 {
-    const struct jm_sample *sample = jm_sweep_at(advice->wall, point_at(advice, size->ranks));
+    const struct jm_repeats *sample = jm_sweep_at(advice->wall, point_at(advice, size->ranks));
     jm_json_put_number(row, "ranks", size->ranks);
     jm_json_put_number(row, "seconds", jm_rounded(size->seconds.value));
     jm_json_put_number(row, "low", jm_rounded(size->seconds.low));
@@ -166,7 +166,7 @@ static void put_size(struct advice *advice, const struct size *size, struct json
     jm_json_put_number(row, "core_hours", jm_rounded(size->core_hours));
     jm_json_put_number(row, "runs", sample ? (double)sample->count : 0);
     if (sample)
-        jm_json_put_seconds(row, "measured_seconds", jm_sample_mean(sample));
+        jm_json_put_seconds(row, "measured_seconds", jm_repeats_mean(sample));
 }
 
 static int put_sizes(struct advice *advice)
@@ -281,7 +281,7 @@ static int put_bottleneck(struct advice *advice)
 static int ask_for_sizes(struct advice *advice, struct json_object *runs)
 {
     struct json_object *params = jm_json_get(jm_json_at(runs, 0), "params");
-    struct jm_sample run = {.at = {jm_number_in(jm_json_text(params, JM_RANKS))}};
+    struct jm_repeats run = {.at = {jm_number_in(jm_json_text(params, JM_RANKS))}};
     struct jm_sweep alone = {.samples = &run, .count = 1};
     struct jm_study ranks = {.params = {JM_RANKS}, .param_count = 1};
     struct jm_error why;

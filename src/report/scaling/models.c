@@ -84,11 +84,11 @@ static void put_samples(const struct plan *plan, const struct jm_sweep *sweep,
                         struct json_object *value)
 {
     struct json_object *list = jm_json_put_array(value, "points");
-    for (const struct jm_sample *sample = sweep->samples; sample < sweep->samples + sweep->count;
+    for (const struct jm_repeats *sample = sweep->samples; sample < sweep->samples + sweep->count;
          sample++) {
         struct json_object *item = jm_json_put_object(list, NULL);
         jm_put_point(item, "at", plan->study, sample->at);
-        jm_json_put_number(item, "value", jm_sample_mean(sample));
+        jm_json_put_number(item, "value", jm_repeats_mean(sample));
         jm_json_put_number(item, "min", sample->min);
         jm_json_put_number(item, "max", sample->max);
         jm_json_put_number(item, "runs", (double)sample->count);

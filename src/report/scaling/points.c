@@ -111,8 +111,8 @@ static int order_of(double a, double b)
 static bool are_tied(const struct jm_sweep *sweep, size_t one, size_t other)
 {
     int direction = 0;
-    for (const struct jm_sample *a = sweep->samples; a < sweep->samples + sweep->count; a++) {
-        for (const struct jm_sample *b = sweep->samples; b < a; b++) {
+    for (const struct jm_repeats *a = sweep->samples; a < sweep->samples + sweep->count; a++) {
+        for (const struct jm_repeats *b = sweep->samples; b < a; b++) {
             int first = order_of(a->at[one], b->at[one]);
             int second = order_of(a->at[other], b->at[other]);
             direction = direction ? direction : first * second;

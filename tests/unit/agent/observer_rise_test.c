@@ -24,7 +24,7 @@ static int set_up(void **state)
         observer.accounts.limits[i] = INFINITY;
     for (size_t i = 0; i < PARTS; i++)
         parts[i] = jm_followed_add(&observer, &jm_follower_run, &"abc"[i], (uid_t)i);
-    return jm_record_open(&observer, NULL);
+    return jm_observer_record_open(&observer, NULL);
 }
 
 static int tear_down(void **state)
@@ -35,7 +35,7 @@ static int tear_down(void **state)
         assert_true(observer.accounts.items[i]->used[JM_QUOTA_SERIES] == 0);
         assert_true(observer.accounts.items[i]->used[JM_QUOTA_SERIES_BYTES] == 0);
     }
-    jm_record_destroy(observer.record);
+    jm_observer_record_destroy(observer.record);
     jm_accounts_free(&observer.accounts);
     jm_profile_free(&observer.total);
     return 0;

@@ -91,7 +91,8 @@ static void test_probes_tell_short_childrens_wait_from_sleep(void **state)
     for (unsigned i = 0; i < 10; i++) {
         struct jm_interval interval = {.cpu = 0.5, .unseen_cpu = 0.5, .looks.runnable = 20};
         pass(&contended, interval);
-        interval.looks = (struct jm_looks){.runnable = i % 2 ? 13 : 7, .asleep = i % 2 ? 7 : 13};
+        interval.looks =
+            (struct jm_look_counts){.runnable = i % 2 ? 13 : 7, .asleep = i % 2 ? 7 : 13};
         pass(&sleepy, interval);
     }
     assert_true(contended.probing);

@@ -24,7 +24,7 @@ static double value_in(const struct jm_series_set *set, enum jm_series_kind kind
     return !series ? NAN : kind == JM_COUNTER ? series->total : series->gauge.last;
 }
 
-static void test_names_go_both_ways(void **state)
+static void test_their_names_lead_to_ours(void **state)
 {
     (void)state;
     static const char *const pairs[][2] = {
@@ -38,11 +38,8 @@ static void test_names_go_both_ways(void **state)
         {"mpi___hits___other", "mpi___hits___other"},
     };
     for (size_t i = 0; i < JM_COUNT(pairs); i++) {
-        char name[JM_PROXY_NAME_SIZE];
         struct jm_proxy_formula formula;
-        jm_proxy_name_of(pairs[i][0], name);
-        assert_string_equal(name, pairs[i][1]);
-        assert_int_equal(jm_proxy_formula_of(name, &formula), i < 4);
+        assert_int_equal(jm_proxy_formula_of(pairs[i][1], &formula), i < 4);
         assert_string_equal(formula.sources[0], pairs[i][0]);
     }
 }
@@ -104,7 +101,7 @@ static void test_figures_of_the_node(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_names_go_both_ways),
+        cmocka_unit_test(test_their_names_lead_to_ours),
         cmocka_unit_test(test_a_job_has_totals_and_no_figures_of_the_node),
         cmocka_unit_test(test_figures_of_the_node),
     };

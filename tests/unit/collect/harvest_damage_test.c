@@ -166,7 +166,7 @@ static void test_nonsense_with_good_checks(void **state)
         uint64_t *words = segment.body;
         size_t at = 2;
         for (int record = 0; record < 8; record++) {
-            enum jm_record_type type = record ? 1 + random_below(&seed, 5) : JM_RECORD_DEFINITION;
+            enum jm_values_record type = record ? 1 + random_below(&seed, 5) : JM_RECORD_DEFINITION;
             size_t size = random_below(&seed, 5), covered = type == JM_RECORD_CELL ? 0 : 8 * size;
             words[at + 1] = random_below(&seed, 5) | random_below(&seed, 3) << 32;
             for (size_t i = 2; i <= size; i++)

@@ -54,17 +54,6 @@ static void test_a_mount_from_outside_the_namespace_is_not_taken_for_ours(void *
     assert_contains(fake_status(fake, "cgroup_memory").reason, "namespace");
 }
 
-static void test_any_cgroup_can_be_named(void **state)
-{
-    struct fake_node *fake = *state;
-    fake_put(fake, "proc/self/mountinfo", V2_MOUNT);
-    fake_put(fake, "cg/job_7/memory.current", "3\n");
-    fake_create(fake);
-    assert_int_equal(jm_node_set_cgroup(fake->node, "/job_7"), 0);
-    fake_node_sample(fake, 0);
-    assert_value(fake, USED, 3);
-}
-
 static void test_missing_or_garbled_emits_nothing(void **state)
 {
     struct fake_node *fake = *state;
@@ -86,7 +75,6 @@ int main(void)
         node_test(test_a_container_mounts_only_its_own),
         node_test(test_a_namespace_is_its_own_root),
         node_test(test_a_mount_from_outside_the_namespace_is_not_taken_for_ours),
-        node_test(test_any_cgroup_can_be_named),
         node_test(test_missing_or_garbled_emits_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

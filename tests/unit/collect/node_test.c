@@ -84,7 +84,7 @@ static void test_names_follow_prometheus_and_are_all_in_the_manual(void **state)
     size_t metrics = 0, rows = 0;
     for (size_t i = 0; i < JM_COUNT(collectors); i++) {
         for (size_t k = 0; k < collectors[i]->metric_count; k++, metrics++) {
-            const struct jm_metric *metric = &collectors[i]->metrics[k];
+            const struct jm_node_metric *metric = &collectors[i]->metrics[k];
             const char *name = metric->name;
             assert_true(jm_starts_with(name, "jobmeter_node_") ||
                         jm_starts_with(name, "jobmeter_cgroup_"));

@@ -19,7 +19,7 @@ static const char *read_with(const char *text, struct jm_study_columns columns)
             jm_buffer_printf(&out, "| %s %s", sweep->callpath, sweep->metric);
             for (size_t j = 0; j < sweep->count; j++)
                 jm_buffer_printf(&out, " %g,%g=%g", sweep->samples[j].at[0],
-                                 sweep->samples[j].at[1], jm_sample_mean(&sweep->samples[j]));
+                                 sweep->samples[j].at[1], jm_repeats_mean(&sweep->samples[j]));
         }
         jm_error_set(&err, "%s", jm_buffer_text(&out));
     }

@@ -114,7 +114,7 @@ void jm_followed_touch(struct jm_followed *part)
 {
     if (part->handle)
         jm_views_touch_part(part->handle);
-    jm_record_touch(part->observer->record);
+    jm_observer_record_touch(part->observer->record);
 }
 
 void jm_followed_reopen(struct jm_followed *part)
@@ -141,7 +141,7 @@ static void update(struct jm_followed *part)
     struct jm_part *handle = part->handle;
     part->handle = NULL;
     part->stage = JM_FOLLOW_ENDING;
-    part->awaited_record = jm_record_request(part->observer->record);
+    part->awaited_record = jm_observer_record_request(part->observer->record);
     jm_views_end_part(handle);
 }
 
@@ -163,7 +163,7 @@ static void open_in_views(struct jm_followed *part)
 /* Returns whether the part is still needed. */
 static bool advance(struct jm_followed *part)
 {
-    bool recorded = jm_record_has(part->observer->record, part->awaited_record);
+    bool recorded = jm_observer_record_has(part->observer->record, part->awaited_record);
     if (part->stage == JM_FOLLOW_NAMED && jm_monotonic_ns() >= part->retry_ns)
         jm_claim_start(part);
     else if (part->stage == JM_FOLLOW_CLAIMED && recorded)
@@ -184,9 +184,9 @@ void jm_followed_advance_all(void *context)
         }
         observer->parts[i] = observer->parts[--observer->part_count];
         destroy(part);
-        jm_record_touch(observer->record);
+        jm_observer_record_touch(observer->record);
     }
-    jm_record_write_if_due(observer->record);
+    jm_observer_record_write_if_due(observer->record);
 }
 
 void jm_followed_advance_soon(struct jm_observer *observer)

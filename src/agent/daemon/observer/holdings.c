@@ -16,10 +16,10 @@ void jm_observer_each_part(const struct jm_observer *observer,
 
 uint64_t jm_observer_request_record(struct jm_observer *observer)
 {
-    return jm_record_request(observer->record);
+    return jm_observer_record_request(observer->record);
 }
 
 bool jm_observer_has_record(const struct jm_observer *observer, uint64_t number)
 {
-    return jm_record_has(observer->record, number);
+    return jm_observer_record_has(observer->record, number);
 }

@@ -74,7 +74,8 @@ static void delete_recorded(struct jm_followed *part)
     for (size_t i = segments->count; i-- > 0;) {
         const struct jm_read_segment *segment = segments->items[i];
         int folder;
-        if (segment->source || !jm_record_has(part->observer->record, segment->awaited_record))
+        if (segment->source ||
+            !jm_observer_record_has(part->observer->record, segment->awaited_record))
             continue;
         if (!exists(part, segment->path, &folder) ||
             unlinkat(folder, jm_base_name(segment->path), 0) == 0)
@@ -93,7 +94,7 @@ static void retire_ended(struct jm_followed *part, struct jm_segments *segments)
         struct jm_read_segment *segment = segments->items[i];
         if (segment->source && segment->source->ended) {
             jm_segments_empty(part, segment);
-            segment->awaited_record = jm_record_request(part->observer->record);
+            segment->awaited_record = jm_observer_record_request(part->observer->record);
         }
     }
 }
@@ -109,7 +110,7 @@ static void take_facts(struct jm_followed *part, const struct jm_process_facts *
     jm_followed_touch(part);
 }
 
-static double created_time(const struct jm_followed *part, const struct jm_source *source)
+static double created_time(const struct jm_followed *part, const struct jm_harvest_source *source)
 {
     int64_t now_ns = jm_monotonic_ns(), created_ns = source->info.created_ns;
     return jm_steady_seconds(part->observer->clock,
@@ -125,7 +126,7 @@ static bool update(struct jm_followed *part)
     double seen_time = NAN, now = jm_steady_now(observer->clock);
     for (size_t i = 0; i < segments->count; i++) {
         struct jm_read_segment *segment = segments->items[i];
-        const struct jm_source *source = segment->source;
+        const struct jm_harvest_source *source = segment->source;
         if (!source)
             continue;
         jm_segments_read(segments, part, segment,
@@ -157,7 +158,7 @@ static void list_pids(const struct jm_followed *part, struct jm_pid_list *pids)
     /* A pid of another namespace is some stranger's here. */
     uint64_t space = jm_process_self().space;
     for (size_t i = 0; i < segments->count; i++) {
-        const struct jm_source *source = segments->items[i]->source;
+        const struct jm_harvest_source *source = segments->items[i]->source;
         if (source && !source->ended && source->info.process.space == space &&
             JM_ARRAY_PUSH(pids->items, pids->count))
             pids->items[pids->count - 1] = source->info.process.pid;
@@ -216,7 +217,7 @@ static void take_over(struct jm_followed *part, const struct jm_profile *stored)
         jm_profile_add_gap(profile, stored->gaps[i].what, stored->gaps[i].why, NULL);
     part->kept.start_time = jm_steady_now(part->observer->clock);
     /* Once the views save it, the archive's copy includes live segments, and is no base. */
-    part->awaited_record = jm_record_request(part->observer->record);
+    part->awaited_record = jm_observer_record_request(part->observer->record);
 }
 
 static void resume(struct jm_followed *part, void *loaded)

@@ -34,7 +34,7 @@ enum {
     FIELD_COUNT
 };
 
-struct jm_record {
+struct jm_observer_record {
     struct jm_observer *observer;
     char path[PATH_MAX], draft[PATH_MAX];
     uint64_t begun, written; /* Numbers of records. */
@@ -104,7 +104,7 @@ static void restore_shares(struct jm_observer *observer)
 
 static void write_file(void *context)
 {
-    struct jm_record *record = context;
+    struct jm_observer_record *record = context;
     int fd = open(record->draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
     int rc = fd < 0 ? -errno : jm_write_all(fd, record->bytes.data, record->bytes.size);
     if (rc == 0 && fdatasync(fd) < 0 && errno != EINVAL)
@@ -120,7 +120,7 @@ static void write_file(void *context)
 
 static void on_written(void *context)
 {
-    struct jm_record *record = context;
+    struct jm_observer_record *record = context;
     record->writing = false;
     jm_buffer_free(&record->bytes);
     if (record->code == 0) {
@@ -134,7 +134,7 @@ static void on_written(void *context)
     record->rest_until_ns = jm_monotonic_ns() + RETRY_NS;
 }
 
-static void begin_writing(struct jm_record *record)
+static void begin_writing(struct jm_observer_record *record)
 {
     struct jm_observer *observer = record->observer;
     record->begun_ns = jm_monotonic_ns();
@@ -154,7 +154,7 @@ static void begin_writing(struct jm_record *record)
     record->changed = record->requested = false;
 }
 
-void jm_record_write_if_due(struct jm_record *record)
+void jm_observer_record_write_if_due(struct jm_observer_record *record)
 {
     if (!record->changed || record->writing)
         return;
@@ -166,7 +166,7 @@ void jm_record_write_if_due(struct jm_record *record)
         jm_timer_set(record->observer->advance_timer, record->rest_until_ns - now_ns);
 }
 
-void jm_record_flush(struct jm_record *record)
+void jm_observer_record_flush(struct jm_observer_record *record)
 {
     struct jm_queue *queue = record->observer->archive_queue;
     if (jm_queue_drain(queue, PATIENCE_NS) && record->changed) {
@@ -175,18 +175,18 @@ void jm_record_flush(struct jm_record *record)
     }
 }
 
-void jm_record_touch(struct jm_record *record)
+void jm_observer_record_touch(struct jm_observer_record *record)
 {
     record->changed = true;
 }
 
-uint64_t jm_record_request(struct jm_record *record)
+uint64_t jm_observer_record_request(struct jm_observer_record *record)
 {
     record->changed = record->requested = true;
     return record->begun + 1;
 }
 
-bool jm_record_has(const struct jm_record *record, uint64_t number)
+bool jm_observer_record_has(const struct jm_observer_record *record, uint64_t number)
 {
     return record->written >= number;
 }
@@ -253,7 +253,7 @@ static int restore(struct jm_observer *observer, char *at, const char *end)
     return worst;
 }
 
-static int read_record(struct jm_record *record, const struct jm_buffer *bytes,
+static int read_record(struct jm_observer_record *record, const struct jm_buffer *bytes,
                        struct jm_error *err)
 {
     char *rest = NULL;
@@ -272,9 +272,9 @@ static int read_record(struct jm_record *record, const struct jm_buffer *bytes,
     return 0;
 }
 
-int jm_record_open(struct jm_observer *observer, struct jm_error *err)
+int jm_observer_record_open(struct jm_observer *observer, struct jm_error *err)
 {
-    struct jm_record *record = observer->record = calloc(1, sizeof *record);
+    struct jm_observer_record *record = observer->record = calloc(1, sizeof *record);
     if (!record)
         return jm_fail(err, -ENOMEM, "no memory for the observer");
     record->observer = observer;
@@ -289,7 +289,7 @@ int jm_record_open(struct jm_observer *observer, struct jm_error *err)
     return rc == -ENOENT ? 0 : rc;
 }
 
-void jm_record_destroy(struct jm_record *record)
+void jm_observer_record_destroy(struct jm_observer_record *record)
 {
     free(record);
 }

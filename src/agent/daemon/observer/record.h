@@ -12,17 +12,17 @@
 #include "agent/daemon/observer/state.h"
 
 /* Sets `observer->record`, and restores the total and the parts. Blocks. */
-int jm_record_open(struct jm_observer *observer, struct jm_error *err);
-void jm_record_destroy(struct jm_record *record);
+int jm_observer_record_open(struct jm_observer *observer, struct jm_error *err);
+void jm_observer_record_destroy(struct jm_observer_record *record);
 
 /* Something has changed, and can wait a few seconds. */
-void jm_record_touch(struct jm_record *record);
+void jm_observer_record_touch(struct jm_observer_record *record);
 /* Asks for a record soon. Returns the number of the first that will hold things as they are now. */
-uint64_t jm_record_request(struct jm_record *record);
-bool jm_record_has(const struct jm_record *record, uint64_t number);
+uint64_t jm_observer_record_request(struct jm_observer_record *record);
+bool jm_observer_record_has(const struct jm_observer_record *record, uint64_t number);
 
-void jm_record_write_if_due(struct jm_record *record);
+void jm_observer_record_write_if_due(struct jm_observer_record *record);
 /* Waits for the last changes to be written. For stopping. */
-void jm_record_flush(struct jm_record *record);
+void jm_observer_record_flush(struct jm_observer_record *record);
 
 #endif

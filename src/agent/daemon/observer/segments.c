@@ -35,11 +35,11 @@ struct jm_read_segment *jm_segments_add(struct jm_segments *segments, struct jm_
         return NULL;
     size_t size = strlen(path) + 1;
     struct jm_read_segment *segment = calloc(1, sizeof *segment + size);
-    struct jm_source *source = info ? jm_source_create(jm_base_name(path)) : NULL;
+    struct jm_harvest_source *source = info ? jm_harvest_source_create(jm_base_name(path)) : NULL;
     if (!segment || (info && !source) || !JM_ARRAY_PUSH(segments->items, segments->count)) {
         jm_account_give(part->account, JM_QUOTA_SEGMENTS, 1);
         jm_account_give(part->account, JM_QUOTA_FILE_BYTES, bytes);
-        jm_source_destroy(source);
+        jm_harvest_source_destroy(source);
         free(segment);
         return NULL;
     }
@@ -55,7 +55,7 @@ struct jm_read_segment *jm_segments_add(struct jm_segments *segments, struct jm_
 void jm_segments_read(struct jm_segments *segments, struct jm_followed *part,
                       struct jm_read_segment *segment, int folder)
 {
-    struct jm_source *source = segment->source;
+    struct jm_harvest_source *source = segment->source;
     if (!source || source->ended)
         return;
     struct stat status = {0};
@@ -68,7 +68,8 @@ void jm_segments_read(struct jm_segments *segments, struct jm_followed *part,
     source->fd = fd;
     if (status.st_ino != segment->inode) {
         source->ended = true;
-    } else if (jm_source_scan(source, jm_monotonic_ns(), &part->observer->scratch, &err) < 0) {
+    } else if (jm_harvest_source_scan(source, jm_monotonic_ns(), &part->observer->scratch, &err) <
+               0) {
         part->observer->damaged_files += !source->damaged;
         jm_harvest_damage(&segments->notes, source, err.message);
     }
@@ -86,7 +87,7 @@ struct jm_series_set *jm_segments_sum(struct jm_segments *segments, struct jm_st
     if (earlier)
         jm_sum_add_tally(&segments->sum, earlier);
     for (size_t i = 0; i < segments->count; i++) {
-        struct jm_source *source = segments->items[i]->source;
+        struct jm_harvest_source *source = segments->items[i]->source;
         if (source && (source->ended || !only_ended))
             jm_sum_add_source(&segments->sum, source, clock);
     }
@@ -103,7 +104,7 @@ void jm_segments_drop_sum(struct jm_segments *segments)
 
 void jm_segments_empty(struct jm_followed *part, struct jm_read_segment *segment)
 {
-    jm_source_destroy(segment->source);
+    jm_harvest_source_destroy(segment->source);
     segment->source = NULL;
     jm_account_give(part->account, JM_QUOTA_FILE_BYTES, segment->charged_bytes);
     segment->charged_bytes = 0;

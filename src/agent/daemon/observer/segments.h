@@ -9,7 +9,7 @@
 #include "collect/harvest_source.h"
 
 struct jm_read_segment {
-    struct jm_source *source; /* NULL once its values are kept elsewhere. */
+    struct jm_harvest_source *source; /* NULL once its values are kept elsewhere. */
     ino_t inode;
     double charged_bytes;
     bool was_live;

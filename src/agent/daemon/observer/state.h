@@ -35,7 +35,7 @@ struct jm_observer {
     bool has_restored_runs;       /* Some may never find their folders again. */
     struct jm_map loose_segments; /* By path. */
     struct jm_slurm_watch *slurm;
-    struct jm_record *record;
+    struct jm_observer_record *record;
 
     struct jm_buffer scratch;
     double damaged_files;

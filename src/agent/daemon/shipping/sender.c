@@ -39,7 +39,7 @@ struct jm_sender {
     double pause_seconds; /* 0 unless the last try failed. */
     struct suspicion suspicion;
     /* The present try. */
-    const struct jm_outgoing *request;
+    const struct jm_queued_request *request;
     int64_t start_ns;
     bool probing, logged_in;
     struct jm_sink_call call;

@@ -20,7 +20,7 @@
 #define FILE_HEAD_BYTES 44
 
 struct entry {
-    struct jm_outgoing request;
+    struct jm_queued_request request;
     bool saved; /* If so, it has a body only once that has been read. */
     TAILQ_ENTRY(entry) link;
 };
@@ -43,7 +43,7 @@ struct jm_sink_queue {
 /* A task of the disk's thread. */
 struct chore {
     struct jm_sink_queue *queue;
-    struct jm_outgoing request;
+    struct jm_queued_request request;
     int code;
     struct jm_error error;
 };
@@ -250,7 +250,7 @@ static void on_read(void *context)
         queue->spec.ready(queue->spec.context);
 }
 
-const struct jm_outgoing *jm_sink_queue_hold(struct jm_sink_queue *queue, size_t place)
+const struct jm_queued_request *jm_sink_queue_hold(struct jm_sink_queue *queue, size_t place)
 {
     struct entry *entry = TAILQ_FIRST(&queue->entries);
     for (; entry && TAILQ_NEXT(entry, link) && place > 0; place--)

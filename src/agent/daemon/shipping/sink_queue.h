@@ -52,14 +52,14 @@ void jm_sink_queue_add(struct jm_sink_queue *queue, struct jm_packed *packed);
 /* Starts to write all that is only in memory. */
 void jm_sink_queue_save(struct jm_sink_queue *queue);
 
-struct jm_outgoing {
+struct jm_queued_request {
     struct jm_backlog_item item;
     struct jm_buffer body;
 };
 
 /* The request that far from the oldest, or else the newest. It stays as it is until it is released
  * or removed. NULL if there is none, or if it must first be read. */
-const struct jm_outgoing *jm_sink_queue_hold(struct jm_sink_queue *queue, size_t place);
+const struct jm_queued_request *jm_sink_queue_hold(struct jm_sink_queue *queue, size_t place);
 void jm_sink_queue_release(struct jm_sink_queue *queue);
 void jm_sink_queue_remove_held(struct jm_sink_queue *queue);
 

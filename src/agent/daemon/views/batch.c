@@ -50,7 +50,7 @@ static int sync_profile(const struct jm_save *save, struct jm_error *err)
     return jm_sync_path(path, 1, err);
 }
 
-static void sync_ends(struct jm_batch *batch)
+static void sync_ends(struct jm_save_batch *batch)
 {
     size_t count = 0;
     for (size_t i = 0; i < batch->count; i++)
@@ -64,9 +64,9 @@ static void sync_ends(struct jm_batch *batch)
     }
 }
 
-void jm_batch_write(void *context)
+void jm_save_batch_write(void *context)
 {
-    struct jm_batch *batch = context;
+    struct jm_save_batch *batch = context;
     double before = jm_thread_cpu_seconds();
     for (size_t i = 0; i < batch->count; i++) {
         struct jm_save *save = &batch->saves[i];

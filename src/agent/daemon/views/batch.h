@@ -18,20 +18,20 @@ struct jm_save {
     double cpu_seconds;
 };
 
-struct jm_batch {
+struct jm_save_batch {
     struct jm_views *views;
     struct jm_save *saves;
     size_t count, bytes;
     bool has_ends;
     bool is_paced; /* Its cost goes to its parts' budgets. */
     /* Called on the loop once it is written, before ended parts are released. May be NULL. */
-    void (*written)(void *context, struct jm_batch *batch);
+    void (*written)(void *context, struct jm_save_batch *batch);
     void *context;
     size_t failures;
     struct jm_error error; /* The last. */
 };
 
 /* On the worker. */
-void jm_batch_write(void *context);
+void jm_save_batch_write(void *context);
 
 #endif

@@ -104,7 +104,7 @@ static void on_late(void *context)
         read->task.late(read->task.context);
 }
 
-static void on_saved(void *context, struct jm_batch *batch)
+static void on_saved(void *context, struct jm_save_batch *batch)
 {
     struct read *read = context;
     for (size_t i = 0; i < batch->count; i++) {

@@ -30,15 +30,15 @@
 /* While more ended parts than this wait, those that have no trace yet get none. */
 #define MAX_TRACED_BACKLOG 500
 
-static struct jm_batch *new_batch(struct jm_views *views)
+static struct jm_save_batch *new_batch(struct jm_views *views)
 {
-    struct jm_batch *batch = calloc(1, sizeof *batch);
+    struct jm_save_batch *batch = calloc(1, sizeof *batch);
     if (batch)
         batch->views = views;
     return batch;
 }
 
-static bool is_full(const struct jm_batch *batch)
+static bool is_full(const struct jm_save_batch *batch)
 {
     return batch->count >= BATCH_PARTS || batch->bytes >= BATCH_BYTES;
 }
@@ -85,7 +85,7 @@ static bool keep_writer(struct jm_part *part, bool wanted)
 }
 
 /* Hands over the part's captures. NULL without memory. */
-static struct jm_save *add_save(struct jm_batch *batch, struct jm_part *part, bool closes)
+static struct jm_save *add_save(struct jm_save_batch *batch, struct jm_part *part, bool closes)
 {
     const struct jm_daemon *daemon = batch->views->daemon;
     struct jm_save *save = JM_ARRAY_PUSH(batch->saves, batch->count);
@@ -108,7 +108,7 @@ static struct jm_save *add_save(struct jm_batch *batch, struct jm_part *part, bo
     return save;
 }
 
-static void add_profile(struct jm_batch *batch, struct jm_save *save, bool writes)
+static void add_profile(struct jm_save_batch *batch, struct jm_save *save, bool writes)
 {
     struct jm_part *part = save->part;
     if (part->source->encode(part->context, &save->profile) < 0 || save->profile.failed) {
@@ -123,7 +123,7 @@ static void add_profile(struct jm_batch *batch, struct jm_save *save, bool write
     }
 }
 
-static void add_last_save(struct jm_batch *batch, struct jm_part *part)
+static void add_last_save(struct jm_save_batch *batch, struct jm_part *part)
 {
     struct jm_series_set final = {0};
     int rc = add_series(part, &final);
@@ -142,7 +142,7 @@ static void add_last_save(struct jm_batch *batch, struct jm_part *part)
         add_profile(batch, save, true);
 }
 
-static void conclude(struct jm_batch *batch, struct jm_save *save)
+static void conclude(struct jm_save_batch *batch, struct jm_save *save)
 {
     struct jm_views *views = batch->views;
     struct jm_part *part = save->part;
@@ -165,7 +165,7 @@ static void conclude(struct jm_batch *batch, struct jm_save *save)
     }
 }
 
-static void conclude_all(struct jm_batch *batch)
+static void conclude_all(struct jm_save_batch *batch)
 {
     for (size_t i = 0; i < batch->count; i++) {
         struct jm_save *save = &batch->saves[i];
@@ -180,7 +180,7 @@ static void conclude_all(struct jm_batch *batch)
 
 static void on_written(void *context)
 {
-    struct jm_batch *batch = context;
+    struct jm_save_batch *batch = context;
     struct jm_views *views = batch->views;
     views->is_saving_ends &= !batch->has_ends;
     views->save_failures += batch->failures;
@@ -193,11 +193,12 @@ static void on_written(void *context)
     jm_saver_save_ended(views);
 }
 
-static int submit(struct jm_batch *batch)
+static int submit(struct jm_save_batch *batch)
 {
     bool is_needed = batch->count > 0 || batch->written;
-    int rc =
-        is_needed ? jm_queue_submit(batch->views->saves, jm_batch_write, on_written, batch) : 0;
+    int rc = is_needed
+                 ? jm_queue_submit(batch->views->saves, jm_save_batch_write, on_written, batch)
+                 : 0;
     if (rc == 0 && is_needed) {
         batch->views->is_saving_ends |= batch->has_ends;
         return 0;
@@ -210,7 +211,7 @@ static int submit(struct jm_batch *batch)
 
 void jm_saver_save_ended(struct jm_views *views)
 {
-    struct jm_batch *batch =
+    struct jm_save_batch *batch =
         !views->is_saving_ends && !TAILQ_EMPTY(&views->ending) ? new_batch(views) : NULL;
     if (!batch)
         return;
@@ -239,7 +240,7 @@ static bool is_due(const struct jm_part *part)
     return part->batches == 0 && has_passed(views, part->trace_time, seconds);
 }
 
-static void visit(struct jm_batch *batch, struct jm_part *part)
+static void visit(struct jm_save_batch *batch, struct jm_part *part)
 {
     struct jm_views *views = part->views;
     if (part->saved_elsewhere) {
@@ -259,7 +260,7 @@ static void visit(struct jm_batch *batch, struct jm_part *part)
         add_profile(batch, save, true);
 }
 
-static void visit_lane(struct jm_batch *batch, struct jm_lane *lane)
+static void visit_lane(struct jm_save_batch *batch, struct jm_lane *lane)
 {
     size_t most_bytes = batch->bytes + LANE_BYTES;
     const struct jm_part *last = TAILQ_LAST(&lane->parts, jm_part_list);
@@ -288,7 +289,8 @@ void jm_saver_tick(struct jm_views *views, double elapsed_seconds)
         jm_budget_earn(&views->lanes[i].budget, elapsed_seconds);
     /* Nothing piles up behind an archive that hangs: the traces get a gap. */
     struct jm_queue_state state = jm_queue_state(views->saves);
-    struct jm_batch *batch = (double)state.busy_ns / 1e9 < STALL_SECONDS ? new_batch(views) : NULL;
+    struct jm_save_batch *batch =
+        (double)state.busy_ns / 1e9 < STALL_SECONDS ? new_batch(views) : NULL;
     if (!batch || elapsed_seconds > views->daemon->period_seconds + STALL_SECONDS)
         views->stall_time = views->now;
     if (!batch)
@@ -302,7 +304,7 @@ void jm_saver_tick(struct jm_views *views, double elapsed_seconds)
     submit(batch);
 }
 
-static void catch_up(struct jm_batch *batch, struct jm_part *part, bool closes)
+static void catch_up(struct jm_save_batch *batch, struct jm_part *part, bool closes)
 {
     if (part->closing || part->superseded)
         return;
@@ -314,9 +316,10 @@ static void catch_up(struct jm_batch *batch, struct jm_part *part, bool closes)
 }
 
 ssize_t jm_saver_catch_up(struct jm_views *views, struct jm_viewed_job *job, bool own_traces,
-                          void (*written)(void *context, struct jm_batch *batch), void *context)
+                          void (*written)(void *context, struct jm_save_batch *batch),
+                          void *context)
 {
-    struct jm_batch *batch = new_batch(views);
+    struct jm_save_batch *batch = new_batch(views);
     if (!batch)
         return -ENOMEM;
     batch->written = written;
@@ -339,7 +342,7 @@ bool jm_saver_flush(struct jm_views *views, int64_t patience_ns)
     jm_saver_save_ended(views);
     for (size_t i = 0; i < JM_LANE_COUNT; i++) {
         struct jm_part_list *parts = &views->lanes[i].parts;
-        struct jm_batch *batch;
+        struct jm_save_batch *batch;
         while (!TAILQ_EMPTY(parts) && (batch = new_batch(views))) {
             for (struct jm_part *part; !is_full(batch) && (part = TAILQ_FIRST(parts));) {
                 jm_part_line_up(part, NULL);

@@ -14,7 +14,8 @@ void jm_saver_save_ended(struct jm_views *views);
  * node. `written` finds the profile of each part in the batch, and may take it. Returns the bytes
  * of the batch, or -EBUSY or -ENOMEM, and then calls nothing. */
 ssize_t jm_saver_catch_up(struct jm_views *views, struct jm_viewed_job *job, bool own_traces,
-                          void (*written)(void *context, struct jm_batch *batch), void *context);
+                          void (*written)(void *context, struct jm_save_batch *batch),
+                          void *context);
 
 /* Saves everything and closes the traces. False if the archive does not answer. */
 bool jm_saver_flush(struct jm_views *views, int64_t patience_ns);
