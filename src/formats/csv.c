@@ -10,7 +10,7 @@
 #include "base/array.h"
 #include "base/buffer.h"
 #include "base/text.h"
-#include "formats/timestamp.h"
+#include "formats/cell_date.h"
 #include "formats/typed_number.h"
 
 enum {
@@ -139,6 +139,15 @@ static size_t count_numbers(const struct row *row)
     return numbers;
 }
 
+/* Spaces would set two numbers of "14 May 2024" free, so a whole date counts for more. */
+static size_t score_row(const struct row *row)
+{
+    size_t score = count_numbers(row);
+    for (size_t i = 0; score > 0 && i < row->count; i++)
+        score += strchr(cell(row, i), ' ') && jm_cell_is_date(cell(row, i)) ? 3 : 0;
+    return score;
+}
+
 /* The separator is the one that sets the most numbers free in rows of one width. Returns that. */
 static size_t choose_separator(struct jm_csv *table)
 {
@@ -148,7 +157,7 @@ static size_t choose_separator(struct jm_csv *table)
         struct cursor cursor = {table->cursor.at, 1, *separator};
         size_t numbers[JM_CSV_MAX_COLUMNS + 1] = {0}, width = 2;
         for (int i = 0; i < LAYOUT_ROWS && read_row(&cursor, &table->row, NULL) > 0; i++) {
-            size_t count = table->row.count, found = count > 1 ? count_numbers(&table->row) : 0;
+            size_t count = table->row.count, found = count > 1 ? score_row(&table->row) : 0;
             numbers[count] += found;
             if (found && numbers[count] >= numbers[width])
                 width = count;
@@ -176,14 +185,6 @@ static bool holds_only_units(const struct row *row)
     return found == row->count;
 }
 
-/* Below a header, such a row is data, whatever became of its numbers. */
-static bool starts_with_date(const struct row *row)
-{
-    const char *text = cell(row, 0), *end = text + strlen(text);
-    double seconds;
-    return jm_scan_date(text, end, &seconds) == end;
-}
-
 /* The header is the last row of words above the first full row that has a number, but for a
  * row of units. */
 static int find_header(struct jm_csv *table, size_t width, struct jm_error *err)
@@ -192,8 +193,9 @@ static int find_header(struct jm_csv *table, size_t width, struct jm_error *err)
     bool numbers = false;
     int rc = 0;
     for (int i = 0; i < LAYOUT_ROWS && (rc = read_row(&cursor, &table->row, err)) > 0; i++) {
+        /* Below a header, a dated row is data, whatever became of its numbers. */
         bool has_number =
-            count_numbers(&table->row) > 0 || (header.at && starts_with_date(&table->row));
+            count_numbers(&table->row) > 0 || (header.at && jm_cell_is_date(cell(&table->row, 0)));
         if (has_number && !numbers)
             table->cursor = before;
         numbers |= has_number;

@@ -8,11 +8,11 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "formats/cell_date.h"
 #include "formats/csv.h"
 #include "formats/ftio.h"
 #include "formats/json_scan.h"
 #include "formats/quick_number.h"
-#include "formats/timestamp.h"
 
 /* A unit may follow, as in "Time (s)" and "time_s". */
 static bool names_a_clock(const char *name)
@@ -67,13 +67,53 @@ static int pick_column(const struct jm_csv *table, size_t clock, const char *met
     return rc;
 }
 
-static int read_time(struct jm_csv *table, size_t column, double *out, struct jm_error *err)
+struct clock {
+    const char *text; /* The whole table's. */
+    size_t column;
+    bool is_of_dates; /* By its header. */
+    enum {
+        UNTOLD,
+        DAY_FIRST,
+        MONTH_FIRST
+    } order;
+};
+
+/* By the first date that can be read only one way. */
+static void tell_order(struct clock *clock)
 {
-    const char *text = jm_csv_text(table, column);
-    bool is_date = strnlen(text, 11) > 10 && text[4] == '-' && text[7] == '-';
-    return is_date && jm_timestamp_parse(text, out, NULL) == 0
-               ? 0
-               : jm_csv_number(table, column, out, err);
+    struct jm_csv *table = NULL;
+    if (jm_csv_open(clock->text, &table, NULL) < 0)
+        return;
+    while (clock->order == UNTOLD && jm_csv_next(table, NULL) > 0) {
+        struct jm_cell_date date = jm_cell_date(jm_csv_text(table, clock->column));
+        if (!isnan(date.day_first) != !isnan(date.month_first))
+            clock->order = isnan(date.month_first) ? DAY_FIRST : MONTH_FIRST;
+    }
+    jm_csv_close(table);
+}
+
+static int read_time(struct jm_csv *table, struct clock *clock, double *out, struct jm_error *err)
+{
+    /* As Unix seconds these would all be on one day of 1970. */
+    const double least_serial = 25569, most_serial = 86400;
+    const char *text = jm_csv_text(table, clock->column);
+    bool may_be_date = strpbrk(text, "-/: ") || strchr(text, '.') != strrchr(text, '.');
+    struct jm_cell_date date = may_be_date ? jm_cell_date(text) : (struct jm_cell_date){NAN, NAN};
+    if (isnan(date.day_first) && isnan(date.month_first)) {
+        int rc = jm_csv_number(table, clock->column, out, err);
+        if (rc == 0 && clock->is_of_dates && *out >= least_serial && *out < most_serial)
+            *out = jm_serial_date(*out);
+        return rc;
+    }
+    if (date.day_first != date.month_first && clock->order == UNTOLD)
+        tell_order(clock);
+    *out = clock->order == MONTH_FIRST ? date.month_first : date.day_first;
+    if (isnan(*out) || (date.day_first != date.month_first && clock->order == UNTOLD))
+        return jm_csv_fail(table, clock->column, err,
+                           "the dates do not tell whether '%s' has its day or its month first; "
+                           "write them like 2024-05-01",
+                           text);
+    return 0;
 }
 
 /* Returns what follows `mark`, or NULL. */
@@ -108,16 +148,18 @@ static int parse_csv(const char *text, size_t size, const char *metric, struct j
     struct jm_csv *table = NULL;
     size_t column = 1, line = 0;
     int rc = jm_csv_open(text, &table, err);
-    size_t clock = rc == 0 ? find_clock(table, metric) : 0;
-    if (rc == 0 && (rc = pick_column(table, clock, metric, &column, err)) == 0 &&
+    struct clock clock = {.text = text, .column = rc == 0 ? find_clock(table, metric) : 0};
+    const char *header = rc == 0 ? jm_csv_name(table, clock.column) : NULL;
+    clock.is_of_dates = header && strncasecmp(header, "date", strlen("date")) == 0;
+    if (rc == 0 && (rc = pick_column(table, clock.column, metric, &column, err)) == 0 &&
         jm_csv_name(table, column))
         jm_copy_text(name, JM_SIGNAL_NAME_SIZE, jm_csv_name(table, column));
-    bool is_read = rc == 0 && jm_csv_columns(table) == 2 && clock == 0 &&
-                   read_plain_rows(text, size, jm_csv_name(table, 0), out);
+    bool is_read = rc == 0 && jm_csv_columns(table) == 2 && clock.column == 0 &&
+                   !clock.is_of_dates && read_plain_rows(text, size, jm_csv_name(table, 0), out);
     while (!is_read && rc == 0 && (rc = jm_csv_next(table, err)) > 0) {
         double time, value;
         line = jm_csv_line(table);
-        if ((rc = read_time(table, clock, &time, err)) == 0 &&
+        if ((rc = read_time(table, &clock, &time, err)) == 0 &&
             (rc = jm_csv_number(table, column, &value, err)) == 0 &&
             (rc = jm_signal_add(out, time, value)) < 0)
             jm_error_set(err, "line %zu: no memory for more rows", line);

@@ -1,9 +1,12 @@
 #include "formats/timestamp.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <math.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 #include <time.h>
 
 #include "formats/json_scan.h"
@@ -108,6 +111,47 @@ const char *jm_scan_date(const char *at, const char *end, double *seconds)
     if (!at || at == end || !*at || !strchr("Tt _-:", *at))
         return NULL;
     return jm_scan_time_on(day, at + 1, end, seconds);
+}
+
+static const char *scan_month(const char *at, const char *end, int *month)
+{
+    static const char names[] = "janfebmaraprmayjunjulaugsepoctnovdec";
+    if (end - at < 4)
+        return NULL;
+    for (*month = 1; strncasecmp(at, names + 3 * (ptrdiff_t)(*month - 1), 3) != 0; ++*month)
+        if (*month == 12)
+            return NULL;
+    while (at < end && isalpha((unsigned char)*at))
+        at++;
+    return at;
+}
+
+static const char *scan_part(const char *at, const char *end, int least, int most, int *out)
+{
+    return at ? jm_scan_digits(at + strspn(at, " ,/-"), end, least, most, out) : NULL;
+}
+
+const char *jm_scan_named_date(const char *at, const char *end, double *date)
+{
+    struct jm_day day;
+    if (isdigit((unsigned char)*at)) {
+        at = jm_scan_digits(at, end, 1, 2, &day.day);
+        at = scan_month(at + strspn(at, " /-"), end, &day.month);
+    } else {
+        at = scan_part(scan_month(at, end, &day.month), end, 1, 2, &day.day);
+    }
+    if (!at)
+        return NULL;
+    const char *clock = scan_part(at, end, 4, 4, &day.year);
+    if (!clock) {
+        clock = at;
+        const char *after = jm_scan_time_of_day(at + strspn(at, " "), end, date);
+        if (after)
+            after += strspn(after, " ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+        if (!scan_part(after, end, 4, 4, &day.year) || day.year < 1970 || day.year > 2100)
+            return NULL;
+    }
+    return jm_scan_time_on(day, clock + strspn(clock, " :,"), end, date);
 }
 
 /* A plus that was not escaped in a URL arrives as a space. */

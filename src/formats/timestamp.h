@@ -11,6 +11,9 @@ int jm_timestamp_parse(const char *text, double *seconds, struct jm_error *err);
 
 /* A day and its time, as 2024-05-01T12:00:00.5Z or with a space, slashes or a decimal comma. */
 const char *jm_scan_date(const char *at, const char *end, double *seconds);
+/* "1 May 2024 12:00:00", "01/May/2024:12:00:00", "May 1, 2024 12:00" or "May  1 12:00:00 2024".
+ * A NUL must be at `end`. */
+const char *jm_scan_named_date(const char *at, const char *end, double *date);
 /* 12:00, 12:00:00 or 12:00:00.5, as seconds from midnight. */
 const char *jm_scan_time_of_day(const char *at, const char *end, double *seconds);
 /* A number of `least` to `most` digits. */

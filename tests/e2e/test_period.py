@@ -4,6 +4,7 @@ import gzip
 import json
 import sys
 import time
+from datetime import datetime, timedelta
 from subprocess import PIPE
 
 import pytest
@@ -55,6 +56,36 @@ def test_ordinary_files_read_like_a_clean_one(jm):
         (jm.folder / "signal").write_bytes(data)
         assert period(jm, "signal") == expected
     assert "every 10 s" in jm("period", "signal").stdout
+
+
+def dated(spell, start=datetime(2024, 5, 12, 23)):
+    times = (start + timedelta(minutes=minute) for minute in range(200))
+    return "date,value\n" + "".join(f"{spell(t)},{int(t.minute % 10 < 2)}\n" for t in times)
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        "{:%d/%m/%Y %H:%M}".format,
+        "{:%-m/%-d/%Y %-I:%M:%S %p}".format,
+        "{:%d.%m.%Y %H:%M:%S}".format,
+        "{:%Y/%m/%d %H:%M:%S}".format,
+        "{:%d %b %Y %H:%M:%S}".format,
+        '"{:%B %d, %Y %H:%M}"'.format,
+        lambda time: f"{(time - datetime(1899, 12, 30)) / timedelta(days=1):.10f}",
+    ],
+)
+def test_dates_as_spreadsheets_save_them(jm, spell):
+    zone = {"TZ": "CET-1CEST,M3.5.0,M10.5.0"}
+    clean = period(jm, "-", input=dated(datetime.isoformat), env=zone)
+    assert (clean["period_seconds"], clean["start_time"]) == (600, 1715547600)
+    assert period(jm, "-", input=dated(spell), env=zone) == clean
+
+
+def test_a_date_that_could_be_either_way_round_is_not_guessed(jm):
+    text = dated("{:%d/%m/%Y %H:%M}".format, datetime(2024, 2, 1))
+    said = jm("period", "-", input=text, status=1).stderr
+    assert "line 2" in said and "'01/02/2024 00:00' has its day or its month first" in said
 
 
 def test_refusals_name_the_file_and_line(jm):

@@ -223,51 +223,6 @@ double jm_find_bare_time(const char *line)
     return find_seconds(line, names);
 }
 
-static const char *scan_month(const char *at, const char *end, int *month)
-{
-    static const char names[] = "janfebmaraprmayjunjulaugsepoctnovdec";
-    char name[4];
-    if (end - at < 4)
-        return NULL;
-    jm_copy_lower(name, at, 3);
-    const char *found = strstr(names, name);
-    if (!found || (found - names) % 3 != 0 || strlen(name) != 3)
-        return NULL;
-    *month = (int)(found - names) / 3 + 1;
-    while (at < end && is_letter(*at))
-        at++;
-    return at;
-}
-
-static const char *scan_part(const char *at, const char *end, int least, int most, int *out)
-{
-    return at ? jm_scan_digits(at + strspn(at, " ,/-"), end, least, most, out) : NULL;
-}
-
-/* "1 May 2024 12:00:00", "01/May/2024:12:00:00", "May 1, 2024 12:00" or "May  1 12:00:00 2024". */
-static const char *scan_named_date(const char *at, const char *end, double *date)
-{
-    struct jm_day day;
-    if (is_digit(*at)) {
-        at = jm_scan_digits(at, end, 1, 2, &day.day);
-        at = scan_month(at + strspn(at, " /-"), end, &day.month);
-    } else {
-        at = scan_part(scan_month(at, end, &day.month), end, 1, 2, &day.day);
-    }
-    if (!at)
-        return NULL;
-    const char *clock = scan_part(at, end, 4, 4, &day.year);
-    if (!clock) {
-        clock = at;
-        const char *after = jm_scan_time_of_day(at + strspn(at, " "), end, date);
-        if (after)
-            after += strspn(after, " ABCDEFGHIJKLMNOPQRSTUVWXYZ");
-        if (!scan_part(after, end, 4, 4, &day.year) || day.year < 1970 || day.year > 2100)
-            return NULL;
-    }
-    return jm_scan_time_on(day, clock + strspn(clock, " :,"), end, date);
-}
-
 /* A line's own time, unlike a duration or a count, comes before its words. */
 static bool is_prefix(const char *line, const char *at)
 {
@@ -282,7 +237,7 @@ static bool is_prefix(const char *line, const char *at)
 static double scan_any_date(const char *line, const char *at, const char *end)
 {
     double date;
-    if (jm_scan_date(at, end, &date) || scan_named_date(at, end, &date))
+    if (jm_scan_date(at, end, &date) || jm_scan_named_date(at, end, &date))
         return date;
     if (!is_digit(*at) || !is_prefix(line, at))
         return NAN;

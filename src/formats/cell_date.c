@@ -1,0 +1,62 @@
+#include "formats/cell_date.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#include "formats/timestamp.h"
+
+#define SERIAL_OF_1970 25569
+
+static double time_on(struct jm_day day, const char *at, const char *end)
+{
+    double seconds;
+    return jm_scan_time_on(day, at + strspn(at, " ,T"), end, &seconds) == end ? seconds : NAN;
+}
+
+static struct jm_cell_date year_last(const char *text, const char *end)
+{
+    int first, second, year;
+    const char *mark = jm_scan_digits(text, end, 1, 2, &first);
+    const char *at = mark && *mark && strchr("/.-", *mark) ? mark + 1 : NULL;
+    at = at ? jm_scan_digits(at, end, 1, 2, &second) : NULL;
+    at = at && *at == *mark ? jm_scan_digits(at + 1, end, 4, 4, &year) : NULL;
+    if (!at)
+        return (struct jm_cell_date){NAN, NAN};
+    double day_first = time_on((struct jm_day){year, second, first}, at, end);
+    /* Nobody who puts the month first writes dots. */
+    return (struct jm_cell_date){
+        day_first,
+        *mark == '.' ? day_first : time_on((struct jm_day){year, first, second}, at, end)};
+}
+
+struct jm_cell_date jm_cell_date(const char *text)
+{
+    char timed[64];
+    int length = snprintf(timed, sizeof timed, "%s%s", text, strchr(text, ':') ? "" : " 00:00");
+    if (length < 0 || (size_t)length >= sizeof timed)
+        return (struct jm_cell_date){NAN, NAN};
+    const char *end = timed + length;
+    double seconds;
+    if (jm_scan_date(timed, end, &seconds) == end ||
+        jm_scan_named_date(timed, end, &seconds) == end)
+        return (struct jm_cell_date){seconds, seconds};
+    return year_last(timed, end);
+}
+
+bool jm_cell_is_date(const char *text)
+{
+    struct jm_cell_date date = jm_cell_date(text);
+    return !isnan(date.day_first) || !isnan(date.month_first);
+}
+
+double jm_serial_date(double days)
+{
+    double clock = round((days - SERIAL_OF_1970) * 86400e3) / 1e3;
+    time_t whole = (time_t)floor(clock);
+    struct tm tm;
+    gmtime_r(&whole, &tm);
+    tm.tm_isdst = -1;
+    return (double)mktime(&tm) + (clock - (double)whole);
+}
