@@ -9,6 +9,7 @@ import json
 import resource
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -98,6 +99,7 @@ def served(requests: Callable[[int], list[tuple[str, str, str]]]) -> Load:
                     if (said := reply.read()) and reply.status != 200:
                         raise SystemExit(f"bench: {request[1]} gave {said!r}")
                 connection.close()
+                time.sleep(3)  # A small load would end before the daemon has summed and saved it.
                 return cpu_seconds(daemon.pid) - before
             finally:
                 daemon.kill()

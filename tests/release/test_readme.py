@@ -15,10 +15,25 @@ def debian(bare):
     return debian
 
 
-@pytest.mark.parametrize("user", ["root", "user"])
-def test_the_demo_sets_itself_up(debian, user):
-    if user == "user":
+@pytest.fixture(params=["root", "user"])
+def user(request, debian):
+    if request.param == "user":
         debian.install("sudo")
         debian.sh("chown -R user /home/user; echo 'user ALL=NOPASSWD: ALL' >/etc/sudoers.d/user")
+    return request.param
+
+
+def test_the_demo_sets_itself_up(debian, user):
     said = debian.sh("/home/user/jobmeter/scripts/demo 2>&1", user=user, online=True)
     assert "completed in" in said and "MPI_Send" in said
+
+
+@pytest.mark.timeout(5400)
+def test_the_tests_set_themselves_up(debian, user):
+    """With neither micromamba nor ../shared, so the tests that need those skip."""
+    debian.sh(
+        "/home/user/jobmeter/scripts/test >/tmp/test.log 2>&1 || tail -60 /tmp/test.log >&2",
+        user=user,
+        online=True,
+    )
+    assert "== passed" in (said := (debian.root / "tmp/test.log").read_text()), said[-3000:]
