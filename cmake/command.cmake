@@ -2,6 +2,8 @@
 file(GLOB cli_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cli/*.c)
 add_executable(jobmeter ${cli_sources})
 target_link_libraries(jobmeter PRIVATE ${JOBMETER_TOP_LAYER})
+# Binding later would bring the loader and its tables back into each process of a run.
+target_link_options(jobmeter PRIVATE LINKER:-z,now)
 jobmeter_sanitize(jobmeter)
 
 # The command finds its wrappers relative to itself, so an installed tree can be moved.

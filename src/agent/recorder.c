@@ -16,12 +16,15 @@
 #include "agent/steps_from.h"
 #include "base/text.h"
 #include "collect/node.h"
+#include "loop/child.h"
 #include "loop/worker.h"
 #include "store/hang_order.h"
 
 /* How often a run that is not the holder sees whether it should take over. No round number,
  * or in a job that lasts whole seconds each would do so just before it ends. */
 #define STANDBY_NS (937 * JM_NS_PER_MS)
+/* By then the code that only starts things has run. */
+#define SETTLING_NS (2 * JM_NS_PER_SECOND)
 #define RECOVERY_PATIENCE_NS (2 * JM_NS_PER_SECOND)
 /* Only a record that can be neither read nor removed would take more. */
 #define MAX_HANDOVER_ROUNDS 100
@@ -210,7 +213,12 @@ static void learn_of_hang_late(struct recorder *self)
 static void follow_run(struct recorder *self)
 {
     post_run(self);
+    int64_t settled_ns = jm_monotonic_ns() + SETTLING_NS;
     while (self->run.end == JM_RUN_GOING) {
+        if (jm_monotonic_ns() >= settled_ns) {
+            jm_shed_code_pages();
+            settled_ns = INT64_MAX;
+        }
         check_sharing_early(self);
         int64_t wake_ns = take_over(self) ? jm_sampler_advance(self->sampler, &self->run)
                                           : jm_monotonic_ns() + STANDBY_NS;
