@@ -223,6 +223,28 @@ static int decode_entry(struct decoding *d)
     return d->cursor.bad ? -EBADMSG : 0;
 }
 
+/* Stops at the first entry that is wanted, or is out of the ordinary. */
+static void skip_unwanted(struct decoding *d)
+{
+    const struct jm_trace_decoder *decoder = d->decoder;
+    const unsigned char *at = d->cursor.at, *end = d->cursor.end;
+    size_t position = d->position;
+    while (at < end && *at < 0x80 && !(*at & IS_NAMED)) {
+        size_t next = position + (*at >> ENTRY_BITS);
+        size_t column =
+            next < decoder->key_column_count ? (size_t)decoder->key_columns[next] : SIZE_MAX;
+        if (column >= decoder->unwanted_count || !decoder->unwanted[column])
+            break;
+        const unsigned char *after = jm_trace_skip_doubles(at + 1, end, *at & HAS_EXTREMES ? 3 : 1);
+        if (!after)
+            break;
+        at = after;
+        position = next + 1;
+    }
+    d->cursor.at = at;
+    d->position = position;
+}
+
 int jm_trace_decode(struct jm_trace_decoder *decoder, struct jm_trace_columns *columns,
                     const struct jm_trace_frame *frame)
 {
@@ -235,8 +257,11 @@ int jm_trace_decode(struct jm_trace_decoder *decoder, struct jm_trace_columns *c
         .name = name,
     };
     int rc = start_sample(&d);
-    while (rc == 0 && d.cursor.at < d.cursor.end)
+    while (rc == 0 && d.cursor.at < d.cursor.end) {
         rc = decode_entry(&d);
+        if (rc == 0 && !d.is_key)
+            skip_unwanted(&d);
+    }
     if (rc < 0)
         return rc;
     double weight = jm_trace_sample_weight(&decoder->sample);

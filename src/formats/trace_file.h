@@ -36,6 +36,9 @@ struct jm_trace_decoder {
     bool has_key;
     int *key_columns; /* By position in the key frame; negative if left out. */
     size_t key_column_count;
+    /* The caller's, by column: those whose values it will not read, and so may be left stale. */
+    const bool *unwanted;
+    size_t unwanted_count;
 };
 
 void jm_trace_decoder_free(struct jm_trace_decoder *decoder);

@@ -14,7 +14,6 @@ enum {
     SCALE_COUNT = 3,
     TAG_BITS = 2,
     TAG_MASK = 3,
-    RAW = 3, /* Eight bytes follow. */
     NO_VALUE = 7,
 };
 
@@ -59,7 +58,7 @@ unsigned char *jm_trace_put_double(unsigned char *at, double number, double base
     uint64_t bits;
     memcpy(&bits, &number, sizeof bits);
     bits = htole64(bits);
-    *at++ = RAW;
+    *at++ = JM_TRACE_RAW;
     return mempcpy(at, &bits, sizeof bits);
 }
 
@@ -73,7 +72,7 @@ double jm_trace_get_double(struct jm_trace_cursor *cursor, double base)
         return (double)(in_units(base, scale) + step) / scale;
     }
     double number = NAN;
-    if (word == RAW && (size_t)(cursor->end - cursor->at) >= sizeof word) {
+    if (word == JM_TRACE_RAW && (size_t)(cursor->end - cursor->at) >= sizeof word) {
         memcpy(&word, cursor->at, sizeof word);
         cursor->at += sizeof word;
         word = le64toh(word);

@@ -3,6 +3,7 @@
 #define JM_FORMATS_TRACE_NUMBER_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define JM_TRACE_NUMBER_BYTES 10
@@ -21,5 +22,24 @@ struct jm_trace_cursor {
 
 uint64_t jm_trace_get_unsigned(struct jm_trace_cursor *cursor);
 double jm_trace_get_double(struct jm_trace_cursor *cursor, double base);
+
+/* The first byte of a double whose eight bytes follow. */
+#define JM_TRACE_RAW 3
+
+/* Returns where they end, or NULL if that is past `end`. */
+static inline const unsigned char *jm_trace_skip_doubles(const unsigned char *at,
+                                                         const unsigned char *end, int count)
+{
+    for (; count > 0; count--) {
+        if (end - at > 8 && *at == JM_TRACE_RAW)
+            at += 8;
+        else
+            while (at < end && *at >= 0x80)
+                at++;
+        if (at++ == end)
+            return NULL;
+    }
+    return at;
+}
 
 #endif

@@ -129,7 +129,7 @@ void jm_trace_check(const char *state_dir, const char *job_id,
 static int read_names(struct jm_trace_scan *scan, void *out)
 {
     int rc;
-    while ((rc = jm_trace_scan_sample(scan)) > 0)
+    while ((rc = jm_trace_scan_sample(scan)) > 0 && (rc = jm_trace_scan_pass_over(scan)) == 0)
         continue;
     for (size_t i = 0; i < scan->columns.count; i++) {
         const struct jm_trace_column *column = scan->columns.items[i];
@@ -177,9 +177,9 @@ static void forget_values(struct query *query)
             query->tracks[t].readings[i].value = jm_trace_value_of(NAN, 0);
 }
 
-static int find_members(struct query *query, const struct jm_trace_columns *columns,
-                        struct family *family)
+static int find_members(struct query *query, struct jm_trace_scan *scan, struct family *family)
 {
+    const struct jm_trace_columns *columns = &scan->columns;
     size_t size = strlen(query->metric);
     for (; family->columns_seen < columns->count; family->columns_seen++) {
         const struct jm_trace_column *column = columns->items[family->columns_seen];
@@ -199,6 +199,7 @@ static int find_members(struct query *query, const struct jm_trace_columns *colu
         if (!member)
             return -ENOMEM;
         member->column = column->index;
+        scan->unwanted[column->index] = false;
     }
     return 0;
 }
@@ -225,11 +226,11 @@ static struct jm_trace_value sum_members(struct family *family,
 }
 
 /* Adds the scan's latest sample to the query's last track. */
-static int add_reading(struct query *query, const struct jm_trace_scan *scan)
+static int add_reading(struct query *query, struct jm_trace_scan *scan)
 {
     const struct jm_trace_sample *sample = &scan->decoder.sample;
     struct jm_trace_track *track = &query->tracks[query->track_count - 1];
-    if (find_members(query, &scan->columns, &query->family) < 0)
+    if (find_members(query, scan, &query->family) < 0)
         return -ENOMEM;
     struct jm_trace_reading *reading = JM_ARRAY_PUSH(track->readings, track->count);
     if (!reading)
@@ -243,9 +244,9 @@ static int add_reading(struct query *query, const struct jm_trace_scan *scan)
     return 0;
 }
 
-static int add_readings(struct query *queries, const struct jm_trace_scan *scan)
+static int add_readings(struct query *queries, struct jm_trace_scan *scan)
 {
-    int rc = 0;
+    int rc = jm_trace_scan_pass_over(scan);
     for (struct query *query = queries; query->metric && rc == 0; query++)
         rc = add_reading(query, scan);
     return rc;

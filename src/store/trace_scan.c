@@ -3,10 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "store/archive.h"
@@ -19,6 +21,7 @@ void jm_trace_scan_free(struct jm_trace_scan *scan)
     jm_trace_columns_free(&scan->columns);
     jm_trace_decoder_free(&scan->decoder);
     jm_buffer_free(&scan->window);
+    free(scan->unwanted);
 }
 
 /* Drops what has been judged, and reads on. */
@@ -97,6 +100,19 @@ int jm_trace_scan_sample(struct jm_trace_scan *scan)
         note_damage(scan, scan->offset - size, size);
     }
     return rc;
+}
+
+int jm_trace_scan_pass_over(struct jm_trace_scan *scan)
+{
+    struct jm_trace_decoder *decoder = &scan->decoder;
+    while (decoder->unwanted_count < scan->columns.count) {
+        bool *mark = JM_ARRAY_PUSH(scan->unwanted, decoder->unwanted_count);
+        if (!mark)
+            return -ENOMEM;
+        *mark = true;
+        decoder->unwanted = scan->unwanted;
+    }
+    return 0;
 }
 
 int jm_trace_scan_fail(const struct jm_trace_scan *scan, int rc, struct jm_error *err)

@@ -21,6 +21,8 @@ struct jm_trace_scan {
     size_t torn_bytes;   /* Of an unfinished last frame, which is not counted as damaged. */
     size_t offset;       /* Of the first byte not yet judged. */
 
+    bool *unwanted; /* See jm_trace_scan_pass_over(). */
+
     struct jm_buffer window;
     size_t window_offset;
     bool at_end;
@@ -32,6 +34,10 @@ void jm_trace_scan_free(struct jm_trace_scan *scan);
  * lasts until the next call. */
 int jm_trace_scan_frame(struct jm_trace_scan *scan, struct jm_trace_frame *frame);
 int jm_trace_scan_sample(struct jm_trace_scan *scan);
+
+/* Marks the columns that are new since the last call in `unwanted`. Later samples have right values
+ * only for those that the caller unmarks. 0 or -ENOMEM. */
+int jm_trace_scan_pass_over(struct jm_trace_scan *scan);
 
 /* Words a failure of those two, without the path, and returns it. */
 int jm_trace_scan_fail(const struct jm_trace_scan *scan, int rc, struct jm_error *err);
