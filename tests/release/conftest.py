@@ -10,7 +10,14 @@ import pytest
 from harness import BUILD, need, need_root
 
 # How this machine reaches its package mirrors.
-NETWORK_FILES = ("etc/resolv.conf", "etc/hosts", "etc/apt/apt.conf.d", "etc/pip.conf")
+NETWORK_FILES = (
+    "etc/resolv.conf",
+    "etc/hosts",
+    "etc/apt/apt.conf.d",
+    "etc/pip.conf",
+    "usr/local/share/ca-certificates",
+)
+NETWORK_VARIABLES = ("_proxy", "_CA_CERTS")
 ENTER = """set -e
 mount -t proc proc "$0/proc"; mount --rbind /sys "$0/sys"; mount --rbind /dev "$0/dev"
 mount -t tmpfs tmpfs "$0/dev/shm"
@@ -44,7 +51,9 @@ class Debian:
         """Offline it has only loopback. Whatever the script leaves running ends with it."""
         apart = ["--mount", "--pid", "--fork", "--kill-child"]
         env = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "DEBIAN_FRONTEND": "noninteractive"}
-        env |= {name: value for name, value in os.environ.items() if name.endswith("_proxy")}
+        env |= {
+            name: value for name, value in os.environ.items() if name.endswith(NETWORK_VARIABLES)
+        }
         shell = ["runuser", "-u", user, "--", "bash", "-ec", f"cd; {script}"]
         argv = [need("unshare"), *apart, "sh", "-c", ENTER, self.root, *shell]
         if not online:
