@@ -4,7 +4,8 @@
     jobmeter run -j demo -e torch -- python train.py
 
 The first command is killed in step 70. The second resumes from the checkpoint of step 50, and its
-report covers both. Put `torchrun --nproc-per-node 2` in place of `python` for two ranks.
+report covers both. For two ranks, delete checkpoint.pt, choose another id, and put
+`torchrun --nproc-per-node 2` in place of `python`.
 """
 
 import argparse

@@ -80,6 +80,7 @@ struct jm_finding {
     /* It has no price of its own, as a slow clock has none: it takes that of the symptom that it
      * explains, and without one is kept only if `lost_seconds` is costly. */
     bool priced_by_symptom;
+    bool joined; /* Set by settling: its cost includes another finding's. */
     /* 1 << cause, for each that the evidence shows not to be its root. */
     uint32_t ruled_out;
 };

@@ -75,6 +75,10 @@ static void refuse(struct jm_request *request, int code)
         jm_reply_error(request, 403, "that job, or a job_name in the entries, is another user's");
         return;
     }
+    if (code == -ENOTSUP) {
+        jm_reply_error(request, 503, "that job's log of posted events is from a newer jobmeter");
+        return;
+    }
     jm_reply_header(request, "Retry-After", "5");
     if (code == -EBUSY)
         jm_reply_error(request, 503, "too many entries are waiting for the archive");

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "formats/json.h"
 #include "job/env.h"
 #include "net/client.h"
@@ -14,9 +15,13 @@
 
 const char *jm_cli_url(const struct jm_args *args)
 {
-    if (jm_flag(args, "url") || jm_flag(args, "state-dir"))
-        return jm_flag(args, "url");
-    return jm_env_text(environ, "JOBMETER_URL");
+    static char with_port[JM_ADDRESS_SIZE];
+    bool is_flagged = jm_flag(args, "url") || jm_flag(args, "state-dir");
+    const char *given = is_flagged ? jm_flag(args, "url") : jm_env_text(environ, "JOBMETER_URL");
+    bool is_host = given && *given && !strpbrk(given, ":/");
+    return is_host && jm_path(with_port, sizeof with_port, "%s:%d", given, JM_DEFAULT_PORT) == 0
+               ? with_port
+               : given;
 }
 
 static struct json_object *take_reply(const char *daemon, const struct jm_response *response)

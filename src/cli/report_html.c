@@ -108,11 +108,16 @@ int jm_cli_report_html(const struct jm_args *args, const char *path)
     struct jm_buffer out = {0};
     struct jm_error err;
     int rc = jm_html_write(view, &out, &err);
-    json_object_put(view);
-    if (rc == 0 && strcmp(path, "-") == 0)
+    if (rc == 0 && strcmp(path, "-") == 0) {
+        json_object_put(view);
         return jm_cli_print(&out);
+    }
     if (rc == 0 && (rc = write_file(path, &out)) < 0)
         jm_error_set(&err, "cannot write %.200s: %s", path, strerror(-rc));
+    /* In `report --html 7301`, that is the file and not the job. */
+    if (rc == 0 && !args->operands[0] && isatty(STDERR_FILENO))
+        jm_cli_warn("wrote the newest job, %.200s, to the file %.200s", id_of(view), path);
+    json_object_put(view);
     jm_buffer_free(&out);
     return rc < 0 ? jm_cli_fail("%s", err.message) : JM_EXIT_OK;
 }

@@ -15,15 +15,22 @@ static double time_on(struct jm_day day, const char *at, const char *end)
     return jm_scan_time_on(day, at + strspn(at, " ,T"), end, &seconds) == end ? seconds : NAN;
 }
 
-static struct jm_cell_date year_last(const char *text, const char *end)
+static struct jm_cell_date in_numbers(const char *text, const char *end)
 {
-    int first, second, year;
-    const char *mark = jm_scan_digits(text, end, 1, 2, &first);
+    int first, second, third;
+    const char *mark = jm_scan_digits(text, end, 1, 4, &first);
     const char *at = mark && *mark && strchr("/.-", *mark) ? mark + 1 : NULL;
     at = at ? jm_scan_digits(at, end, 1, 2, &second) : NULL;
-    at = at && *at == *mark ? jm_scan_digits(at + 1, end, 4, 4, &year) : NULL;
-    if (!at)
+    const char *last = at && *at == *mark ? at + 1 : NULL;
+    at = last ? jm_scan_digits(last, end, 1, 4, &third) : NULL;
+    if (at && mark - text == 4) {
+        double seconds = time_on((struct jm_day){first, second, third}, at, end);
+        return (struct jm_cell_date){seconds, seconds};
+    }
+    /* 24-05-14 may as well start with its year. */
+    if (!at || (at - last != 4 && (at - last != 2 || *mark == '-')))
         return (struct jm_cell_date){NAN, NAN};
+    int year = at - last == 2 ? 2000 + third : third;
     double day_first = time_on((struct jm_day){year, second, first}, at, end);
     /* Nobody who puts the month first writes dots. */
     return (struct jm_cell_date){
@@ -42,7 +49,7 @@ struct jm_cell_date jm_cell_date(const char *text)
     if (jm_scan_date(timed, end, &seconds) == end ||
         jm_scan_named_date(timed, end, &seconds) == end)
         return (struct jm_cell_date){seconds, seconds};
-    return year_last(timed, end);
+    return in_numbers(timed, end);
 }
 
 bool jm_cell_is_date(const char *text)

@@ -9,7 +9,7 @@ struct jm_cell_date {
     double day_first, month_first;
 };
 
-/* The year first, a month's name, 14.05.2024, 14/05/2024 or 5/14/2024; each maybe with a time. */
+/* The year first, a month's name, 14.05.2024, 14/05/2024 or 5/14/24; each maybe with a time. */
 struct jm_cell_date jm_cell_date(const char *text);
 bool jm_cell_is_date(const char *text);
 

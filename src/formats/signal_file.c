@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -39,21 +40,21 @@ static size_t find_clock(const struct jm_csv *table, const char *metric)
     return 0;
 }
 
-static int pick_column(const struct jm_csv *table, size_t clock, const char *metric, size_t *out,
-                       struct jm_error *err)
+static int pick_column(const struct jm_csv *table, size_t clock, size_t clock_width,
+                       const char *metric, size_t *out, struct jm_error *err)
 {
     size_t count = jm_csv_columns(table);
-    *out = clock == 0;
-    if (count < 2)
+    *out = clock == 0 ? clock_width : 0;
+    if (count <= clock_width)
         return jm_fail(err, -EBADMSG, "it has one column; a signal needs a time and a value");
-    if (count == 2 && !metric)
+    if (count == clock_width + 1 && !metric)
         return 0;
     if (!jm_csv_name(table, 0))
         return jm_fail(err, -EBADMSG, "it has %zu columns, and no header to pick one by", count);
     struct jm_buffer names = {0};
     for (; *out < count; ++*out) {
         const char *name = jm_csv_name(table, *out);
-        if (*out == clock || !*name)
+        if ((*out >= clock && *out < clock + clock_width) || !*name)
             continue;
         if (strcasecmp(name, metric ? metric : "value") == 0)
             break;
@@ -70,13 +71,26 @@ static int pick_column(const struct jm_csv *table, size_t clock, const char *met
 struct clock {
     const char *text; /* The whole table's. */
     size_t column;
-    bool is_of_dates; /* By its header. */
+    bool has_time_beside; /* The day is in `column`, and the time of day in the next. */
+    bool has_dates;
     enum {
         UNTOLD,
         DAY_FIRST,
         MONTH_FIRST
     } order;
 };
+
+static struct jm_cell_date date_in(const struct jm_csv *table, const struct clock *clock)
+{
+    const char *text = jm_csv_text(table, clock->column);
+    char joined[64];
+    if (!strpbrk(text, "-/: ") && strchr(text, '.') == strrchr(text, '.'))
+        return (struct jm_cell_date){NAN, NAN};
+    if (!clock->has_time_beside)
+        return jm_cell_date(text);
+    snprintf(joined, sizeof joined, "%.30s %.30s", text, jm_csv_text(table, clock->column + 1));
+    return jm_cell_date(joined);
+}
 
 /* By the first date that can be read only one way. */
 static void tell_order(struct clock *clock)
@@ -85,7 +99,7 @@ static void tell_order(struct clock *clock)
     if (jm_csv_open(clock->text, &table, NULL) < 0)
         return;
     while (clock->order == UNTOLD && jm_csv_next(table, NULL) > 0) {
-        struct jm_cell_date date = jm_cell_date(jm_csv_text(table, clock->column));
+        struct jm_cell_date date = date_in(table, clock);
         if (!isnan(date.day_first) != !isnan(date.month_first))
             clock->order = isnan(date.month_first) ? DAY_FIRST : MONTH_FIRST;
     }
@@ -94,26 +108,56 @@ static void tell_order(struct clock *clock)
 
 static int read_time(struct jm_csv *table, struct clock *clock, double *out, struct jm_error *err)
 {
-    /* As Unix seconds these would all be on one day of 1970. */
-    const double least_serial = 25569, most_serial = 86400;
     const char *text = jm_csv_text(table, clock->column);
-    bool may_be_date = strpbrk(text, "-/: ") || strchr(text, '.') != strrchr(text, '.');
-    struct jm_cell_date date = may_be_date ? jm_cell_date(text) : (struct jm_cell_date){NAN, NAN};
+    struct jm_cell_date date = date_in(table, clock);
     if (isnan(date.day_first) && isnan(date.month_first)) {
-        int rc = jm_csv_number(table, clock->column, out, err);
-        if (rc == 0 && clock->is_of_dates && *out >= least_serial && *out < most_serial)
-            *out = jm_serial_date(*out);
-        return rc;
+        if (!clock->has_dates && !strpbrk(text, "/:"))
+            return jm_csv_number(table, clock->column, out, err);
+        return jm_csv_fail(table, clock->column, err,
+                           "'%.60s' is neither seconds nor a date like 2024-05-01 12:00", text);
     }
+    clock->has_dates = true;
     if (date.day_first != date.month_first && clock->order == UNTOLD)
         tell_order(clock);
     *out = clock->order == MONTH_FIRST ? date.month_first : date.day_first;
-    if (isnan(*out) || (date.day_first != date.month_first && clock->order == UNTOLD))
+    if (isnan(*out))
+        return jm_csv_fail(table, clock->column, err,
+                           "'%s' has its day and month the other way round than other rows", text);
+    if (date.day_first != date.month_first && clock->order == UNTOLD)
         return jm_csv_fail(table, clock->column, err,
                            "the dates do not tell whether '%s' has its day or its month first; "
                            "write them like 2024-05-01",
                            text);
     return 0;
+}
+
+/* Under the header `date`, numbers that would all be on the first day of 1970 are days. */
+static void convert_serial_dates(struct jm_signal *signal)
+{
+    const double least = 25569, most = 86400;
+    for (size_t i = 0; i < signal->count; i++)
+        if (signal->points[i].time < least || signal->points[i].time >= most)
+            return;
+    for (size_t i = 0; i < signal->count; i++)
+        signal->points[i].time = jm_serial_date(signal->points[i].time);
+}
+
+static bool is_named(const struct jm_csv *table, size_t column, const char *start)
+{
+    const char *name = jm_csv_name(table, column);
+    return name && strncasecmp(name, start, strlen(start)) == 0;
+}
+
+/* Looks at the first row, since a column `time` may as well hold a measurement. */
+static bool has_time_beside(const char *text, size_t column)
+{
+    struct jm_csv *table = NULL;
+    bool found = jm_csv_open(text, &table, NULL) == 0 && jm_csv_next(table, NULL) > 0 &&
+                 !strchr(jm_csv_text(table, column), ':') &&
+                 jm_cell_is_date(jm_csv_text(table, column)) &&
+                 strchr(jm_csv_text(table, column + 1), ':');
+    jm_csv_close(table);
+    return found;
 }
 
 /* Returns what follows `mark`, or NULL. */
@@ -149,13 +193,15 @@ static int parse_csv(const char *text, size_t size, const char *metric, struct j
     size_t column = 1, line = 0;
     int rc = jm_csv_open(text, &table, err);
     struct clock clock = {.text = text, .column = rc == 0 ? find_clock(table, metric) : 0};
-    const char *header = rc == 0 ? jm_csv_name(table, clock.column) : NULL;
-    clock.is_of_dates = header && strncasecmp(header, "date", strlen("date")) == 0;
-    if (rc == 0 && (rc = pick_column(table, clock.column, metric, &column, err)) == 0 &&
+    bool is_of_dates = rc == 0 && is_named(table, clock.column, "date");
+    clock.has_time_beside = rc == 0 && has_time_beside(text, clock.column);
+    size_t clock_width = clock.has_time_beside ? 2 : 1;
+    if (rc == 0 &&
+        (rc = pick_column(table, clock.column, clock_width, metric, &column, err)) == 0 &&
         jm_csv_name(table, column))
         jm_copy_text(name, JM_SIGNAL_NAME_SIZE, jm_csv_name(table, column));
     bool is_read = rc == 0 && jm_csv_columns(table) == 2 && clock.column == 0 &&
-                   !clock.is_of_dates && read_plain_rows(text, size, jm_csv_name(table, 0), out);
+                   read_plain_rows(text, size, jm_csv_name(table, 0), out);
     while (!is_read && rc == 0 && (rc = jm_csv_next(table, err)) > 0) {
         double time, value;
         line = jm_csv_line(table);
@@ -165,6 +211,8 @@ static int parse_csv(const char *text, size_t size, const char *metric, struct j
             jm_error_set(err, "line %zu: no memory for more rows", line);
     }
     jm_csv_close(table);
+    if (rc == 0 && is_of_dates && !clock.has_dates)
+        convert_serial_dates(out);
     if (rc == 0 && out->count == 1)
         return jm_fail(err, -EBADMSG, "line %zu is its only point, and a period needs many", line);
     return rc;

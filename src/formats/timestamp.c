@@ -74,9 +74,10 @@ static const char *scan_zone(const char *at, const char *end, int *east_seconds)
 static const char *apply_half_day(const char *at, const char *end, double *clock)
 {
     const double half = 12 * 3600;
-    if (end - at < 3 || (memcmp(at, " AM", 3) != 0 && memcmp(at, " PM", 3) != 0))
+    if (end - at < 3 || (strncasecmp(at, " AM", 3) != 0 && strncasecmp(at, " PM", 3) != 0) ||
+        (end - at > 3 && isalpha((unsigned char)at[3])))
         return at;
-    *clock = fmod(*clock, half) + (at[1] == 'P' ? half : 0);
+    *clock = fmod(*clock, half) + (toupper((unsigned char)at[1]) == 'P' ? half : 0);
     return at + 3;
 }
 

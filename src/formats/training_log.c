@@ -198,7 +198,8 @@ int jm_log_reader_finish(struct jm_log_reader *reader, struct jm_error *err)
         err, -ENODATA,
         "no steps found; tried goodput entries (JSON Lines or a Cloud Logging export), "
         "TensorBoard, Megatron-LM, Hugging Face, progress bars, and text with a step and "
-        "a time on each line. For other text, give --pattern 'step (?P<step>\\d+)'");
+        "a time on each line. Lines with no time need run --steps-from. For other text, give "
+        "--pattern 'step (?P<step>\\d+)'");
 }
 
 struct jm_log_facts jm_log_reader_facts(const struct jm_log_reader *reader)

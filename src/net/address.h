@@ -16,6 +16,9 @@ struct jm_address {
 /* Reads HOST, HOST:PORT or [IPV6]:PORT. The host may be empty. 0 or -EINVAL. */
 int jm_address_parse(const char *text, size_t length, struct jm_address *out, struct jm_error *err);
 
+/* Of a daemon that is named by its host alone. */
+#define JM_DEFAULT_PORT 1337
+
 #define JM_ADDRESS_SIZE 272
 void jm_address_format(const struct jm_address *address, char text[JM_ADDRESS_SIZE]);
 

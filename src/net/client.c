@@ -239,7 +239,8 @@ static int make_request(const struct jm_fetch *fetch, struct jm_outgoing *out, s
     add_header(&out->headers, "User-Agent", "jobmeter/", JM_VERSION);
     add_header(&out->headers, "Accept-Encoding", "", fetch->stream ? "identity" : "gzip");
     if (!clean)
-        return jm_fail(err, -EINVAL, "a token or another header has a line break");
+        return jm_fail(err, -EINVAL,
+                       "a token or another header has a line break; give one token alone");
     if (jm_set_text(&out->ca_file, fetch->ca_file ? fetch->ca_file : "") < 0 ||
         jm_set_text(&out->method, fetch->method ? fetch->method : "GET") < 0 ||
         (fetch->keys && !(out->keys = jm_tls_keys_copy(fetch->keys))) || out->target.failed ||

@@ -29,7 +29,7 @@ static void add_row(struct jm_table *table, struct json_object *job, double now,
 
 void jm_jobs_text(struct json_object *list, double now, struct jm_buffer *out)
 {
-    static const char *const titles[] = {"Job", "started", "time", "ranks", "end", "command"};
+    static const char *const titles[] = {"Job", "started", "time", "ranks", "state", "command"};
     struct json_object *jobs = jm_json_get(list, "jobs");
     /* An id is what the other commands need, so it is never cut. */
     struct jm_table table = {.align = "llrrll", .whole = true};

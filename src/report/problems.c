@@ -19,7 +19,7 @@ static void add_place(struct jm_buffer *text, struct json_object *problem)
     else if (jm_says(problem, "scope", "main"))
         jm_buffer_add(text, " in all jobs together");
     if (node)
-        jm_buffer_printf(text, " on %s", node);
+        jm_buffer_printf(text, job ? ", seen on %s" : " on %s", node);
 }
 
 static void add_times(struct jm_buffer *text, struct json_object *problem, double now)

@@ -82,7 +82,7 @@ static void add_ending(struct jm_table *table, struct json_object *report,
     if (observed && observed != observed_attempt(report, next))
         ending = jm_short_outcome(observed);
     else if (json_object_get_boolean(jm_json_get(attempt, "ended_cleanly")))
-        ending = (struct jm_figure){"ended"};
+        ending = (struct jm_figure){"completed"};
     else if (!next && jm_says(jm_json_get(report, "job"), "state", "running"))
         ending = (struct jm_figure){"running"};
     else if (!next)

@@ -198,14 +198,14 @@ static void add_ranks(const struct jm_top_view *view, struct jm_buffer *out)
     qsort(rows, count, sizeof *rows, by_key);
     jm_buffer_printf(out, "\nRanks %s, by %s\n", is_recent ? "just now" : "over the whole job",
                      orders[view->order % JM_COUNT(orders)]);
-    jm_buffer_printf(out, "\t%6s  %-*s  %5s  %4s  %4s  %4s  %4s  %4s  %8s\n", "Rank", HOST_WIDTH,
-                     "host", "CPU", "work", "MPI", "I/O", "wait", "idle", "peak mem");
+    jm_buffer_printf(out, "\t%6s  %-*s  %5s  %7s  %4s  %4s  %4s  %4s  %8s\n", "Rank", HOST_WIDTH,
+                     "host", "CPU", "compute", "MPI", "I/O", "wait", "idle", "peak mem");
     for (const struct rank_row *row = rows; row < rows + count; row++) {
         jm_top_cell(out, 6, jm_amount(row->rank).text);
         jm_top_cell(out, -HOST_WIDTH, jm_json_text_or(row->value, "host", "-"));
         jm_top_cell(out, 5, jm_percent(row->cpu).text);
         for (size_t i = 0; i < JM_COUNT(uses); i++)
-            jm_top_cell(out, 4, jm_percent(row->shares[i]).text);
+            jm_top_cell(out, i == 0 ? 7 : 4, jm_percent(row->shares[i]).text);
         jm_top_cell(out, 8, jm_bytes(jm_json_number(row->value, "peak_rss_bytes")).text);
         jm_add_printable(out, cause_of(view->report, row->rank));
         jm_buffer_add_char(out, '\n');

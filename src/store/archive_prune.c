@@ -15,6 +15,8 @@
 #include "base/text.h"
 #include "store/archive_folder.h"
 #include "store/event_archive.h"
+#include "store/newer.h"
+#include "store/relayed.h"
 
 /* No job's folder starts with a dot. */
 #define REMOVED_PREFIX ".pruned-"
@@ -61,6 +63,28 @@ static void survey_failure(void *context, const char *path, int code)
     survey->unreadable |= code != -EBADMSG && code != -ENOENT && code != -EINVAL;
 }
 
+static void survey_files(const char *state_dir, const struct jm_archive_entry *job, double now,
+                         struct jm_job_standing *out)
+{
+    char path[PATH_MAX];
+    struct jm_names names;
+    int folder = jm_path(path, sizeof path, "%s/" JM_JOBS_FOLDER "/%s", state_dir, job->folder);
+    if (folder < 0 || (folder = jm_folder_read(AT_FDCWD, path, 0, &names)) < 0)
+        return;
+    for (size_t i = 0; i < names.count; i++) {
+        const char *name = names.items[i];
+        struct stat status;
+        if (jm_ends_with(name, JM_SUMMARY_SUFFIX))
+            /* A tree's root saves the job's sums a little after its end. */
+            out->running |= fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+                            fabs(now - (double)status.st_mtime) < JM_SILENCE_SECONDS;
+        else if (!jm_ends_with(name, JM_PROFILE_SUFFIX))
+            out->newer |= jm_is_newer_file(folder, name);
+    }
+    close(folder);
+    jm_names_free(&names);
+}
+
 int jm_archive_standing(const char *state_dir, const struct jm_archive_entry *job, double now,
                         struct jm_job_standing *out, struct jm_error *err)
 {
@@ -74,7 +98,7 @@ int jm_archive_standing(const char *state_dir, const struct jm_archive_entry *jo
     out->running |= survey.unreadable && now - job->written_time < JM_SILENCE_SECONDS;
     struct jm_event_survey events = jm_event_survey(state_dir, job->folder, now);
     out->running |= events.running;
-    out->newer |= events.newer;
+    survey_files(state_dir, job, now, out);
     out->last_time = fmax(out->last_time, events.written_time);
     return rc;
 }

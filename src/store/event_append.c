@@ -17,6 +17,7 @@
 #include "store/archive.h"
 #include "store/event_archive.h"
 #include "store/job_family.h"
+#include "store/newer.h"
 
 #define HEADER_BYTES (sizeof JM_EVENT_LOG_HEADER - 1)
 #define NO_SENDER "any"
@@ -87,6 +88,8 @@ static int write_after(int fd, off_t size, const struct jm_event_lines *lines)
 
 static int append_to(const char *path, const struct jm_event_lines *lines, struct jm_error *err)
 {
+    if (jm_is_newer_file(AT_FDCWD, path))
+        return jm_fail(err, -ENOTSUP, "%.400s is from a newer jobmeter", path);
     int fd = open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0666);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0) {

@@ -54,19 +54,6 @@ bool jm_own_log_is_live(int folder, const char *name, double now)
     return live;
 }
 
-static bool is_newer(int folder, const char *name)
-{
-    static const char key[] = "{\"jobmeter_events\":";
-    char start[sizeof key + 16] = "";
-    int fd = openat(folder, name, OPEN_FLAGS);
-    if (fd < 0)
-        return false;
-    bool newer = read(fd, start, sizeof start - 1) > 0 && jm_starts_with(start, key) &&
-                 strtol(start + sizeof key - 1, NULL, 10) > 1;
-    close(fd);
-    return newer;
-}
-
 struct jm_event_survey jm_event_survey(const char *state_dir, const char *job, double now)
 {
     struct jm_event_survey survey = {.written_time = NAN};
@@ -81,7 +68,6 @@ struct jm_event_survey jm_event_survey(const char *state_dir, const char *job, d
         struct stat status;
         if (!jm_is_part_file(name, JM_EVENTS_SUFFIX))
             continue;
-        survey.newer |= is_newer(folder, name);
         survey.running = survey.running || jm_own_log_is_live(folder, name, now);
         bool posted = jm_starts_with(name, JM_POSTED_PREFIX);
         survey.posted |= posted;

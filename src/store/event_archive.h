@@ -17,7 +17,6 @@ bool jm_own_log_is_live(int folder, const char *name, double now);
 
 struct jm_event_survey {
     bool running;        /* Outside `run`. */
-    bool newer;          /* A newer jobmeter wrote one of the logs. */
     bool posted;         /* One of the logs came through a daemon. */
     double written_time; /* By a process outside `run`, or for one by a daemon; else NAN. */
 };

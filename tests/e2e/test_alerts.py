@@ -172,7 +172,7 @@ def test_the_api_refuses_mistakes(serve):
 def test_the_config_is_reloaded_and_its_mistakes_have_lines(jm, serve):
     hot = "alerts:\n  - name: Hot\n    series: heat\n    above: 10\n"
     flags = configure(jm, hot + "    sample: 3\n")
-    assert "line 5: alerts: a rule has no sample" in jm("serve", *flags, status=None).stderr
+    assert "line 5: alerts: a rule has no key sample" in jm("serve", *flags, status=None).stderr
     configure(jm, hot)
     daemon = serve(*FAST, *flags)
     push(daemon, 11)

@@ -182,6 +182,31 @@ def test_a_newer_profile_is_named_and_left_alone(jm):
     assert profile.read_bytes() == before
 
 
+@pytest.mark.parametrize(
+    ("name", "start"),
+    [
+        ("a.events", '{"jobmeter_events":VERSION}'),
+        ("a.checkpoints", '{"jobmeter_checkpoints": VERSION}'),
+        ("a.hang", "jobmeter-hang VERSION"),
+    ],
+)
+def test_prune_keeps_a_job_with_any_newer_file(jm, name, start):
+    for version in "12":
+        (plant(jm, version, 100) / name).write_text(start.replace("VERSION", version) + "\n")
+    assert "job 2 is kept: a newer jobmeter" in jm("prune").stderr
+    assert folders(jm) == ["2"]
+
+
+def test_prune_waits_for_a_root_to_finish_with_a_job(jm):
+    (profile,) = plant(jm, "relayed", 100).iterdir()
+    summary = profile.rename(profile.with_suffix(".summary"))
+    jm("prune")
+    assert folders(jm) == ["relayed"]
+    os.utime(summary, (time.time() - 60,) * 2)
+    jm("prune")
+    assert folders(jm) == []
+
+
 def test_prune_goes_by_recorded_age_and_defaults_to_30_days(jm):
     for job, days in {"old": 31, "month": 29, "week": 7.01, "new": 0.05, "ahead": -1}.items():
         plant(jm, job, days)

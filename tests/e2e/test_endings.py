@@ -78,6 +78,12 @@ def test_ranks_are_watched_under_any_launcher(jm):
     assert causes(report)[0] == ("rank_failed", 2) and report["findings"][0]["exit_code"] == 5
 
 
+def test_a_launcher_that_finds_no_program_has_had_no_signal(jm):
+    report = jm.measure(*Mpi("openmpi").launch(2), "./missing", status=None)
+    (finding,) = report["findings"]
+    assert "SIG" not in report["_text"] and "launcher's output" in finding["advice"]
+
+
 def test_a_time_limit_is_no_failure_and_an_interruption_no_finding(jm):
     report = jm.measure("timeout", "0.1", "sleep", "60", status=124)
     assert causes(report) == [("time_limit", None)] and report["job"]["end_reason"] == "time_limit"

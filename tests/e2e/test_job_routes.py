@@ -264,3 +264,12 @@ def test_a_hung_archive_holds_up_only_those_who_read_it(jm, serve, mounts):
     daemon.stop()
     report = json.loads(mounts.execute(JOBMETER, "report", "p", "--json").stdout)
     assert report["counters"]["n_total"] == 5
+
+
+def test_nothing_is_posted_to_a_newer_log(jm, serve):
+    daemon = serve()
+    post(daemon, "t", steps(0))
+    (log,) = (jm.state / "jobs" / "t").glob("*.events")
+    log.write_text(newer := '{"jobmeter_events":2}\n')
+    assert "newer jobmeter" in post(daemon, "t", steps(1), 503)["error"]
+    assert log.read_text() == newer

@@ -9,9 +9,10 @@ import json
 import os
 import pickle
 import socket
+import sys
 
 import pytest
-from harness import JOBMETER, need, wait_for
+from harness import JOBMETER, need, need_root, wait_for
 from proxy_kit import counter, stored
 
 pytestmark = [pytest.mark.slow, pytest.mark.uninstrumented]
@@ -96,6 +97,11 @@ def points_to_model(count):
     return "ranks,time\n" + "".join(f"{n},{n}.5\n" for n in range(1, count + 1))
 
 
+def columns_to_model(count):
+    rows = "".join(f"{ranks}" + f",{64 / ranks}" * (count - 1) + "\n" for ranks in (1, 2, 4, 8))
+    return "ranks," + repeat("run{}", count - 1, ",") + "\n" + rows
+
+
 def values_in_a_dump(count):
     dump = pickle.dumps(DUMP | {"more": [None]}, protocol=2)
     assert dump.count(b"Na") == 1
@@ -112,6 +118,7 @@ def levels_in_a_dump(count):
     [
         ("model", series_to_model, 200_000, 2_000_000, "200,000"),
         ("model", points_to_model, 2000, 2_000_000, "2,000"),
+        ("model", columns_to_model, 1024, 1_000_000, "1,024"),
         ("diagnose", values_in_a_dump, 16_000_000, 120_000_000, "16,000,000"),
         ("diagnose", levels_in_a_dump, 32, 1_000_000, "32"),
     ],
@@ -227,6 +234,16 @@ def test_a_request(serve, case):
     assert post(daemon, route, make(limit).encode())[0] in (200, 201)
 
 
+def test_a_daemon_that_runs_out_of_memory_stops_in_time_and_has_lost_nothing(serve):
+    daemon = serve(prefix=cap(128 * MIB))
+    body = repeat('n{{a="{}"}} 1\n', 100_000).encode()
+    replies = [post(daemon, f"{PUSH}{job}", body)[0] for job in range(20)]
+    assert replies[0] == 200 and replies[-1] == 503
+    daemon.stop()
+    text = serve().get("/metrics").text
+    assert text.count('\nn{a="99999",') == replies.count(200)
+
+
 def test_a_packed_request_and_its_headers(serve):
     daemon = serve(prefix=cap(512 * MIB))
     packed = "Content-Encoding: gzip\r\n"
@@ -262,3 +279,55 @@ def test_a_probes_reply(serve, exporter):
     wait_for(lambda: daemon.metrics().get(up) == 0)
     target.body = b"x" * (16 * MIB)
     wait_for(lambda: daemon.metrics().get(up) == 1)
+
+
+def measure(jm, *command, flags=(), around=(), status=0):
+    run = [*around, *cap(), JOBMETER, "run", "--quiet", "--report", "report.json", *flags, "--"]
+    jm.execute(*run, *command, status=status)
+    return json.loads((jm.folder / "report.json").read_text())
+
+
+@pytest.mark.parametrize("processes", [2, 8])
+def test_the_series_of_a_launch(jm, processes):
+    count = "import os, jobmeter\nfor n in range(125_000):"
+    count += " jobmeter.counter(f'n_{os.getpid()}_{n}').add(1)"
+    script = f'for n in $(seq {processes}); do "$0" -c "$1"; done'
+    report = measure(jm, "sh", "-c", script, sys.executable, count)
+    assert sum(key.startswith("n_") for key in report["counters"]) == 250_000
+    assert ("250000" in json.dumps(report["unchecked"]).replace(",", "")) == (processes > 2)
+
+
+def test_the_mounts_of_a_process(jm):
+    need_root()
+    mount = 'for n in $(seq 200); do mkdir m$n; mount -t tmpfs m m$n; done; exec "$@"'
+    around = [need("unshare"), "-m", "sh", "-c", mount, "sh"]
+    script = "for n in $(seq 200); do echo 123456 >m$n/file; done"
+    counters = measure(jm, "sh", "-c", script, flags=["-e", "io"], around=around)["counters"]
+    written = {
+        key: total
+        for key, total in counters.items()
+        if key.startswith("jobmeter_io_bytes_total") and 'operation="write"' in key
+    }
+    assert sum(written.values()) == 200 * 7
+    assert 45 <= sum('mountpoint="unknown"' not in key for key in written) <= 47
+
+
+def test_the_ranks_that_are_watched(jm):
+    place = "RANK=$r LOCAL_RANK=$r WORLD_SIZE=2000"
+    start = f"for r in $(seq 1 1999); do {place} sleep 12 & done"
+    failing = f"r=0; {place} sh -c 'sleep 8; exit 5' & sleep 1.5"
+    report = measure(jm, "sh", "-c", f"{failing}; {start}; wait; exit 1", status=1)
+    assert (report["findings"][0]["cause"], report["findings"][0]["rank"]) == ("rank_failed", 0)
+    assert len(report["ranks"]) == 2000
+
+
+def test_the_libraries_of_a_program(jm):
+    cc = [need("cc"), "-x", "c", "-", "-o"]
+    jm.execute(*cc, "lib.so", "-shared", input="int unused;")
+    for number in range(1000):
+        os.link(jm.folder / "lib.so", jm.folder / f"lib{number}.so")
+    for count, more in ((500, 499), (1000, 510)):
+        link = ["-L.", "-Wl,--no-as-needed", *(f"-l{number}" for number in range(count))]
+        jm.execute(*cc, "program", *link, input="int main(void) {}")
+        said = jm.execute(*cap(), JOBMETER, "doctor", "--", "./program", status=None).stdout
+        assert "lib0.so is not found" in said and f"{more} more are not found" in said

@@ -69,6 +69,9 @@ def dated(spell, start=datetime(2024, 5, 12, 23)):
         "{:%d/%m/%Y %H:%M}".format,
         "{:%-m/%-d/%Y %-I:%M:%S %p}".format,
         "{:%d.%m.%Y %H:%M:%S}".format,
+        "{:%d.%m.%y %H:%M}".format,
+        "{:%Y/%-m/%-d %-H:%M}".format,
+        lambda time: f"{time:%-m/%-d/%y %I:%M %p}".lower(),
         "{:%Y/%m/%d %H:%M:%S}".format,
         "{:%d %b %Y %H:%M:%S}".format,
         '"{:%B %d, %Y %H:%M}"'.format,
@@ -80,6 +83,13 @@ def test_dates_as_spreadsheets_save_them(jm, spell):
     clean = period(jm, "-", input=dated(datetime.isoformat), env=zone)
     assert (clean["period_seconds"], clean["start_time"]) == (600, 1715547600)
     assert period(jm, "-", input=dated(spell), env=zone) == clean
+
+
+def test_a_day_beside_its_time_and_seconds_that_only_look_like_days(jm):
+    apart = dated("{:%d/%m/%Y,%H:%M}".format).replace("date,", "Date,Time,")
+    assert period(jm, "-", input=apart) == period(jm, "-", input=dated(datetime.isoformat))
+    seconds = "datetime,value\n" + "".join(f"{600 * n},{int(n % 10 < 2)}\n" for n in range(200))
+    assert period(jm, "-", input=seconds)["period_seconds"] == 6000
 
 
 def test_a_date_that_could_be_either_way_round_is_not_guessed(jm):

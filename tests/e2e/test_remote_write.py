@@ -328,3 +328,12 @@ def test_a_real_server_gets_every_value_through_an_outage_and_a_kill(jm, serve, 
     assert drops(daemon) == {} and database.query(UP)
     daemon.stop()
     wait_for(lambda: not database.query(UP))
+
+
+def test_a_newer_clock_is_named_and_left_alone(jm, serve, receiver):
+    queue_folder(jm).mkdir(parents=True)
+    (clock := queue_folder(jm) / "clock").write_text("jobmeter-clock 2 unknown")
+    daemon = serve(*flags(receiver.url))
+    receiver.wait_for(1, UP)
+    daemon.stop()
+    assert "newer jobmeter" in daemon.log and clock.read_text() == "jobmeter-clock 2 unknown"

@@ -180,7 +180,8 @@ static int claim_node_dir(struct runner *runner, struct jm_error *err)
         return jm_fail_errno(err, "cannot open %s", path);
     if (is_taken(runner->lock))
         return jm_fail(err, -EBUSY,
-                       "another daemon uses %s; give this one its own --name or --state-dir",
+                       "another daemon uses %s; give this one its own --name or --state-dir, "
+                       "--listen and JOBMETER_RUNTIME_DIR",
                        daemon->node_dir);
     return 0;
 }

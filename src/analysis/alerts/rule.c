@@ -124,10 +124,11 @@ static void check_keys(struct reader *reader)
         while (*known && strcmp(*known, jm_json_key(member)) != 0)
             known++;
         if (!*known)
-            REFUSE(reader, jm_json_key(member),
-                   "a rule has no %.40s; it has name, series, scope, job, above, below, equals, "
-                   "rate, breaches, samples, clean, interval, severity and summary",
-                   jm_json_key(member));
+            REFUSE(
+                reader, jm_json_key(member),
+                "a rule has no key %.40s; it has name, series, scope, job, above, below, equals, "
+                "rate, breaches, samples, clean, interval, severity and summary",
+                jm_json_key(member));
     }
 }
 
@@ -147,7 +148,9 @@ static void read_scope(struct reader *reader, struct jm_rule *rule)
     rule->job = read_text(reader, "job", TEXT_BYTES_MAX);
     bool is_main = rule->job && strcmp(rule->job, SCOPES[JM_ALERT_MAIN]) == 0;
     enum jm_alert_scope implied = is_main ? JM_ALERT_MAIN : JM_ALERT_JOB;
-    rule->scope = read_choice(reader, "scope", SCOPES, "job, main or node", (int)implied);
+    bool is_nodes = !rule->job && rule->series && jm_starts_with(rule->series, "jobmeter_node_");
+    rule->scope = read_choice(reader, "scope", SCOPES, "job, main or node",
+                              is_nodes ? JM_ALERT_NODE : (int)implied);
     if (rule->job && rule->scope != implied)
         REFUSE(reader, "job", "that job does not go with the scope %s", SCOPES[rule->scope]);
     if (rule->job && (is_main || strcmp(rule->job, "*") == 0)) {

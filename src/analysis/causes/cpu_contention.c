@@ -124,9 +124,10 @@ static void add_wait(const struct queue *queue, struct jm_buffer *text)
         jm_add_rank_name(text, rank->rank, rank->host);
     else
         jm_buffer_add(text, "The job");
-    jm_buffer_printf(text, " was ready to run but had no CPU for %s, %s of its time.",
+    jm_buffer_printf(text, " was ready to run but had no CPU for %s, %s of its time%s.",
                      jm_duration(waiting(rank)).text,
-                     jm_percent(waiting(rank) / rank->activity.alive).text);
+                     jm_percent(waiting(rank) / rank->activity.alive).text,
+                     rank->mpi_seconds > 0 ? ", counting waits inside MPI" : "");
 }
 
 static void blame_others(const struct queue *queue, const char *host, struct jm_finding *finding)

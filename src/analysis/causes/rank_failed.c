@@ -1,9 +1,12 @@
 /* The rank that failed first. Those that died because of it are not named. */
 #include <math.h>
 #include <signal.h>
+#include <string.h>
 
 #include "analysis/causes/endings.h"
 #include "analysis/causes/gpu_failures.h"
+#include "base/text.h"
+#include "formats/starters.h"
 
 /* A serial program that exits with an error has said what is wrong itself. */
 static bool is_news(const struct jm_mishap *mishap, const struct jm_case *c)
@@ -61,6 +64,21 @@ static void add_pod(const struct jm_case *c, const struct jm_mishap *mishap,
                        death->exit_code ? (double)death->exit_code : NAN);
 }
 
+/* Then its exit code is its own, and no signal's: Open MPI gives 132 for a missing program. */
+static bool launcher_failed_alone(const struct jm_mishap *mishap)
+{
+    const struct jm_job_launch *launch = mishap->fate.part->launch;
+    const struct jm_death *death = mishap->fate.death;
+    if (launch->size > 1 || death->signal || death->place.launcher != JM_LAUNCHER_NONE ||
+        !launch->command)
+        return false;
+    char program[256];
+    jm_copy_text(program, sizeof program, launch->command);
+    program[strcspn(program, " ")] = '\0';
+    const struct jm_starter *starter = jm_starter_find(jm_base_name(program), NULL);
+    return starter && starter->kind == JM_STARTER_LAUNCHER;
+}
+
 static void add(const struct jm_case *c, const struct jm_mishap *mishap, struct jm_findings *out)
 {
     struct jm_gpu_failure gpu = jm_gpu_failure_behind(c, mishap);
@@ -71,7 +89,8 @@ static void add(const struct jm_case *c, const struct jm_mishap *mishap, struct 
         add_pod(c, mishap, out);
     if (death->pod || !(is_news(mishap, c) || gpu.xid))
         return;
-    bool known = jm_mishap_rank(mishap) >= 0, serial = mishap->fate.part->launch->size <= 1;
+    bool alone = launcher_failed_alone(mishap), known = !alone && jm_mishap_rank(mishap) >= 0;
+    bool serial = !alone && mishap->fate.part->launch->size <= 1;
     struct jm_finding *finding = jm_add_mishap(
         c, mishap, JM_CAUSE_RANK_FAILED, known || serial ? JM_SCOPE_RANK : JM_SCOPE_UNKNOWN, out);
     if (known || serial) {
@@ -83,7 +102,10 @@ static void add(const struct jm_case *c, const struct jm_mishap *mishap, struct 
     } else {
         jm_buffer_add(&finding->title, "The launch failed, and no rank was seen to fail first");
         jm_buffer_add(&finding->evidence, "The launcher ");
-        jm_tell_how(death, &finding->evidence);
+        if (alone)
+            jm_buffer_printf(&finding->evidence, "exited with code %d", death->exit_code);
+        else
+            jm_tell_how(death, &finding->evidence);
         jm_buffer_add_char(&finding->evidence, ' ');
         jm_tell_when(c, mishap, &finding->evidence);
         jm_buffer_add_char(&finding->evidence, '.');
@@ -102,7 +124,7 @@ static void add(const struct jm_case *c, const struct jm_mishap *mishap, struct 
                                               "inside the launcher, every rank's end is seen.");
 
     finding->details = json_object_new_object();
-    if (jm_death_signal(death))
+    if (jm_death_signal(death) && !alone)
         jm_json_put_number(finding->details, "signal", jm_death_signal(death));
     if (death->exit_code)
         jm_json_put_number(finding->details, "exit_code", death->exit_code);

@@ -180,6 +180,10 @@ static bool join_earlier(struct jm_findings *findings, size_t index)
         struct jm_finding *earlier = findings->items[i];
         if (!same_culprit(earlier, later))
             continue;
+        if (later->lost_seconds > 0 && !earlier->joined)
+            jm_add_sentence(&earlier->evidence,
+                            "The cost covers the other times that it happened too.");
+        earlier->joined |= later->lost_seconds > 0;
         earlier->lost_seconds = jm_add_known(earlier->lost_seconds, later->lost_seconds);
         earlier->start_time = fmin(earlier->start_time, later->start_time);
         earlier->end_time = fmax(earlier->end_time, later->end_time);

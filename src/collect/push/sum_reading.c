@@ -32,6 +32,9 @@ static const char *key_of(struct target *target, const struct jm_gw_series *seri
 static struct jm_series *get(struct target *target, enum jm_series_kind kind,
                              const struct jm_gw_series *series, const char *suffix)
 {
+    /* Each further try would fail as well, and slowly. */
+    if (target->rc < 0)
+        return NULL;
     const char *key = key_of(target, series, strlen(series->family->name), suffix);
     if (target->key.size > JM_SERIES_KEY_MAX)
         return NULL;

@@ -53,7 +53,7 @@ static void test_mistakes_are_named(void **state)
 {
     (void)state;
     static const char *const cases[][3] = {
-        {"'abov': 1", "abov", "a rule has no abov"},
+        {"'abov': 1", "abov", "a rule has no key abov"},
         {"'below': 2", "below", "only one of"},
         {"'above': 'nan'", "above", "must be a number"},
         {"'above': [1]", "above", "a single value"},

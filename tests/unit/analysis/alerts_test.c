@@ -280,6 +280,53 @@ static void test_each_series_has_its_problem_up_to_a_limit(void **state)
     assert_int_equal(jm_alert_engine_refused(world->engine), 7);
 }
 
+static void set_many(struct world *world, int count, double value)
+{
+    for (int rank = 0; rank < count; rank++) {
+        char key[32];
+        snprintf(key, sizeof key, "x{rank=\"%d\"}", rank);
+        set(world, JM_GAUGE, key, value);
+    }
+}
+
+static void test_open_problems_are_bounded_in_all(void **state)
+{
+    struct world *world = *state;
+    for (int i = 0; i < JM_RULES_MAX; i++) {
+        char members[64];
+        snprintf(members, sizeof members, "'name': 'R%d', 'series': 'x', 'above': 0.5", i);
+        add_rule(world, members);
+    }
+    set_many(world, JM_WATCH_PROBLEMS_MAX, 1);
+    tick(world, 1);
+    assert_int_equal(world->problems.open_count, JM_OPEN_PROBLEMS_MAX);
+    assert_int_equal(jm_alert_engine_refused(world->engine),
+                     JM_RULES_MAX * JM_WATCH_PROBLEMS_MAX - JM_OPEN_PROBLEMS_MAX);
+}
+
+static void test_a_rule_remembers_only_so_many_series(void **state)
+{
+    struct world *world = *state;
+    add_rule(world, "'series': 'x', 'rate': true, 'above': 0.5");
+    set_many(world, 10 * JM_WATCH_SERIES_MAX, 1);
+    tick(world, 1);
+    assert_int_equal(jm_alert_engine_refused(world->engine), 9 * JM_WATCH_SERIES_MAX);
+    set(world, JM_GAUGE, "x{rank=\"9999\"}", 9);
+    set(world, JM_GAUGE, "x{rank=\"10000\"}", 9);
+    tick(world, 1);
+    assert_int_equal(world->problems.open_count, 1);
+}
+
+static void test_a_series_of_the_node_is_judged_there(void **state)
+{
+    struct world *world = *state;
+    add_rule(world, "'series': 'jobmeter_node_load1', 'above': 0.5");
+    set(world, JM_GAUGE, "jobmeter_node_load1", 1);
+    tick(world, 1);
+    assert_int_equal(world->problems.open_count, 1);
+    assert_string_equal(jm_json_text(world->problems.items[0]->value, "scope"), "node");
+}
+
 static void test_histograms_have_their_names_in_metrics(void **state)
 {
     struct world *world = *state;
@@ -347,6 +394,9 @@ int main(void)
         world_test(test_problems_close_with_their_job_alone),
         world_test(test_a_new_engine_takes_over_open_problems),
         world_test(test_each_series_has_its_problem_up_to_a_limit),
+        world_test(test_open_problems_are_bounded_in_all),
+        world_test(test_a_rule_remembers_only_so_many_series),
+        world_test(test_a_series_of_the_node_is_judged_there),
         world_test(test_histograms_have_their_names_in_metrics),
         world_test(test_a_name_stands_once_on_a_view),
         world_test(test_a_clock_that_is_set_back_stops_nothing),

@@ -11,6 +11,7 @@
 
 #include "base/file.h"
 #include "formats/trace_frame.h"
+#include "store/archive_prune.h"
 #include "support/traces.h"
 
 enum {
@@ -169,6 +170,10 @@ static void test_a_newer_format_is_refused_and_kept(void **state)
     jm_trace_frame_end(&bytes, start, JM_TRACE_VERSION + 1, 0);
     put_bytes(&part, bytes.data, bytes.size);
     assert_contains(trace_damage(*state), "a.n1.trace: trace format 2 needs a newer jobmeter");
+    struct jm_job_standing standing;
+    struct jm_archive_entry job = {.job_id = (char *)TRACED_JOB, .folder = (char *)TRACED_JOB};
+    jm_archive_standing(*state, &job, 0, &standing, NULL);
+    assert_true(standing.newer);
 
     struct jm_error err;
     assert_int_equal(jm_trace_writer_open(*state, TRACED_JOB, "a.n1", 1, 50000, &part.writer, &err),

@@ -69,10 +69,30 @@ static int deliver(struct pair *pair, double time)
     return count;
 }
 
+struct search {
+    const char *id;
+    struct jm_cluster_job *found;
+    size_t count;
+};
+
+static void look_at(void *context, struct jm_cluster_job *job)
+{
+    struct search *search = context;
+    search->count++;
+    if (strcmp(job->id, search->id) == 0)
+        search->found = job;
+}
+
+static struct jm_cluster_job *find_job(const struct jm_totals *totals, const char *id)
+{
+    struct search search = {.id = id};
+    jm_totals_each_job(totals, look_at, &search);
+    return search.found;
+}
+
 static struct jm_series *at_root(const struct pair *pair, enum jm_series_kind kind, const char *key)
 {
-    struct jm_series *series =
-        jm_series_find(&jm_totals_job(pair->totals, "job/1")->series, kind, key);
+    struct jm_series *series = jm_series_find(&find_job(pair->totals, "job/1")->series, kind, key);
     assert_non_null(series);
     return series;
 }
@@ -146,7 +166,7 @@ static void test_a_forgotten_job_stays_in_the_sum_and_starts_anew(void **state)
     struct jm_series *counter = jm_series_get(&pair->part, JM_COUNTER, "n_total", NULL);
     counter->total = 3;
     deliver(pair, 1);
-    struct jm_cluster_job first = *jm_totals_job(pair->totals, "job/1");
+    struct jm_cluster_job first = *find_job(pair->totals, "job/1");
     assert_int_equal(jm_totals_forget(pair->totals, "job/1"), 0);
     counter->total = 5;
     deliver(pair, 2);
@@ -157,8 +177,8 @@ static void test_a_forgotten_job_stays_in_the_sum_and_starts_anew(void **state)
         struct jm_span record = jm_wire_span(&log);
         assert_int_equal(jm_totals_replay(again, record.data, record.size), 0);
     }
-    const struct jm_cluster_job *second = jm_totals_job(again, "job/1");
-    assert_string_equal(second->launch, jm_totals_job(pair->totals, "job/1")->launch);
+    const struct jm_cluster_job *second = find_job(again, "job/1");
+    assert_string_equal(second->launch, find_job(pair->totals, "job/1")->launch);
     assert_string_not_equal(second->launch, first.launch);
     assert_near(second->series.items[0]->total, 2, 0);
     assert_near(jm_totals_sum(again)->items[0]->total, 5, 0);
@@ -295,6 +315,40 @@ static void test_who_may_join_and_who_may_be_a_parent(void **state)
     jm_topology_destroy(topology);
 }
 
+static void test_jobs_past_the_limit_of_those_waiting_reach_only_the_sum(void **state)
+{
+    struct pair *pair = *state;
+    jm_series_get(&pair->part, JM_COUNTER, "n_total", NULL)->total = 1;
+    for (int i = 0; i < 5 * JM_ORIGIN_JOBS_MAX; i++) {
+        char id[16];
+        snprintf(id, sizeof id, "%d", i);
+        assert_int_equal(jm_origin_observe(pair->origin, id, "part", &pair->part), 0);
+    }
+    deliver(pair, 1);
+    struct search search = {.id = "19999"};
+    jm_totals_each_job(pair->totals, look_at, &search);
+    assert_non_null(search.found);
+    assert_int_equal(search.count, JM_ORIGIN_JOBS_MAX);
+    assert_near(jm_series_find(jm_totals_sum(pair->totals), JM_COUNTER, "n_total")->total,
+                5 * JM_ORIGIN_JOBS_MAX + 1, 0);
+}
+
+static void test_nodes_past_the_limit_are_refused(void **state)
+{
+    (void)state;
+    struct jm_topology *topology = NULL;
+    struct jm_placement place;
+    assert_int_equal(jm_topology_create("root", 16, &topology), 0);
+    for (int i = 1; i < 2 * JM_TREE_NODES_MAX; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "n%d:1", i);
+        struct jm_join join = {(uint64_t)i, name, name, "", 0};
+        assert_int_equal(jm_topology_join(topology, 1, &join, &place, NULL),
+                         i < JM_TREE_NODES_MAX ? 0 : -EDQUOT);
+    }
+    jm_topology_destroy(topology);
+}
+
 static struct jm_span stored_message(const char *name, struct jm_buffer *bytes)
 {
     char path[PATH_MAX];
@@ -331,6 +385,8 @@ int main(void)
         pair_test(test_damage_is_refused_or_harmless),
         cmocka_unit_test(test_notes_travel_together_and_every_batch_is_answered),
         cmocka_unit_test(test_a_root_of_version_1_is_understood),
+        pair_test(test_jobs_past_the_limit_of_those_waiting_reach_only_the_sum),
+        cmocka_unit_test(test_nodes_past_the_limit_are_refused),
         cmocka_unit_test(test_who_may_join_and_who_may_be_a_parent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

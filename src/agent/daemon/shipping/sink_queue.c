@@ -33,6 +33,7 @@ struct jm_sink_queue {
     TAILQ_HEAD(entries, entry) entries;
     struct entry *first_unsaved; /* All that follow it are unsaved too. */
     struct entry *held;
+    bool clock_is_newer; /* Its file is a newer jobmeter's. */
     struct jm_sink_queue_size size;
     size_t unsaved_bytes;
     uint64_t last_serial;
@@ -291,7 +292,7 @@ static void on_clock_written(void *context);
 
 static void save_clock(struct jm_sink_queue *queue)
 {
-    if (queue->writing_clock || queue->saved_clock_ms == queue->clock_ms)
+    if (queue->clock_is_newer || queue->writing_clock || queue->saved_clock_ms == queue->clock_ms)
         return;
     struct jm_backlog_item item = {.time_ms = queue->saved_clock_ms = queue->clock_ms};
     queue->writing_clock = assign(queue, item, NULL, write_clock, on_clock_written);
@@ -320,7 +321,9 @@ static int take_up(struct jm_sink_queue *queue)
     struct jm_error error;
     struct jm_backlog_item *items;
     size_t count;
-    if (jm_backlog_read_clock(queue->folder, &queue->clock_ms, &error) < 0)
+    int clock_rc = jm_backlog_read_clock(queue->folder, &queue->clock_ms, &error);
+    queue->clock_is_newer = clock_rc == -EPROTONOSUPPORT;
+    if (clock_rc < 0)
         note_failure(queue, &error);
     if (jm_backlog_list(queue->folder, &items, &count, &error) < 0)
         note_failure(queue, &error);

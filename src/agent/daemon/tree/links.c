@@ -13,7 +13,6 @@
 #include "job/env.h"
 #include "loop/log.h"
 
-#define DEFAULT_PORT 1337
 #define REPEAT_NS (600 * JM_NS_PER_SECOND)
 #define QUIET_NS (5 * JM_NS_PER_SECOND)
 
@@ -54,7 +53,7 @@ int jm_tree_address_parse(const char *text, char out[JM_TREE_ADDRESS_MAX + 1], s
     if (url.userinfo || memchr(url.target, '?', url.target_length))
         return jm_fail(err, -EINVAL, "give a daemon's URL or HOST:PORT, with no user and no query");
     if (url.address.port < 0 && !strstr(text, "://"))
-        url.address.port = DEFAULT_PORT;
+        url.address.port = JM_DEFAULT_PORT;
     else if (url.address.port < 0)
         url.address.port = url.tls ? 443 : 80;
     while (url.target_length > 0 && url.target[url.target_length - 1] == '/')
