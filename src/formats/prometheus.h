@@ -112,9 +112,6 @@ const char *jm_bound_label(enum jm_metric_type type);
 /* Appends the HELP and TYPE lines of either text form. `help` may be NULL. */
 void jm_family_write_head(enum jm_wire_format format, const char *name, const char *help,
                           enum jm_metric_type type, struct jm_buffer *out);
-/* Appends the family, with all of its metrics. OpenMetrics' closing line is the caller's. */
-void jm_family_write(enum jm_wire_format format, const struct jm_family *family,
-                     struct jm_buffer *out);
 /* Appends one metric's sample lines, which are the same in both text forms. A histogram that lacks
  * the bucket +Inf gets it. */
 void jm_metric_write_lines(const char *name, enum jm_metric_type type,

@@ -1,5 +1,6 @@
 #include "support/gateways.h"
 
+#include "support/pages.h"
 #include "support/testing.h"
 
 #include <endian.h>
@@ -200,7 +201,7 @@ static void add_family(void *context, const struct jm_family *family, double tim
 {
     struct rig *rig = context;
     jm_buffer_printf(&rig->text, "at %g\n", time);
-    jm_family_write(JM_WIRE_TEXT, family, &rig->text);
+    page_write_family(JM_WIRE_TEXT, family, &rig->text);
     for (size_t i = 0; i < family->metric_count; i++)
         if (family->metrics[i].native)
             jm_buffer_printf(&rig->text, "native of %zu bytes\n", family->metrics[i].native_size);

@@ -1,5 +1,6 @@
 #include "support/pages.h"
 
+#include "formats/prometheus/protobuf.h"
 #include "support/testing.h"
 
 struct jm_families page_parse(enum jm_wire_format format, const char *body, size_t size)
@@ -11,11 +12,26 @@ struct jm_families page_parse(enum jm_wire_format format, const char *body, size
     return families;
 }
 
+void page_write_family(enum jm_wire_format format, const struct jm_family *family,
+                       struct jm_buffer *out)
+{
+    if (format == JM_WIRE_PROTOBUF) {
+        size_t start = jm_family_open_protobuf(family->name, family->help, family->type, out);
+        for (size_t i = 0; i < family->metric_count; i++)
+            jm_metric_write_protobuf(family->type, &family->metrics[i], out);
+        jm_family_close_protobuf(start, out);
+        return;
+    }
+    jm_family_write_head(format, family->name, family->help, family->type, out);
+    for (size_t i = 0; i < family->metric_count; i++)
+        jm_metric_write_lines(family->name, family->type, &family->metrics[i], out);
+}
+
 struct jm_buffer page_write(enum jm_wire_format format, const struct jm_families *families)
 {
     struct jm_buffer out = {0};
     for (size_t i = 0; i < families->count; i++)
-        jm_family_write(format, &families->items[i], &out);
+        page_write_family(format, &families->items[i], &out);
     jm_buffer_add(&out, format == JM_WIRE_OPENMETRICS ? "# EOF\n" : "");
     return out;
 }

@@ -98,18 +98,3 @@ void jm_family_write_head(enum jm_wire_format format, const char *name, const ch
     jm_buffer_add(out, open && type == JM_METRIC_UNTYPED ? "unknown" : jm_metric_type_name(type));
     jm_buffer_add_char(out, '\n');
 }
-
-void jm_family_write(enum jm_wire_format format, const struct jm_family *family,
-                     struct jm_buffer *out)
-{
-    if (format == JM_WIRE_PROTOBUF) {
-        size_t start = jm_family_open_protobuf(family->name, family->help, family->type, out);
-        for (size_t i = 0; i < family->metric_count; i++)
-            jm_metric_write_protobuf(family->type, &family->metrics[i], out);
-        jm_family_close_protobuf(start, out);
-        return;
-    }
-    jm_family_write_head(format, family->name, family->help, family->type, out);
-    for (size_t i = 0; i < family->metric_count; i++)
-        jm_metric_write_lines(family->name, family->type, &family->metrics[i], out);
-}

@@ -1,12 +1,13 @@
 /* Each piece is an exporter's page, in whichever format reads it. */
 #include "collect/scraped.h"
 #include "fuzz/targets.h"
+#include "support/pages.h"
 
 static void assert_protobuf_reads_back(const struct jm_families *families)
 {
     struct jm_buffer page = {0};
     for (size_t i = 0; i < families->count; i++)
-        jm_family_write(JM_WIRE_PROTOBUF, &families->items[i], &page);
+        page_write_family(JM_WIRE_PROTOBUF, &families->items[i], &page);
     struct jm_families again;
     struct jm_error err;
     if (jm_families_parse(JM_WIRE_PROTOBUF, jm_buffer_text(&page), page.size, &again, &err) < 0)

@@ -6,6 +6,7 @@
 
 #include "formats/prometheus/protobuf.h"
 #include "support/gateways.h"
+#include "support/pages.h"
 
 static void encode(double n, struct jm_buffer *out)
 {
@@ -18,7 +19,7 @@ static void encode(double n, struct jm_buffer *out)
     struct jm_families families;
     assert_int_equal(jm_families_parse(JM_WIRE_TEXT, text.data, text.size, &families, NULL), 0);
     for (size_t i = 0; i < families.count; i++)
-        jm_family_write(JM_WIRE_PROTOBUF, &families.items[i], out);
+        page_write_family(JM_WIRE_PROTOBUF, &families.items[i], out);
     jm_families_free(&families);
     jm_buffer_free(&text);
 }

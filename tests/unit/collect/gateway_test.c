@@ -6,6 +6,7 @@
 
 #include "collect/push/cells.h"
 #include "support/gateways.h"
+#include "support/pages.h"
 
 #define PUT JM_PUSH_REPLACE_GROUP
 #define POST JM_PUSH_REPLACE_FAMILIES
@@ -185,8 +186,8 @@ static void test_a_native_histogram_is_kept_and_counted(void **state)
                                .native = "\x28\x06\x38\x03", /* Schema 3, and a zero count of 3. */
                                .native_size = 4};
     struct jm_buffer body = {0};
-    jm_family_write(JM_WIRE_PROTOBUF,
-                    &(struct jm_family){"h", NULL, JM_METRIC_HISTOGRAM, &metric, 1, 0}, &body);
+    page_write_family(JM_WIRE_PROTOBUF,
+                      &(struct jm_family){"h", NULL, JM_METRIC_HISTOGRAM, &metric, 1, 0}, &body);
     assert_int_equal(rig_push_as(rig, PUT, "job=a", JM_WIRE_PROTOBUF, body.data, body.size), 0);
     rig_replay(rig);
     rig_snapshot(rig);
