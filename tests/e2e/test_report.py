@@ -210,7 +210,9 @@ def test_uneven_ranks_show(jm, mpi, program, inside):
         mean = sum(rank["time"][use] for rank in report["ranks"]) / 2
         assert report["time"][use] == pytest.approx(mean, abs=1e-4)
     assert "would have saved" in done.stderr.splitlines()[1]
-    assert re.search(r"^  MPI_Barrier ", done.stderr, re.M)
+    # On a busy machine a second finding takes that table's room on the screen.
+    text = done.stderr if len(report["findings"]) == 1 else jm("report", "--full").stdout
+    assert re.search(r"^  MPI_Barrier ", text, re.M)
     assert re.search(r"^ +1  \S+ .* [kMG]B$", jm("report", "--full").stdout, re.M)
 
 

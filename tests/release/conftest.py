@@ -41,6 +41,7 @@ class Debian:
         self.root = root
         for name in filter(lambda name: Path("/", name).exists(), NETWORK_FILES):
             subprocess.run(["cp", "-rLT", f"/{name}", root / name], check=True)
+        (root / "etc/dpkg/dpkg.cfg.d/quick").write_text("force-unsafe-io\n")
         self.sh("useradd -m user")
 
     def put(self, *paths):

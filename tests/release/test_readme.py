@@ -31,9 +31,5 @@ def test_the_demo_sets_itself_up(debian, user):
 @pytest.mark.timeout(5400)
 def test_the_tests_set_themselves_up(debian, user):
     """With neither micromamba nor ../shared, so the tests that need those skip."""
-    debian.sh(
-        "/home/user/jobmeter/scripts/test >/tmp/test.log 2>&1 || tail -60 /tmp/test.log >&2",
-        user=user,
-        online=True,
-    )
-    assert "== passed" in (said := (debian.root / "tmp/test.log").read_text()), said[-3000:]
+    said = debian.sh("/home/user/jobmeter/scripts/test 2>&1 | tee test.log", user=user, online=True)
+    assert "== passed" in said, said[-6000:]
