@@ -280,6 +280,11 @@ int jm_totals_forget(struct jm_totals *totals, const char *job_id)
     return rc;
 }
 
+struct jm_cluster_job *jm_totals_job(const struct jm_totals *totals, const char *job_id)
+{
+    return (struct jm_cluster_job *)find_job(totals, job_id);
+}
+
 void jm_totals_each_job(const struct jm_totals *totals,
                         void (*visit)(void *context, struct jm_cluster_job *job), void *context)
 {

@@ -44,6 +44,7 @@ int jm_totals_apply(struct jm_totals *totals, const struct jm_batch *batch, doub
 /* Frees a job whose sum is now kept elsewhere. Later increases start another by its id. */
 int jm_totals_forget(struct jm_totals *totals, const char *job_id);
 
+struct jm_cluster_job *jm_totals_job(const struct jm_totals *totals, const char *job_id);
 void jm_totals_each_job(const struct jm_totals *totals,
                         void (*visit)(void *context, struct jm_cluster_job *job), void *context);
 /* Of all jobs, the forgotten too. */

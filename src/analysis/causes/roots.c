@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/causes.h"
+#include "analysis/causes/gpus.h"
 
 #define MIN_LOST_SECONDS 0.5
 #define MIN_LOST_SHARE 0.05

@@ -69,30 +69,9 @@ static int deliver(struct pair *pair, double time)
     return count;
 }
 
-struct search {
-    const char *id;
-    struct jm_cluster_job *found;
-    size_t count;
-};
-
-static void look_at(void *context, struct jm_cluster_job *job)
-{
-    struct search *search = context;
-    search->count++;
-    if (strcmp(job->id, search->id) == 0)
-        search->found = job;
-}
-
-static struct jm_cluster_job *find_job(const struct jm_totals *totals, const char *id)
-{
-    struct search search = {.id = id};
-    jm_totals_each_job(totals, look_at, &search);
-    return search.found;
-}
-
 static struct jm_series *at_root(const struct pair *pair, enum jm_series_kind kind, const char *key)
 {
-    struct jm_series *series = jm_series_find(&find_job(pair->totals, "job/1")->series, kind, key);
+    struct jm_series *series = jm_series_find(&jm_totals_job(pair->totals, "job/1")->series, kind, key);
     assert_non_null(series);
     return series;
 }
@@ -166,7 +145,7 @@ static void test_a_forgotten_job_stays_in_the_sum_and_starts_anew(void **state)
     struct jm_series *counter = jm_series_get(&pair->part, JM_COUNTER, "n_total", NULL);
     counter->total = 3;
     deliver(pair, 1);
-    struct jm_cluster_job first = *find_job(pair->totals, "job/1");
+    struct jm_cluster_job first = *jm_totals_job(pair->totals, "job/1");
     assert_int_equal(jm_totals_forget(pair->totals, "job/1"), 0);
     counter->total = 5;
     deliver(pair, 2);
@@ -177,8 +156,8 @@ static void test_a_forgotten_job_stays_in_the_sum_and_starts_anew(void **state)
         struct jm_span record = jm_wire_span(&log);
         assert_int_equal(jm_totals_replay(again, record.data, record.size), 0);
     }
-    const struct jm_cluster_job *second = find_job(again, "job/1");
-    assert_string_equal(second->launch, find_job(pair->totals, "job/1")->launch);
+    const struct jm_cluster_job *second = jm_totals_job(again, "job/1");
+    assert_string_equal(second->launch, jm_totals_job(pair->totals, "job/1")->launch);
     assert_string_not_equal(second->launch, first.launch);
     assert_near(second->series.items[0]->total, 2, 0);
     assert_near(jm_totals_sum(again)->items[0]->total, 5, 0);
@@ -325,10 +304,8 @@ static void test_jobs_past_the_limit_of_those_waiting_reach_only_the_sum(void **
         assert_int_equal(jm_origin_observe(pair->origin, id, "part", &pair->part), 0);
     }
     deliver(pair, 1);
-    struct search search = {.id = "19999"};
-    jm_totals_each_job(pair->totals, look_at, &search);
-    assert_non_null(search.found);
-    assert_int_equal(search.count, JM_ORIGIN_JOBS_MAX);
+    assert_non_null(jm_totals_job(pair->totals, "19999"));
+    assert_null(jm_totals_job(pair->totals, "20000"));
     assert_near(jm_series_find(jm_totals_sum(pair->totals), JM_COUNTER, "n_total")->total,
                 5 * JM_ORIGIN_JOBS_MAX + 1, 0);
 }
