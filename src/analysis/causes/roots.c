@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "analysis/causes.h"
-#include "analysis/causes/gpus.h"
 
 #define MIN_LOST_SECONDS 0.5
 #define MIN_LOST_SHARE 0.05
@@ -182,8 +181,8 @@ static bool join_earlier(struct jm_findings *findings, size_t index)
         if (!same_culprit(earlier, later))
             continue;
         if (later->lost_seconds > 0 && !earlier->joined)
-            jm_add_sentence(&earlier->evidence,
-                            "The cost covers the other times that it happened too.");
+            jm_buffer_add(&earlier->evidence,
+                          " The cost includes the other times that it happened.");
         earlier->joined |= later->lost_seconds > 0;
         earlier->lost_seconds = jm_add_known(earlier->lost_seconds, later->lost_seconds);
         earlier->start_time = fmin(earlier->start_time, later->start_time);
