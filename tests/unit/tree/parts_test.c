@@ -71,7 +71,8 @@ static int deliver(struct pair *pair, double time)
 
 static struct jm_series *at_root(const struct pair *pair, enum jm_series_kind kind, const char *key)
 {
-    struct jm_series *series = jm_series_find(&jm_totals_job(pair->totals, "job/1")->series, kind, key);
+    struct jm_series *series =
+        jm_series_find(&jm_totals_job(pair->totals, "job/1")->series, kind, key);
     assert_non_null(series);
     return series;
 }
