@@ -1,7 +1,7 @@
 """Installs a build's package and command into this Python's environment, by reference.
 
 Unlike `pip install .`, this compiles nothing, and follows later builds. pip can still list and
-remove what it installs.
+remove what it installs, though pip 23.0 leaves the command's link behind.
 """
 
 import os

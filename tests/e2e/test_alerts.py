@@ -111,7 +111,7 @@ def test_a_rule_opens_and_closes_a_problem_for_each_job(jm, serve):
     for flags in ([], ["--url", daemon.url]):
         assert json.loads(jm("problems", "--json", *flags).stdout) == {"problems": [still, closed]}
         text = jm("problems", *flags).stdout
-        assert text.startswith("Open\n  Hot (warning) in job after on n1\n    Too hot\n")
+        assert text.startswith("Open\n  Hot (warning) in job after, seen on n1\n    Too hot\n")
         assert "heat > 10, at 12" in text and "\nClosed\n" in text
 
     daemon.request("DELETE", "/metrics/job/after", status=202)

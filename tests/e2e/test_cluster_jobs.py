@@ -1,6 +1,7 @@
 """Jobs that run on a tree's members, as its root shows and stores them."""
 
 import json
+import os
 import shutil
 import time
 
@@ -97,6 +98,8 @@ def test_a_job_on_two_members_and_the_root_is_live_and_counts_once(jm, cluster, 
     assert any(key in live for key in cpu)
     assert all(report["counters"][key] == pytest.approx(live[key]) for key in cpu if key in live)
     assert [job["id"] for job in cluster.root.get("/api/v1/jobs").json()["jobs"]] == ["a"]
+    for summary in jm.state.glob("jobs/a/*.summary"):
+        os.utime(summary, (0, 0))
     jm("prune", "--older-than", "0s")
     assert not (jm.state / "jobs" / "a").exists()
 

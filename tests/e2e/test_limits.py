@@ -12,7 +12,7 @@ import socket
 import sys
 
 import pytest
-from harness import JOBMETER, need, need_root, wait_for
+from harness import BUILD, JOBMETER, need, need_root, wait_for
 from proxy_kit import counter, stored
 
 pytestmark = [pytest.mark.slow, pytest.mark.uninstrumented]
@@ -291,6 +291,7 @@ def measure(jm, *command, flags=(), around=(), status=0):
 def test_the_series_of_a_launch(jm, processes):
     count = "import os, jobmeter\nfor n in range(125_000):"
     count += " jobmeter.counter(f'n_{os.getpid()}_{n}').add(1)"
+    jm.env["PYTHONPATH"] = str(BUILD / "python")
     script = f'for n in $(seq {processes}); do "$0" -c "$1"; done'
     report = measure(jm, "sh", "-c", script, sys.executable, count)
     assert sum(key.startswith("n_") for key in report["counters"]) == 250_000

@@ -19,6 +19,7 @@ NETWORK_FILES = (
 )
 NETWORK_VARIABLES = ("_proxy", "_CA_CERTS")
 ENTER = """set -e
+mount --bind "$0" "$0"
 mount -t proc proc "$0/proc"; mount --rbind /sys "$0/sys"; mount --rbind /dev "$0/dev"
 mount -t tmpfs tmpfs "$0/dev/shm"
 exec chroot "$0" "$@"
