@@ -203,7 +203,7 @@ static int parse_csv(const char *text, size_t size, const char *metric, struct j
     bool is_read = rc == 0 && jm_csv_columns(table) == 2 && clock.column == 0 &&
                    read_plain_rows(text, size, jm_csv_name(table, 0), out);
     while (!is_read && rc == 0 && (rc = jm_csv_next(table, err)) > 0) {
-        double time, value;
+        double time = NAN, value = NAN;
         line = jm_csv_line(table);
         if ((rc = read_time(table, &clock, &time, err)) == 0 &&
             (rc = jm_csv_number(table, column, &value, err)) == 0 &&
