@@ -14,6 +14,7 @@ import sys
 import pytest
 from harness import BUILD, JOBMETER, need, need_root, wait_for
 from proxy_kit import counter, stored
+from test_pods import Host, family
 
 pytestmark = [pytest.mark.slow, pytest.mark.uninstrumented]
 
@@ -332,3 +333,11 @@ def test_the_libraries_of_a_program(jm):
         jm.execute(*cc, "program", *link, input="int main(void) {}")
         said = jm.execute(*cap(), JOBMETER, "doctor", "--", "./program", status=None).stdout
         assert "lib0.so is not found" in said and f"{more} more are not found" in said
+
+
+def test_containers_past_the_limit_are_left_out(tmp_path, serve):
+    host = Host(tmp_path / "host")
+    for number in range(8000):
+        host.container(0, f"c{number}")
+    daemon = serve(*host.flags, "--pod-series", prefix=cap(256 * MIB))
+    assert len(wait_for(lambda: family(daemon, "container_cpu_usage_seconds_total"))) == 4096

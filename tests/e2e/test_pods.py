@@ -149,13 +149,3 @@ def test_a_gpu_is_its_pods_also_when_idle_and_split_when_shared(tmp_path, serve,
         and f'make="nvidia",model="{idle.name}"' in key
         for key in family(daemon, memory)
     )
-
-
-@pytest.mark.slow
-@pytest.mark.uninstrumented
-def test_containers_past_the_limit_are_left_out(tmp_path, serve):
-    host = Host(tmp_path / "host")
-    for number in range(8000):
-        host.container(0, f"c{number}")
-    daemon = serve(*host.flags, "--pod-series", prefix=["prlimit", f"--data={256 * MIB}"])
-    assert len(wait_for(lambda: family(daemon, "container_cpu_usage_seconds_total"))) == 4096

@@ -206,7 +206,7 @@ def test_uneven_ranks_show(jm, mpi, program, inside):
     )
     assert report["spread"]["most"]["rank"] == 1
     queued = report["ranks"][1]["time"].get("cpu_wait", 0)
-    assert 1 <= report["spread"]["most"]["compute_seconds"] + queued
+    assert report["spread"]["most"]["compute_seconds"] + queued >= 1
     assert report["spread"]["most"]["compute_seconds"] <= 2
     for use in ("compute", "mpi"):
         mean = sum(rank["time"][use] for rank in report["ranks"]) / 2
