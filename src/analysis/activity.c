@@ -14,6 +14,7 @@
 #define SLOWEST_STORAGE_BYTES_PER_SECOND 1e6
 
 #define MAX_LINGER_SECONDS 30.0
+#define USUAL_INTERVAL_SECONDS 1.0
 
 static double clamp(double value, double low, double high)
 {
@@ -81,8 +82,11 @@ static double active_time(struct jm_activity_memory *memory, const struct jm_int
     memory->early = 0;
     if (surplus <= 0)
         return interval->alive + surplus;
-    if (!interval->serial && surplus > 2 * GRAIN_SECONDS)
-        return interval->alive;
+    if (!interval->serial && surplus > 2 * GRAIN_SECONDS) {
+        /* A process's last CPU time may be reaped a sample after its life was booked. */
+        bool is_tail = interval->alive < GRAIN_SECONDS && interval->unseen_cpu > 0;
+        return interval->alive + (is_tail ? fmin(surplus, memory->last_slept) : 0);
+    }
     double late = fmin(surplus, memory->slept);
     memory->early = fmin(surplus - late, GRAIN_SECONDS);
     return interval->alive + late;
@@ -128,6 +132,12 @@ static bool needs_states(const struct jm_interval *interval)
     return isnan(interval->delay) || interval->unseen_cpu > 0;
 }
 
+void jm_activity_resume(struct jm_activity_memory *memory, struct jm_activity so_far)
+{
+    double slept = so_far.alive - so_far.running - known(so_far.waiting) - known(so_far.blocked);
+    memory->last_slept = clamp(known(slept), 0, USUAL_INTERVAL_SECONDS);
+}
+
 struct jm_activity jm_activity_split(struct jm_activity_memory *memory,
                                      const struct jm_interval *interval)
 {
@@ -142,6 +152,9 @@ struct jm_activity jm_activity_split(struct jm_activity_memory *memory,
         blocked = fmax(blocked, blocked_by_states(memory, interval, off_cpu));
     blocked = fmin(blocked, off_cpu);
 
+    /* Samples come close together at a job's end. */
+    double earlier = interval->alive < GRAIN_SECONDS ? memory->last_slept : 0;
+    memory->last_slept = fmax(0, earlier + interval->alive - active - blocked);
     memory->slept = fmax(0, memory->slept + interval->alive - active - blocked);
     return (struct jm_activity){.alive = interval->alive,
                                 .running = active - waiting,

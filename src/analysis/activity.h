@@ -32,15 +32,19 @@ struct jm_interval {
 
 /* What one interval tells the next. All zeroes at first. */
 struct jm_activity_memory {
-    double early;    /* Active time that was counted before its interval. */
-    double slept;    /* Taken for sleep so far; active time that is counted late may replace it. */
-    double seen_cpu; /* These two fade, and give the recent ratio of waiting to running. */
+    double early; /* Active time that was counted before its interval. */
+    double slept; /* Taken for sleep so far; active time that is counted late may replace it. */
+    double last_slept; /* The part of that in the latest interval. */
+    double seen_cpu;   /* These two fade, and give the recent ratio of waiting to running. */
     double seen_wait;
     double unexplained; /* Runnable time that probes saw, less what the kernel counted. */
     double blocked_share;
     double quiet;  /* Since the last reason to probe; 0 before the first. */
     double linger; /* How long probes go on without a reason. */
 };
+
+/* After a takeover, when all that is known of the earlier intervals is their sum. */
+void jm_activity_resume(struct jm_activity_memory *memory, struct jm_activity so_far);
 
 /* The interval's activity. It exceeds `alive` only by what earlier intervals left as sleep. */
 struct jm_activity jm_activity_split(struct jm_activity_memory *memory,

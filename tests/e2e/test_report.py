@@ -205,9 +205,7 @@ def test_uneven_ranks_show(jm, mpi, program, inside):
         waited, rel=0.1, abs=0.2
     )
     assert report["spread"]["most"]["rank"] == 1
-    queued = report["ranks"][1]["time"].get("cpu_wait", 0)
-    assert report["spread"]["most"]["compute_seconds"] + queued >= 1
-    assert report["spread"]["most"]["compute_seconds"] <= 2
+    assert report["spread"]["most"]["compute_seconds"] == pytest.approx(1.5, abs=0.5)
     for use in ("compute", "mpi"):
         mean = sum(rank["time"][use] for rank in report["ranks"]) / 2
         assert report["time"][use] == pytest.approx(mean, abs=1e-4)

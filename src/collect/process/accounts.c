@@ -85,6 +85,7 @@ int jm_accounts_resume(struct jm_forest *forest, const struct jm_profile *profil
             return -ENOMEM;
         group->rank_index = i;
         group->counted = jm_amounts_of(&profile->ranks[i].usage);
+        jm_activity_resume(&group->memory, profile->ranks[i].activity);
     }
     return 0;
 }

@@ -29,6 +29,19 @@ static void test_parallel_work_does_not_hide_sleep(void **state)
     assert_false(run.probing);
 }
 
+static void test_cpu_time_that_is_reaped_after_the_end_replaces_sleep(void **state)
+{
+    (void)state;
+    struct run run = {0}, heir = {0};
+    pass(&run, (struct jm_interval){.cpu = 0});
+    pass(&run, (struct jm_interval){.cpu = 0.4});
+    struct jm_interval tail = {.cpu = 0.5, .unseen_cpu = 0.5, .delay = NAN};
+    assert_near(jm_activity_split(&run.memory, &tail).running, 0.5, 1e-9);
+    assert_near(jm_activity_split(&run.memory, &tail).running, 0.1, 1e-9);
+    jm_activity_resume(&heir.memory, run.total);
+    assert_near(jm_activity_split(&heir.memory, &tail).running, 0.5, 1e-9);
+}
+
 static void test_two_spinners_on_one_core_wait_half_the_time(void **state)
 {
     (void)state;
@@ -166,6 +179,7 @@ int main(void)
         cmocka_unit_test(test_rounding_and_late_counts_are_not_sleep),
         cmocka_unit_test(test_unseen_children_wait_as_seen_ones_did),
         cmocka_unit_test(test_probes_tell_short_childrens_wait_from_sleep),
+        cmocka_unit_test(test_cpu_time_that_is_reaped_after_the_end_replaces_sleep),
         cmocka_unit_test(test_io_needs_evidence),
         cmocka_unit_test(test_bursts_between_samples_keep_the_probes_on),
         cmocka_unit_test(test_parts_never_exceed_the_whole),
