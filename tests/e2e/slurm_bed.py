@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -46,6 +47,14 @@ class Cluster:
     def submit(self, script, *flags):
         (self.jm.folder / "job.sh").write_text(f"#!/bin/bash\n{script}\n")
         return self.call("sbatch", "--parsable", "-o", "%j.out", *flags, "job.sh").strip()
+
+    def release(self, job):
+        """Starts a waiting job, after two of Slurm's whole seconds.
+
+        A node refuses a launch in the second in which it ended that job's last.
+        """
+        time.sleep(2)
+        self.call("scontrol", "update", f"JobId={job}", "StartTime=now")
 
     def output(self, job):
         path = self.jm.folder / f"{job}.out"

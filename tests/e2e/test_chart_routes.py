@@ -2,6 +2,7 @@
 
 import json
 import time
+from itertools import pairwise
 from urllib.parse import urlencode
 
 import pytest
@@ -105,8 +106,10 @@ def test_runs_are_compared_and_traces_zoomed(jm, serve):
     assert view["traces"]["jobmeter_cpu_seconds_total"]["kind"] == "gauge"
     trace = "/api/v1/jobs/a/trace?metric=n_total"
     start = daemon.get(trace).json()["points"][0][0]
-    (end, rate), *_ = daemon.get(f"{trace}&rate=1").json()["points"]
-    assert rate * (end - start) == pytest.approx(6, rel=0.01)
+    rates = pairwise([(start, None), *daemon.get(f"{trace}&rate=1").json()["points"]])
+    assert sum(rate * (end - last) for (last, _), (end, rate) in rates) == pytest.approx(
+        6, rel=0.01
+    )
     assert len(daemon.get(f"{trace}&to={start + 0.1}").json()["points"]) == 2
     for query in ("points=1", "points=10001", "rate=x", "from=x", "to=1&from=2"):
         assert daemon.get(f"{trace}&{query}", 400).json()["error"].startswith(query.split("=")[0])

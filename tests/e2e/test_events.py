@@ -319,7 +319,7 @@ def test_a_real_requeue(jm, app, slurm):
     wait_for(lambda: len(steps(jm.state)) == 212, seconds=60)
     slurm.call("scontrol", "requeue", job)
     wait_for(lambda: "PD" in slurm.call("squeue", "-hj", job, "-o", "%t"), seconds=60)
-    slurm.call("scontrol", "update", f"jobid={job}", "starttime=now")
+    slurm.release(job)
     slurm.finish(job)
     result = goodput(jm, job)
     assert (redone(result), result["disruptions"]) == ([12, 0], 1)

@@ -33,15 +33,21 @@ def test_the_dashboards_are_what_their_source_gives_and_the_rules_pass_promtool(
 
 
 def post_a_troubled_run(daemon):
-    """Two hours, in which it restarts from step 0 after a long wait."""
+    """Two hours, in which it restarts from step 0 after a long wait. Its data is slow to come."""
     start = time.time() - 7200
     entries = [{"job_start_time": start}, {"job_start_time": start + 6000}]
     for begin in (10, 6010):
-        entries += [
-            {"step_count": n, "step_start_time": start + begin + 10 * n} for n in range(119)
-        ]
+        for n in range(119):
+            now = start + begin + 10 * n
+            entries += [
+                {"step_count": n, "step_start_time": now},
+                {"data_loading_start_time": now + 5},
+                {"data_loading_end_time": now + 10},
+            ]
     body = "".join(json.dumps(entry | {"job_name": "llm"}) + "\n" for entry in entries)
     daemon.request("POST", "/api/v1/jobs/llm/events", body, status=200)
+    findings = daemon.get("/api/v1/jobs/llm").json()["findings"]
+    assert [finding["cause"] for finding in findings] == ["data_loading"]
 
 
 @pytest.mark.slow

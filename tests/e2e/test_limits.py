@@ -5,11 +5,14 @@ Limits on what the daemon keeps, rather than on one input, are tested with their
 
 import contextlib
 import gzip
+import http.client
 import json
 import os
 import pickle
+import shutil
 import socket
 import sys
+import tempfile
 
 import pytest
 from harness import BUILD, JOBMETER, need, need_root, wait_for
@@ -341,3 +344,36 @@ def test_containers_past_the_limit_are_left_out(tmp_path, serve):
         host.container(0, f"c{number}")
     daemon = serve(*host.flags, "--pod-series", prefix=cap(256 * MIB))
     assert len(wait_for(lambda: family(daemon, "container_cpu_usage_seconds_total"))) == 4096
+
+
+def test_the_parts_that_wait_for_a_root(tree):
+    def push(jobs):
+        link = http.client.HTTPConnection("127.0.0.1", member.port, timeout=30)
+        with contextlib.closing(link):
+            for job in jobs:
+                link.request("POST", f"/aggregate/job/{job}", "# TYPE n_total counter\nn_total 1\n")
+                reply = link.getresponse()
+                assert reply.status == 200, reply.read()
+                reply.read()
+                tree.added += 1
+
+    def waiting_and_dropped():
+        page = member.metrics()
+        return page["jobmeter_daemon_relayed_parts"], page["jobmeter_daemon_relay_drops_total"] > 0
+
+    # A disk would take minutes over so many folders.
+    if shutil.disk_usage("/dev/shm").free < 3 * GIB:
+        pytest.skip("needs 3 GiB in /dev/shm")
+    folder = tree.started.enter_context(tempfile.TemporaryDirectory(dir="/dev/shm"))
+    root = tree.root = tree.start("root", env={"JOBMETER_STATE_DIR": f"{folder}/root"})
+    member = tree.join("n1", env={"JOBMETER_STATE_DIR": f"{folder}/n1"}, prefix=cap())
+    root.stop()
+    push(range(50_000))
+    wait_for(lambda: waiting_and_dropped() == (50_000, False), 60)
+    push(range(50_000, 100_000))
+    wait_for(lambda: waiting_and_dropped() == (50_000, True), 60)
+    assert "too many parts wait for the root" in member.log
+    root.start()
+    wait_for(lambda: tree.look() == 100_000, 60)
+    member.kill()
+    root.kill()

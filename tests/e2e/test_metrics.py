@@ -37,7 +37,7 @@ def test_everything_once_and_each_sum(jm, serve):
     daemon = serve("--period", "0.05", "--name", "n1")
     daemon.request("PUT", "/metrics/job/p", "# TYPE rows_total counter\nrows_total 3\n", status=200)
     run_pushing(jm, "r", "rows_total", "4")
-    wait_for(lambda: daemon.metrics("?job=main").get("rows_total") == 7)
+    wait_for(lambda: daemon.metrics().get('rows_total{jobid="r"}') == 4)
     wait_for(lambda: "jobmeter_node_load1" in daemon.metrics("?node=n1"))
 
     everything = daemon.metrics()
@@ -46,6 +46,7 @@ def test_everything_once_and_each_sum(jm, serve):
         'rows_total{jobid="r"}': 4,
     }
     assert {"jobmeter_node_load1", "jobmeter_daemon_cpu_seconds_total"} <= everything.keys()
+    assert daemon.metrics("?job=main")["rows_total"] == 7
     assert daemon.metrics("?job=p")["rows_total"] == 3
     assert daemon.metrics("?job=r")["rows_total"] == 4
 

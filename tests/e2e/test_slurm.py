@@ -160,12 +160,6 @@ def trainer(jm):
     return f"env PYTHONPATH={BUILD}/python {sys.executable} train.py"
 
 
-def release_later(slurm, job):
-    """Keeps it in the queue for at least two of Slurm's whole seconds."""
-    time.sleep(2)
-    slurm.call("scontrol", "update", f"JobId={job}", "StartTime=now")
-
-
 def assert_one_ledger(report):
     goodput, (first, second) = report["goodput"], report["attempts"]
     gap = second["start_time"] - first["end_time"]
@@ -184,7 +178,7 @@ def test_a_requeued_job_keeps_one_ledger(jm, slurm, trainer):
     wait_for(lambda: slurm.output(job).count("trained 0") == 2)
     slurm.call("scontrol", "requeue", job)
     wait_for(lambda: slurm.call("squeue", "-ho", "%T", "-j", job).strip() == "PENDING")
-    release_later(slurm, job)
+    slurm.release(job)
     assert "queued to restart" in slurm.finish(job)
     report = jm.report(job)
     assert [attempt["scheduler_id"] for attempt in report["attempts"]] == [job, job]
@@ -202,7 +196,7 @@ def test_a_resubmitted_job_keeps_one_ledger(jm, slurm, trainer):
     before = time.time()
     second = slurm.submit(f"{script} 3", "-N2", "--begin=now+1hour")
     after = time.time()
-    release_later(slurm, second)
+    slurm.release(second)
     slurm.finish(second)
     report = jm.report("llama")
     assert_one_ledger(report)
