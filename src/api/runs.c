@@ -7,6 +7,7 @@
 
 #include "agent/daemon/catalogue.h"
 #include "base/clock.h"
+#include "formats/command_line.h"
 #include "loop/queue.h"
 #include "report/scaling.h"
 #include "report/words.h"

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "base/text.h"
 #include "job/env.h"
 
@@ -354,4 +355,37 @@ bool jm_is_python(const char *path)
         return false;
     name += strlen("python");
     return !name[strspn(name, DIGITS ".")];
+}
+
+struct stored_command {
+    char text[2048];
+    char *words[128];
+    struct jm_command_line line;
+};
+
+static void split_stored(const char *command, struct stored_command *out)
+{
+    char *rest = NULL;
+    jm_copy_text(out->text, sizeof out->text, command);
+    memset((void *)out->words, 0, sizeof out->words);
+    for (size_t i = 0; i + 1 < JM_COUNT(out->words); i++)
+        if (!(out->words[i] = strtok_r(i == 0 ? out->text : NULL, " ", &rest)))
+            break;
+    jm_command_line_split(out->words, &out->line);
+}
+
+bool jm_has_launcher(const char *command)
+{
+    struct stored_command stored;
+    split_stored(command, &stored);
+    return stored.line.launcher != NULL;
+}
+
+const char *jm_program_of(const char *command)
+{
+    struct stored_command stored;
+    split_stored(command, &stored);
+    const struct jm_section *first = &stored.line.sections[0];
+    bool found = stored.line.launcher && first->program < first->end;
+    return found ? command + (stored.words[first->program] - stored.text) : command;
 }

@@ -60,6 +60,12 @@ struct jm_command_line {
 /* `words` ends with NULL, and must outlive the result. Any words are safe. */
 void jm_command_line_split(char *const *words, struct jm_command_line *out);
 
+/* These two take a command as it is stored. They split it at every space, which at worst finds the
+ * wrong word. */
+bool jm_has_launcher(const char *command);
+/* The command without its launcher: what is the same at every size. Points into `command`. */
+const char *jm_program_of(const char *command);
+
 /* How many ranks the launcher will start, or 0 if that cannot be told. `env` is like environ. */
 int jm_command_line_ranks(const struct jm_command_line *line, char *const *env);
 

@@ -92,22 +92,6 @@ static void add_without_folders(struct jm_buffer *out, const char *command)
     }
 }
 
-/* Where the program starts behind a launcher and its flags, or 0. Words are split at every space,
- * which at worst finds the wrong one. */
-const char *jm_program_of(const char *command)
-{
-    char copy[2048], *words[128] = {0}, *rest = NULL;
-    jm_copy_text(copy, sizeof copy, command);
-    for (size_t i = 0; i + 1 < JM_COUNT(words); i++)
-        if (!(words[i] = strtok_r(i == 0 ? copy : NULL, " ", &rest)))
-            break;
-    struct jm_command_line line;
-    jm_command_line_split(words, &line);
-    const struct jm_section *first = &line.sections[0];
-    bool found = line.launcher && first->program < first->end;
-    return found ? command + (words[first->program] - copy) : command;
-}
-
 void jm_add_short_command(struct jm_buffer *out, const char *command, size_t width)
 {
     struct jm_buffer safe = {0}, plain = {0};

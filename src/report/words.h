@@ -12,9 +12,6 @@
  */
 void jm_add_hosts(struct jm_buffer *out, struct json_object *hosts, size_t width);
 
-/* The command without its launcher: what is the same at every size. Points into `command`. */
-const char *jm_program_of(const char *command);
-
 /* A command in at most `width` columns, first without its folders and then without its launcher. */
 void jm_add_short_command(struct jm_buffer *out, const char *command, size_t width);
 

@@ -78,8 +78,9 @@ def test_ranks_are_watched_under_any_launcher(jm):
     assert causes(report)[0] == ("rank_failed", 2) and report["findings"][0]["exit_code"] == 5
 
 
-def test_a_launcher_that_finds_no_program_has_had_no_signal(jm):
-    report = jm.measure(*Mpi("openmpi").launch(2), "./missing", status=None)
+@pytest.mark.parametrize("before", [[], ["env", "A=b"], ["nice", "-n", "1"]], ids=" ".join)
+def test_a_launcher_that_finds_no_program_has_had_no_signal(jm, before):
+    report = jm.measure(*before, *Mpi("openmpi").launch(2), "./missing", status=None)
     (finding,) = report["findings"]
     assert "SIG" not in report["_text"] and "launcher's output" in finding["advice"]
 

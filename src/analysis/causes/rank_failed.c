@@ -1,12 +1,10 @@
 /* The rank that failed first. Those that died because of it are not named. */
 #include <math.h>
 #include <signal.h>
-#include <string.h>
 
 #include "analysis/causes/endings.h"
 #include "analysis/causes/gpu_failures.h"
-#include "base/text.h"
-#include "formats/starters.h"
+#include "formats/command_line.h"
 
 /* A serial program that exits with an error has said what is wrong itself. */
 static bool is_news(const struct jm_mishap *mishap, const struct jm_case *c)
@@ -69,14 +67,8 @@ static bool launcher_failed_alone(const struct jm_mishap *mishap)
 {
     const struct jm_job_launch *launch = mishap->fate.part->launch;
     const struct jm_death *death = mishap->fate.death;
-    if (launch->size > 1 || death->signal || death->place.launcher != JM_LAUNCHER_NONE ||
-        !launch->command)
-        return false;
-    char program[256];
-    jm_copy_text(program, sizeof program, launch->command);
-    program[strcspn(program, " ")] = '\0';
-    const struct jm_starter *starter = jm_starter_find(jm_base_name(program), NULL);
-    return starter && starter->kind == JM_STARTER_LAUNCHER;
+    return launch->size <= 1 && !death->signal && death->place.launcher == JM_LAUNCHER_NONE &&
+           launch->command && jm_has_launcher(launch->command);
 }
 
 static void add(const struct jm_case *c, const struct jm_mishap *mishap, struct jm_findings *out)

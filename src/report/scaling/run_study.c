@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "formats/command_line.h"
 #include "report/scaling/runs.h"
 #include "report/words.h"
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "formats/command_line.h"
 #include "report/words.h"
 
 void jm_runs_add(struct json_object *runs, struct json_object *report)
