@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "store/archive.h"
 
-#define HEADER "jobmeter-hang 1\n"
 #define DUE "\ndue "
 #define RUN_LINE "run %" PRIu64 " %" PRId32 " %" PRIu64 "\n"
 #define MAX_BYTES ((size_t)64 << 20)
@@ -18,7 +17,7 @@
 void jm_hang_order_begin(struct jm_buffer *order, const char *message, double due_time)
 {
     jm_buffer_truncate(order, 0);
-    jm_buffer_add(order, HEADER);
+    jm_buffer_add(order, JM_HANG_ORDER_HEADER);
     jm_add_printable(order, message);
     jm_buffer_printf(order, DUE "%.3f\n", due_time);
 }
@@ -30,7 +29,9 @@ void jm_hang_order_add(struct jm_buffer *order, struct jm_process_id supervisor)
 
 static const char *body_of(const struct jm_buffer *order)
 {
-    return jm_starts_with(jm_buffer_text(order), HEADER) ? order->data + strlen(HEADER) : "";
+    return jm_starts_with(jm_buffer_text(order), JM_HANG_ORDER_HEADER)
+               ? order->data + strlen(JM_HANG_ORDER_HEADER)
+               : "";
 }
 
 bool jm_hang_order_names(const struct jm_buffer *order, struct jm_process_id supervisor)

@@ -6,6 +6,8 @@
 #include "base/buffer.h"
 #include "job/process.h"
 
+#define JM_HANG_ORDER_HEADER "jobmeter-hang 1\n"
+
 /* An order is begun with what to tell the user and the Unix time by which every node will have read
  * it, and then has a line for each run to end. */
 void jm_hang_order_begin(struct jm_buffer *order, const char *message, double due_time);
