@@ -155,6 +155,19 @@ static int load_keys(SSL_CTX *context, const char *file, const struct jm_tls_key
     return rc;
 }
 
+/* New keys replace the last, as when a certificate is rotated. A session holds its own context. */
+static void forget_keys(struct jm_authorities **list)
+{
+    while (*list && (*list)->keys_hash == 0)
+        list = &(*list)->next;
+    struct jm_authorities *old = *list;
+    if (!old)
+        return;
+    *list = old->next;
+    old->next = NULL;
+    jm_authorities_free(old);
+}
+
 static SSL_CTX *context_for(struct jm_authorities **list, const char *file,
                             const struct jm_tls_keys *keys, struct jm_error *err)
 {
@@ -171,6 +184,8 @@ static SSL_CTX *context_for(struct jm_authorities **list, const char *file,
         jm_authorities_free(added);
         return NULL;
     }
+    if (keys_hash != 0)
+        forget_keys(list);
     added->keys_hash = keys_hash;
     ssl.SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
     ssl.SSL_CTX_ctrl(context, SSL_CTRL_SET_MIN_PROTO_VERSION, TLS1_2_VERSION, NULL);

@@ -6,7 +6,7 @@
 
 struct bufferevent;
 
-/* The authorities of each file that has been used. NULL is empty. */
+/* The authorities of each file that has been used, and the latest keys. NULL is empty. */
 struct jm_authorities;
 void jm_authorities_free(struct jm_authorities *authorities);
 

@@ -3,13 +3,14 @@
 import contextlib
 import json
 import queue
+import ssl
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
-from harness import wait_for
+from harness import need, wait_for
 
 pytestmark = pytest.mark.threads
 
@@ -139,6 +140,34 @@ def test_it_waits_as_told_and_takes_a_new_token(api, daemon, jm):
     wait_for(lambda: "cannot list jobs.batch: the reply is not the API's JSON" in daemon.log)
     assert api.next() and time.monotonic() - told >= 1
     assert "first" not in daemon.log and "second" not in daemon.log
+
+
+def test_it_takes_each_new_certificate(api, jm, serve):
+    names, folder = ["first", "second", "third"], jm.folder
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.verify_mode = ssl.CERT_REQUIRED
+    for name in ["server", *names]:
+        make = [need("openssl"), "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj"]
+        files = ["-keyout", f"{name}.key", "-out", f"{name}.crt"]
+        jm.execute(*make, f"/CN={name}", "-addext", "subjectAltName=IP:127.0.0.1", *files)
+        context.load_verify_locations(folder / f"{name}.crt")
+    context.load_cert_chain(folder / "server.crt", folder / "server.key")
+    accept = api.get_request
+    api.get_request = lambda: (context.wrap_socket(accept()[0], server_side=True), None)
+    config = (folder / "kubeconfig").read_text()
+    config = config.replace("server: 'http:", "certificate-authority: server.crt, server: 'https:")
+
+    for name in names:
+        user = f"client-certificate: {name}.crt, client-key: {name}.key"
+        (folder / "draft").write_text(config.replace("tokenFile: token", user))
+        (folder / "draft").replace(folder / "kubeconfig")
+        if name == "first":
+            serve("--kubeconfig", "kubeconfig", "--kubernetes-lease", "none")
+        shown = None
+        while shown != ((("commonName", name),),):
+            request = api.next()
+            shown = request.connection.getpeercert()["subject"]
+            request.reply(401, {})
 
 
 def test_a_watcher_that_cannot_start_says_why(jm, serve):
