@@ -7,6 +7,7 @@ import contextlib
 import os
 import re
 import subprocess
+import sys
 from urllib.parse import urlencode
 
 import pytest
@@ -231,6 +232,18 @@ def test_two_runs_of_a_command_are_compared(tab):
     page.get_by_label("Compare sweep-5").check()
     page.get_by_role("button", name="Compare").click()
     expect(rows(tab.card("Parameters")).locator("td")).to_contain_text(["ranks", "1", "5"])
+
+
+def test_a_comparison_says_how_many_rows_it_left_out(jm, serve, open_tab):
+    count = "import jobmeter\nfor n in range(3000): jobmeter.counter(f'n_{n}').add(1)"
+    for job in "ab":
+        python = ["env", f"PYTHONPATH={BUILD / 'python'}", sys.executable]
+        jm("run", "--quiet", "-j", job, "--", *python, "-c", count)
+    daemon = serve()
+    shown = len(daemon.get("/api/v1/compare?a=a&b=b&cut").json()["counters"])
+    tab = open_tab(daemon.url + "/")
+    tab.go("compare", query="a=a&b=b")
+    expect(tab.card("Counters")).to_contain_text(f"{3000 - shown:,} more are in the JSON")
 
 
 def test_a_sweep_is_plotted_with_its_fit(tab, scene):

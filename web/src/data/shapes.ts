@@ -186,6 +186,7 @@ const change = object({ name: text }, { a: side, b: side, change: number, ratio:
 export type Change = Of<typeof change>;
 export const comparison = object({
   jobs: list(job),
+  left_out: numbers,
   ...each(
     list(change),
     "goodput",

@@ -164,7 +164,7 @@ export function heatRows(ranks: Rank[]): HeatRow[] {
 export const standsOut = (row: HeatRow, value: number) =>
   value > 1.2 * row.median && value - row.median > row.top / 20;
 
-export function leftOut(view: View, ...members: string[]): string | undefined {
+export function leftOut(view: Pick<View, "left_out">, ...members: string[]): string | undefined {
   const amount = members.reduce((sum, member) => sum + (view.left_out[member] ?? 0), 0);
   return amount ? `${count(amount)} more are in the JSON` : undefined;
 }

@@ -14,6 +14,7 @@ import {
   signed,
   type Format,
 } from "../lib/format";
+import { leftOut } from "../lib/job";
 import { href, type Route } from "../lib/route";
 import { byInterest } from "../lib/series";
 import { bucketName, inWords, slicesOf, type Slice } from "../lib/words";
@@ -24,7 +25,9 @@ import { Table } from "../parts/table";
 type Comparison = Of<typeof comparison>;
 const asIs = (name: string) => name;
 
-const SECTIONS: [Exclude<keyof Comparison, "jobs">, string, (name: string) => string, Format?][] = [
+type Section = Exclude<keyof Comparison, "jobs" | "left_out">;
+
+const SECTIONS: [Section, string, (name: string) => string, Format?][] = [
   ["goodput", "Goodput", inWords],
   ["training_time", "Training time", bucketName, seconds],
   ["time", "Time of the mean rank", bucketName, seconds],
@@ -43,11 +46,13 @@ function relative(times?: number): string {
 
 function Changes({
   title,
+  note,
   rows,
   nameOf,
   format,
 }: {
   title: string;
+  note?: string;
   rows: Change[];
   nameOf: (name: string) => string;
   format?: Format;
@@ -55,7 +60,7 @@ function Changes({
   const show = (row: Change, value?: string | number) =>
     typeof value === "string" ? value : (format ?? formatOf(row.name))(value);
   return (
-    <Card title={title}>
+    <Card title={title} note={note}>
       <Table
         label={title}
         rows={rows}
@@ -157,7 +162,14 @@ function Body({ both }: { both: Comparison }) {
             .filter((row) => Boolean(row.a) || Boolean(row.b))
             .sort((x, y) => byInterest(x.name, y.name));
           return (
-            shown.length > 0 && <Changes key={key} rows={shown} {...{ title, nameOf, format }} />
+            shown.length > 0 && (
+              <Changes
+                key={key}
+                rows={shown}
+                note={leftOut(both, key)}
+                {...{ title, nameOf, format }}
+              />
+            )
           );
         })}
       </div>
