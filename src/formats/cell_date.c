@@ -58,6 +58,14 @@ bool jm_cell_is_date(const char *text)
     return !isnan(date.day_first) || !isnan(date.month_first);
 }
 
+double jm_cell_time_of_day(const char *text)
+{
+    double seconds;
+    const char *end = text + strlen(text), *at = jm_scan_time_of_day(text, end, &seconds);
+    bool is_whole = at && strchr(text, ':') != strrchr(text, ':');
+    return is_whole && jm_scan_half_day(at, end, &seconds) == end ? seconds : NAN;
+}
+
 double jm_serial_date(double days)
 {
     double clock = round((days - SERIAL_OF_1970) * 86400e3) / 1e3;

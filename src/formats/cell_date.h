@@ -13,6 +13,10 @@ struct jm_cell_date {
 struct jm_cell_date jm_cell_date(const char *text);
 bool jm_cell_is_date(const char *text);
 
+/* Seconds from midnight, of 13:05:09 or 1:05:09.5 PM; else NAN. 13:05 may be minutes and seconds.
+ */
+double jm_cell_time_of_day(const char *text);
+
 /* From the number that a spreadsheet keeps a date as: days since 30 December 1899. */
 double jm_serial_date(double days);
 

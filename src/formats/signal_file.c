@@ -72,7 +72,8 @@ struct clock {
     const char *text; /* The whole table's. */
     size_t column;
     bool has_time_beside; /* The day is in `column`, and the time of day in the next. */
-    bool has_dates;
+    bool has_dates, has_seconds, has_times_of_day;
+    double last_time; /* Of the row above, if it has only a time of day. */
     enum {
         UNTOLD,
         DAY_FIRST,
@@ -106,12 +107,31 @@ static void tell_order(struct clock *clock)
     jm_csv_close(table);
 }
 
+/* Each is on the day that puts it nearest to the row above. */
+static bool read_time_of_day(const char *text, struct clock *clock, double *out)
+{
+    const double day = 86400;
+    if (clock->has_dates || clock->has_seconds || isnan(*out = jm_cell_time_of_day(text)))
+        return false;
+    if (clock->has_times_of_day)
+        *out += day * round((clock->last_time - *out) / day);
+    clock->has_times_of_day = true;
+    clock->last_time = *out;
+    return true;
+}
+
 static int read_time(struct jm_csv *table, struct clock *clock, double *out, struct jm_error *err)
 {
     const char *text = jm_csv_text(table, clock->column);
+    if (read_time_of_day(text, clock, out))
+        return 0;
+    if (clock->has_times_of_day)
+        return jm_csv_fail(table, clock->column, err,
+                           "'%.60s' is not a time like 12:00:00, as those above are", text);
     struct jm_cell_date date = date_in(table, clock);
     if (isnan(date.day_first) && isnan(date.month_first)) {
-        if (!clock->has_dates && !strpbrk(text, "/:"))
+        clock->has_seconds = !clock->has_dates && !strpbrk(text, "/:");
+        if (clock->has_seconds)
             return jm_csv_number(table, clock->column, out, err);
         return jm_csv_fail(table, clock->column, err,
                            "'%.60s' is neither seconds nor a date like 2024-05-01 12:00", text);

@@ -71,7 +71,7 @@ static const char *scan_zone(const char *at, const char *end, int *east_seconds)
     return whole ? whole : after;
 }
 
-static const char *apply_half_day(const char *at, const char *end, double *clock)
+const char *jm_scan_half_day(const char *at, const char *end, double *clock)
 {
     const double half = 12 * 3600;
     if (end - at < 3 || (strncasecmp(at, " AM", 3) != 0 && strncasecmp(at, " PM", 3) != 0) ||
@@ -86,7 +86,7 @@ const char *jm_scan_time_on(struct jm_day day, const char *at, const char *end, 
     double clock;
     if (!(at = jm_scan_time_of_day(at, end, &clock)))
         return NULL;
-    at = apply_half_day(at, end, &clock);
+    at = jm_scan_half_day(at, end, &clock);
     struct tm tm = {.tm_year = day.year - 1900, .tm_mon = day.month - 1, .tm_mday = day.day};
     time_t midnight = timegm(&tm);
     if (tm.tm_mon != day.month - 1 || tm.tm_mday != day.day)

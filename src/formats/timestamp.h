@@ -16,6 +16,8 @@ const char *jm_scan_date(const char *at, const char *end, double *seconds);
 const char *jm_scan_named_date(const char *at, const char *end, double *date);
 /* 12:00, 12:00:00 or 12:00:00.5, as seconds from midnight. */
 const char *jm_scan_time_of_day(const char *at, const char *end, double *seconds);
+/* Corrects a time of day by the AM or PM that may follow it. Never NULL. */
+const char *jm_scan_half_day(const char *at, const char *end, double *clock);
 /* A number of `least` to `most` digits. */
 const char *jm_scan_digits(const char *at, const char *end, int least, int most, int *out);
 

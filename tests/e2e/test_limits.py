@@ -362,8 +362,8 @@ def test_the_parts_that_wait_for_a_root(tree):
         return page["jobmeter_daemon_relayed_parts"], page["jobmeter_daemon_relay_drops_total"] > 0
 
     # A disk would take minutes over so many folders.
-    if shutil.disk_usage("/dev/shm").free < 3 * GIB:
-        pytest.skip("needs 3 GiB in /dev/shm")
+    if shutil.disk_usage("/dev/shm").free < GIB:
+        pytest.skip("needs 1 GiB in /dev/shm")
     folder = tree.started.enter_context(tempfile.TemporaryDirectory(dir="/dev/shm"))
     root = tree.root = tree.start("root", env={"JOBMETER_STATE_DIR": f"{folder}/root"})
     member = tree.join("n1", env={"JOBMETER_STATE_DIR": f"{folder}/n1"}, prefix=cap())

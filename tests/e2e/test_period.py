@@ -92,6 +92,18 @@ def test_a_day_beside_its_time_and_seconds_that_only_look_like_days(jm):
     assert period(jm, "-", input=seconds)["period_seconds"] == 6000
 
 
+@pytest.mark.parametrize("spell", ["{:%H:%M:%S}", "{:%-I:%M:%S %p}", "{:%H:%M:%S.000}"])
+def test_times_of_day_alone_run_on_past_midnight(jm, spell):
+    header, *rows = dated(spell.format, datetime(2024, 5, 1, 23)).splitlines(keepends=True)
+    found = period(jm, "-", input=header + "".join(rows))
+    assert (found["period_seconds"], found["start_time"]) == (600, 23 * 3600)
+    assert period(jm, "-", input=header + "".join(reversed(rows)))["period_seconds"] == 600
+    assert period(jm, "-", input="".join(rows))["start_time"] == 23 * 3600
+    for odd in ("7", "12:30", "2024-05-01 12:00"):
+        said = jm("period", "-", input=f"{header}{rows[0]}{odd},1\n", status=1).stderr
+        assert "line 3" in said and "not a time like" in said
+
+
 def test_a_date_that_could_be_either_way_round_is_not_guessed(jm):
     text = dated("{:%d/%m/%Y %H:%M}".format, datetime(2024, 2, 1))
     said = jm("period", "-", input=text, status=1).stderr
