@@ -1,6 +1,10 @@
-"""Finding the processes that a test started."""
+"""Finding and ending the processes that a test started."""
 
+import os
+import signal
 from pathlib import Path
+
+from harness import wait_for
 
 
 def children(pid):
@@ -38,3 +42,14 @@ def has_ended(pid):
 
 def recorder_of(run_pid):
     return next((p for p in children(run_pid) if name(p) == "jm-recorder"), None)
+
+
+def kill_everything(run):
+    """Children go first: the kernel wakes a stopped group once it has lost its parent."""
+    pids = tree(run.pid)
+    for pid in pids:
+        os.kill(pid, signal.SIGSTOP)
+    for pid in reversed(pids):
+        os.kill(pid, signal.SIGKILL)
+    run.communicate()
+    wait_for(lambda: all(map(has_ended, pids)))

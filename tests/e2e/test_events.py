@@ -58,15 +58,6 @@ def redone(result):
     return counts
 
 
-def kill_everything(run):
-    pids = processes.tree(run.pid)
-    for how in (signal.SIGSTOP, signal.SIGKILL):
-        for pid in pids:
-            os.kill(pid, how)
-    run.communicate()
-    wait_for(lambda: all(processes.has_ended(pid) for pid in pids))
-
-
 def test_the_entries_of_a_process(jm, app, around):
     before = time.time()
     words = ["sleep=200000", "say", "phase=1", "total=9", "steps=2", 'custom=a"\n\udcff', "phase=7"]
@@ -228,7 +219,7 @@ def test_the_next_run_recovers_the_events_of_one_killed_whole(jm, app):
     wait_for(lambda: len(steps(jm.state)) == 100)
     (jm.folder / "go").touch()
     run.stdout.readline()
-    kill_everything(run)
+    processes.kill_everything(run)
     jm("run", "-j", "x", app, "from=200", "steps=20")
     assert sorted(steps(jm.state)) == sorted([*range(212), *range(200, 220)])
     assert redone(goodput(jm, "x")) == [12, 0]
@@ -336,6 +327,6 @@ def test_a_job_killed_whole_has_all_but_its_last_seconds(jm, app):
     (jm.folder / "go").touch()
     run.stdout.readline()
     time.sleep(3)
-    kill_everything(run)
+    processes.kill_everything(run)
     assert steps(jm.state) == [*range(212)]
     assert goodput(jm, "x")["progress"]["step"] == 211

@@ -11,6 +11,7 @@ import time
 import pytest
 from harness import BUILD, JOBMETER, ROOT, missing, wait_for
 from observing import FAST, await_idle, await_value, finish, hold, proceed, sums
+from processes import kill_everything
 
 
 @pytest.fixture
@@ -138,11 +139,7 @@ def test_a_run_that_is_killed_whole_counts_once_also_when_recovered(jm, serve, o
     daemon = serve(*FAST)
     job = hold(jm, *run, "-j", "a", orders, "add=3", "wait")
     await_value(daemon, "a", 3)
-    pids = [job.pid, *map(int, jm.execute("pgrep", "-P", job.pid).stdout.split())]
-    for number in (signal.SIGSTOP, signal.SIGKILL):
-        for pid in pids:
-            os.kill(pid, number)
-    job.communicate()
+    kill_everything(job)
     wait_for(lambda: daemon.get("/api/v1/jobs/a").json()["job"]["state"] == "killed")
     jm.execute(*run, "true")
     await_idle(daemon, jm.runtime)

@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 
 import pytest
 from harness import ROOT, Mpi, wait_for
+from observing import await_idle
 from proxy_kit import PROXY_RUN, START_MS, build_client, counter, gauge, store, stored
 
 NODE = "Node: n1"
@@ -199,6 +200,7 @@ def test_short_and_killed_jobs_end_and_count_once(jm, daemon, program):
         jm.execute(PROXY_RUN, "-j", "reused", "--", client, 100)
     wait_for(lambda: sorted(ids(daemon, "/profiles")) == ["killed", "reused", "short"])
     wait_for(lambda: view(daemon, "main").get("items") == 211)
+    await_idle(daemon, jm.runtime)
     assert values(get(daemon, "/profiles/get", jobid="reused"))["items"] == 200
     assert get(daemon, "/trace/plot", jobid="reused", filter="items")[-1][1] == 200
 

@@ -12,6 +12,7 @@ from urllib.parse import quote
 import pytest
 from daemons import Peer
 from harness import JOBMETER, ROOT, wait_for
+from observing import await_idle
 from remote_write import STALE, Receiver, decode
 from trees import Tree
 
@@ -106,7 +107,7 @@ def test_a_job_that_came_and_went_between_samples_is_shipped(jm, serve, receiver
     daemon = serve(*flags(receiver.url, "--job-linger", "0", period="1h"))
     receiver.wait_for(1, UP)
     jm("run", "--state-dir", "state", "-j", "brief", "--", JOBMETER, "push", "loss", "4")
-    wait_for(lambda: daemon.request("GET", "/metrics?job=main").text.count("\nloss"))
+    await_idle(daemon, jm.runtime)
     wait_for(lambda: 'jobid="brief"' not in daemon.get("/metrics").text)
     daemon.stop()
     assert receiver.values("loss", jobid="brief") == [4, STALE]

@@ -149,5 +149,7 @@ sys.exit(first == 1)
     jm(*run, "version_1", 9, 20)
     result = json.loads(jm("goodput", "--json", "x").stdout)
     assert (result["disruptions"], result["log_format"]) == (1, "TensorBoard")
-    assert result["max_productive_step"] in (20, 21)
-    assert result["attempts"][0]["redone_steps"] in (4, 5)
+    assert result["max_productive_step"] == 20
+    assert [(it["first_step"], it["last_step"]) for it in result["attempts"]] == [(1, 12), (9, 20)]
+    # The last counts only if it ran its length, which is up to timing.
+    assert result["attempts"][0]["redone_steps"] in (3, 4)

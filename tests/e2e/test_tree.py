@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from harness import JOBMETER, ROOT, missing, wait_for
 from observing import await_idle, finish, hold, proceed, sums
+from processes import kill_everything
 
 
 @pytest.fixture
@@ -103,10 +104,7 @@ def test_a_run_that_is_recovered_much_later_counts_once(jm, tree, orders):
     job = hold(jm, JOBMETER, "run", "-q", "-j", "a", orders, "add=3", "wait", env=node.env)
     tree.added = 3
     tree.await_exact()
-    pids = [job.pid, *jm.execute("pgrep", "-P", job.pid).stdout.split()]
-    for name in ("-STOP", "-KILL"):
-        jm.execute("kill", name, *pids)
-    job.communicate()
+    kill_everything(job)
     wait_for(lambda: node.get("/api/v1/jobs/a").json()["job"]["state"] == "killed")
     # Once a job that ended later has been forgotten, this one has had its chance to be.
     node.add(1, job="later")
