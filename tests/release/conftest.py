@@ -1,4 +1,4 @@
-"""Bare Debian root file systems, made by debootstrap and entered with chroot."""
+"""Bare Debian root file systems, made by debootstrap and entered in a mount namespace."""
 
 import itertools
 import os
@@ -18,11 +18,13 @@ NETWORK_FILES = (
     "usr/local/share/ca-certificates",
 )
 NETWORK_VARIABLES = ("_proxy", "_CA_CERTS")
+# Not chroot, out of which nsenter leads, and in which no user namespace can be made.
 ENTER = """set -e
 mount --bind "$0" "$0"
 mount -t proc proc "$0/proc"; mount --rbind /sys "$0/sys"; mount --rbind /dev "$0/dev"
 mount -t tmpfs tmpfs "$0/dev/shm"
-exec chroot "$0" "$@"
+cd "$0"; pivot_root . mnt; umount -l /mnt
+exec "$@"
 """
 
 
