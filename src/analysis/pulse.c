@@ -19,6 +19,8 @@
 #define STARVED_SHARE 0.9
 #define MPI_SHARE 0.5
 #define THREADS_SHARE 1.5
+/* GPUs are read on a clock of their own, so a glance or two may bring no news of them. */
+#define GPU_GLANCES 3
 /* With no sample for this long, the machine or the recorder stood still, and nothing is known. */
 #define BLIND_SECONDS 10.0
 #define LEAST_BLIND_SECONDS 2.0
@@ -240,7 +242,11 @@ static void look_at_part(struct jm_pulse_memory *memory, const struct jm_glance 
     next->is_paced &= !glance->loses_events;
     follow_pacer(memory, glance, profile, has_events || has_metrics);
     next->has_busy_threads = news->busy_threads;
-    next->gpu_is_busy = gpu - memory->gpu_seconds >= COMPUTE_SHARE * news->seconds;
+    if (gpu - memory->gpu_seconds >= COMPUTE_SHARE * news->seconds)
+        memory->gpu_busy_glances = GPU_GLANCES;
+    else if (memory->gpu_busy_glances > 0)
+        memory->gpu_busy_glances--;
+    next->gpu_is_busy = memory->gpu_busy_glances > 0;
     next->is_paused = glance->is_paused;
     next->is_partial |= has_work_elsewhere(profile);
     news->beat = has_events || has_metrics || news->mpi_calls != memory->mpi_calls;

@@ -23,7 +23,8 @@ struct jm_pulse_memory {
     uint64_t event_mark, metric_mark;
     double mpi_calls, gpu_seconds;
     size_t steps, metric_beats, living;
-    int32_t pacer_pid; /* A process that makes the steps or changes the metrics; 0 if unknown. */
+    int gpu_busy_glances; /* For which the GPUs still count as busy. */
+    int32_t pacer_pid;    /* A process that makes the steps or changes the metrics; 0 if unknown. */
     bool has_marks;
     struct jm_pulse next;
 };

@@ -294,6 +294,25 @@ static void test_ranks_that_spin_for_their_gpus_are_the_waiters(void **state)
     stop(&node);
 }
 
+static void test_a_late_sample_does_not_make_a_busy_gpu_idle(void **state)
+{
+    (void)state;
+    struct node node;
+    start(&node, 0, 1, 1000);
+    for (int i = 0; i < 10; i++)
+        step(&node, "c");
+    struct jm_series *used =
+        jm_series_get(&node.profile.node, JM_COUNTER, JM_SERIES_JOB_GPU "used_seconds_total", "");
+    for (int i = 0; i < 90; i++) {
+        used->total += i % 3 == 0 ? 3 : 0;
+        run(&node, 1, "s");
+        assert_string_equal(verdict(&node, 1, 0, JM_STALL_TELL), "");
+    }
+    run(&node, 1, "s");
+    assert_string_not_equal(verdict(&node, 1, 0, JM_STALL_TELL), "");
+    stop(&node);
+}
+
 static void test_every_node_must_be_seen_to_stand_still(void **state)
 {
     (void)state;
@@ -455,6 +474,7 @@ int main(void)
         cmocka_unit_test(test_a_short_suspension_is_no_stall),
         cmocka_unit_test(test_a_waiter_on_a_crowded_node_still_waits),
         cmocka_unit_test(test_ranks_that_spin_for_their_gpus_are_the_waiters),
+        cmocka_unit_test(test_a_late_sample_does_not_make_a_busy_gpu_idle),
         cmocka_unit_test(test_every_node_must_be_seen_to_stand_still),
         cmocka_unit_test(test_the_moment_before_the_end_is_stored),
         cmocka_unit_test(test_a_waiter_that_wakes_to_die_is_stored_as_waiting),
