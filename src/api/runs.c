@@ -10,7 +10,6 @@
 #include "formats/command_line.h"
 #include "loop/queue.h"
 #include "report/scaling.h"
-#include "report/words.h"
 
 #define NUMERALS "0123456789."
 #define ANSWER_PATIENCE_NS (60 * JM_NS_PER_SECOND)

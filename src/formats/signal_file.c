@@ -72,8 +72,8 @@ struct clock {
     const char *text; /* The whole table's. */
     size_t column;
     bool has_time_beside; /* The day is in `column`, and the time of day in the next. */
-    bool has_dates, has_seconds, has_times_of_day;
-    double last_time; /* Of the row above, if it has only a time of day. */
+    bool has_dates, has_seconds;
+    double last_time; /* Of the row above, if it has only a time of day; else NAN. */
     enum {
         UNTOLD,
         DAY_FIRST,
@@ -113,9 +113,8 @@ static bool read_time_of_day(const char *text, struct clock *clock, double *out)
     const double day = 86400;
     if (clock->has_dates || clock->has_seconds || isnan(*out = jm_cell_time_of_day(text)))
         return false;
-    if (clock->has_times_of_day)
+    if (!isnan(clock->last_time))
         *out += day * round((clock->last_time - *out) / day);
-    clock->has_times_of_day = true;
     clock->last_time = *out;
     return true;
 }
@@ -125,7 +124,7 @@ static int read_time(struct jm_csv *table, struct clock *clock, double *out, str
     const char *text = jm_csv_text(table, clock->column);
     if (read_time_of_day(text, clock, out))
         return 0;
-    if (clock->has_times_of_day)
+    if (!isnan(clock->last_time))
         return jm_csv_fail(table, clock->column, err,
                            "'%.60s' is not a time like 12:00:00, as those above are", text);
     struct jm_cell_date date = date_in(table, clock);
@@ -212,7 +211,8 @@ static int parse_csv(const char *text, size_t size, const char *metric, struct j
     struct jm_csv *table = NULL;
     size_t column = 1, line = 0;
     int rc = jm_csv_open(text, &table, err);
-    struct clock clock = {.text = text, .column = rc == 0 ? find_clock(table, metric) : 0};
+    struct clock clock = {
+        .text = text, .column = rc == 0 ? find_clock(table, metric) : 0, .last_time = NAN};
     bool is_of_dates = rc == 0 && is_named(table, clock.column, "date");
     clock.has_time_beside = rc == 0 && has_time_beside(text, clock.column);
     size_t clock_width = clock.has_time_beside ? 2 : 1;

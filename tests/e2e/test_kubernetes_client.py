@@ -10,7 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
-from harness import need, wait_for
+from clouds import openssl
+from harness import wait_for
 
 pytestmark = pytest.mark.threads
 
@@ -147,9 +148,9 @@ def test_it_takes_each_new_certificate(api, jm, serve):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.verify_mode = ssl.CERT_REQUIRED
     for name in ["server", *names]:
-        make = [need("openssl"), "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj"]
-        files = ["-keyout", f"{name}.key", "-out", f"{name}.crt"]
-        jm.execute(*make, f"/CN={name}", "-addext", "subjectAltName=IP:127.0.0.1", *files)
+        new = ("req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", f"/CN={name}")
+        files = ("-keyout", folder / f"{name}.key", "-out", folder / f"{name}.crt")
+        openssl(*new, "-addext", "subjectAltName=IP:127.0.0.1", *files).check_returncode()
         context.load_verify_locations(folder / f"{name}.crt")
     context.load_cert_chain(folder / "server.crt", folder / "server.key")
     accept = api.get_request

@@ -353,8 +353,8 @@ def test_the_parts_that_wait_for_a_root(tree):
             for job in jobs:
                 link.request("POST", f"/aggregate/job/{job}", "# TYPE n_total counter\nn_total 1\n")
                 reply = link.getresponse()
-                assert reply.status == 200, reply.read()
-                reply.read()
+                said = reply.read()
+                assert reply.status == 200, said
                 tree.added += 1
 
     def waiting_and_dropped():

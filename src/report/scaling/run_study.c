@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "formats/command_line.h"
 #include "report/scaling/runs.h"
-#include "report/words.h"
 
 #define WALL "wall_seconds"
 

@@ -277,15 +277,21 @@ static void test_a_waiter_on_a_crowded_node_still_waits(void **state)
     stop(&node);
 }
 
+/* Returns the seconds for which the GPU has been used. */
+static struct jm_series *start_training_on_a_gpu(struct node *node, const char *deeds)
+{
+    start(node, 0, (int32_t)strlen(deeds), 1000);
+    for (int i = 0; i < 10; i++)
+        step(node, deeds);
+    return jm_series_get(&node->profile.node, JM_COUNTER, JM_SERIES_JOB_GPU "used_seconds_total",
+                         "");
+}
+
 static void test_ranks_that_spin_for_their_gpus_are_the_waiters(void **state)
 {
     (void)state;
     struct node node;
-    start(&node, 0, 3, 1000);
-    for (int i = 0; i < 10; i++)
-        step(&node, "ccc");
-    struct jm_series *used =
-        jm_series_get(&node.profile.node, JM_COUNTER, JM_SERIES_JOB_GPU "used_seconds_total", "");
+    struct jm_series *used = start_training_on_a_gpu(&node, "ccc");
     for (int i = 0; i < 130; i++) {
         used->total += 2;
         run(&node, 1, "clc");
@@ -298,11 +304,7 @@ static void test_a_late_sample_does_not_make_a_busy_gpu_idle(void **state)
 {
     (void)state;
     struct node node;
-    start(&node, 0, 1, 1000);
-    for (int i = 0; i < 10; i++)
-        step(&node, "c");
-    struct jm_series *used =
-        jm_series_get(&node.profile.node, JM_COUNTER, JM_SERIES_JOB_GPU "used_seconds_total", "");
+    struct jm_series *used = start_training_on_a_gpu(&node, "c");
     for (int i = 0; i < 90; i++) {
         used->total += i % 3 == 0 ? 3 : 0;
         run(&node, 1, "s");
